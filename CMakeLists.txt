@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.20)
+project(Jostle VERSION 0.1.0 LANGUAGES C ASM)
+
+option(JOSTLE_BUILD_TESTS "Build the unit tests and the programs that the tests run" ${PROJECT_IS_TOP_LEVEL})
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE JOSTLE_VERSION="${PROJECT_VERSION}")
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Werror>")
+include_directories(include src)
+
+# The build folder has the layout of an installation, so the tool finds its parts one way: beside itself.
+set(JOSTLE_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
+set(JOSTLE_LIB_DIR ${PROJECT_BINARY_DIR}/lib/jostle)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
+
+include(cmake/JostleParts.cmake)
+
+add_subdirectory(src)
+
+if(JOSTLE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,8 @@
+// The commands, one file each. argv[0] is the command's name, and the result is the exit status.
+#pragma once
+
+// In the order of the help text.
+#define COMMANDS(ROW)
+
+#define DECLARE_COMMAND(name, summary) int command_##name(int argc, char **argv);
+COMMANDS(DECLARE_COMMAND)

@@ -1,0 +1,41 @@
+// Command-line parsing. A command declares each option once; storage, parsing and help come from that row.
+#pragma once
+
+#include "util/error.h"
+
+#include <stddef.h>
+
+enum { EXIT_CLEAN = 0, EXIT_FINDING = 1, EXIT_USAGE = 2 };
+
+// Exactly one of the four destinations is set. A table ends with an empty row.
+struct option {
+    const char *name;       // "--time" or "-o"
+    const char *value_name; // "SECONDS"; NULL for a flag
+    const char *help;
+    bool *flag;
+    const char **text;
+    long *count;       // a whole number, 0 or more
+    double *seconds;   // above 0; may end in s, m or h
+    bool ends_options; // Every later word goes to `rest`, as after `python -m MODULE`.
+};
+
+struct usage {
+    const char *synopsis; // "replay CASE [OPTIONS]"
+    const char *about;
+    const struct option *options;
+};
+
+// Both lists point into argv.
+struct operands {
+    char **words; // what was neither an option nor its value
+    int count;
+    char **rest; // what followed "--", or NULL
+    int rest_count;
+};
+
+// Parses argv[1..], reordering it. When it returns false the command is over: help or an error has been
+// printed, and *status is the exit status.
+bool options_parse(const struct usage *usage, int argc, char **argv, struct operands *operands, int *status);
+
+// Prints "jostle: ..." to stderr and returns EXIT_USAGE.
+__attribute__((format(printf, 1, 2))) int usage_error(const char *format, ...);

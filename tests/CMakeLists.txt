@@ -1,0 +1,11 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+
+# One cmocka program for each file in unit/.
+file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+get_target_property(parts jostle LINK_LIBRARIES)
+foreach(source ${unit_tests})
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE ${parts} PkgConfig::CMOCKA)
+  add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+endforeach()
