@@ -52,7 +52,7 @@ need_build_tools() {
     [ "$(uname -m)" != x86_64 ] || need libzydis-dev=/usr/include/Zydis/Zydis.h
 }
 
-# build [TARGET...]: quiet unless something fails. The lock lets several scripts start at once.
+# build TARGET...: quiet unless something fails. The lock lets several scripts start at once.
 build() {
     need_build_tools
     mkdir -p "$BUILD" || die "cannot make $BUILD; set JOSTLE_BUILD to a folder that you can write"
