@@ -15,6 +15,7 @@ struct frame {
     uint64_t offset; // in the module
     bool inlined;    // into the next frame
     bool signal;     // the kernel's frame under a signal handler
+    bool reporter;   // known to belong to the code that printed the trace
 };
 
 // Innermost frame first.
@@ -23,7 +24,11 @@ struct stack {
     size_t count, capacity;
 };
 
+void frame_free(struct frame *frame);
 void stack_free(struct stack *stack);
+// The function, or the module's file name without its version, or the source file's name, or NULL. The caller
+// frees it.
+char *frame_name(const struct frame *frame);
 
 // The name to show and compare for a C, C++ or Rust symbol. The caller frees it.
 char *function_name_of(const char *symbol);
@@ -33,6 +38,10 @@ char *function_name_of(const char *symbol);
 bool frame_matters(const struct frame *frame);
 // True for CPython's call and evaluation machinery and its thread start-up, native or in Python.
 bool frame_is_plumbing(const struct frame *frame);
+// True for the interpreter's loop: the frames past it belong to another call from Python.
+bool frame_runs_python(const struct frame *frame);
+// True for the kernel's frame under a signal handler, by its flag or its name.
+bool frame_is_signal(const struct frame *frame);
 // The index of the first frame that matters, past any crash handler on top; 0 when none does.
 size_t stack_first_that_matters(const struct stack *stack);
 
@@ -42,6 +51,10 @@ struct recursion {
 };
 // False when nothing repeats at least three times.
 bool stack_find_recursion(const struct stack *stack, struct recursion *recursion);
+
+// Fills `chosen` with up to `limit` frames that tell this failure from others, and returns their number:
+// those that matter within the innermost call from Python, without plumbing unless there is nothing else.
+size_t stack_telling_frames(const struct stack *stack, const struct frame **chosen, size_t limit);
 
 // "KIND in a < b < c", or "KIND" when no frame is known; the caller frees it. It has no addresses or lines,
 // so it is the same from run to run. A frame without a name counts by its module. A stack overflow is named

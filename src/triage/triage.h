@@ -4,6 +4,16 @@
 #include "triage/stack.h"
 #include "util/error.h"
 
+#include <stdio.h>
+
+#define TRIAGE_MAX_BYTES (UINT64_C(1) << 30)
+// A stack keeps its innermost frames, and a file its first distinct reports, so that memory stays bounded.
+enum { TRIAGE_MAX_FRAMES = 256, TRIAGE_MAX_REPORTS = 1000 };
+
+struct version {
+    char *name, *number;
+};
+
 // A report owns everything that it points to.
 struct crash_report {
     char *kind;          // as in docs/cases.md: "segv", "heap-use-after-free", "data-race", "fatal-error"...
@@ -13,18 +23,49 @@ struct crash_report {
     struct stack allocated, freed; // from a sanitizer or Valgrind
     struct stack other;            // the earlier access of a data race
     VEC(char *) mentioned;         // function names in the prose, when there is no trace
+
+    // The rest is set by the reader. All zeros is right for a report made by other means.
+    const char *format;    // static text: "gdb", "faulthandler", "AddressSanitizer", "prose"...
+    size_t line;           // where the report starts in its file
+    size_t copies;         // how often the file shows it
+    size_t threads;        // how many threads it shows or names
+    size_t depth;          // of the native stack, with the frames that were not kept
+    bool has_address;      // whether `address` is known
+    uint64_t address;      // of the bad access
+    bool from_message;     // `native` is only the function that the message names
+    bool python_bystander; // `python` is of another thread, since the one that failed shows no Python frame
+    bool collecting;       // Python said that the collector was running
+    bool finalizing;       // Python said that it was shutting down
+    VEC(struct version) versions;
+    VEC(const char *) symptoms; // static text: the failures that the prose names, when there is no trace
+    VEC(const char *) topics;   // static text: what else the prose speaks of, such as "threads"
 };
 
 struct crash_reports {
     struct crash_report *items;
     size_t count, capacity;
+    size_t dropped; // reports past the limit
 };
 
-// Both append the reports that they find, in order. Finding none is not a failure.
+// All three append the reports that they find, in order, and a repeated one once. Finding none is not a
+// failure. triage_text is for a program's output. The other two also read the prose around the reports, and
+// make a report of it when there is no other.
 void triage_text(const char *bytes, size_t size, struct crash_reports *reports);
 bool triage_file(const char *path, struct crash_reports *reports, struct error *error);
+bool triage_stream(FILE *in, const char *name, struct crash_reports *reports, struct error *error);
+void crash_report_free(struct crash_report *report);
 void crash_reports_free(struct crash_reports *reports);
 
+// The stack that says most about the failure: the native one, or else the Python one. It may be empty.
+const struct stack *crash_report_stack(const struct crash_report *report);
+bool crash_report_has_trace(const struct crash_report *report);
+// The caller frees it.
+char *crash_report_signature(const struct crash_report *report);
+
+// Whether one failure could show as both kinds.
+bool crash_kinds_agree(const char *first, const char *second);
+// Whether two messages, of which either may be NULL, say the same but for numbers, addresses and prefixes.
+bool crash_messages_agree(const char *first, const char *second);
 // Whether two reports show the same crash, though one may lack inlined frames, symbols or a native stack, or
 // know the exact kind (heap-use-after-free) where the other saw only its effect (segv).
 bool crash_reports_match(const struct crash_report *first, const struct crash_report *second);

@@ -21,8 +21,8 @@ char *xstrdup(const char *text);
 #define VEC_PUSH(vec, ...)                                                                             \
     ((vec)->items = vec_make_room((vec)->items, (vec)->count, &(vec)->capacity, sizeof *(vec)->items), \
      (void)((vec)->items[(vec)->count++] = (__VA_ARGS__)))
-#define VEC_EACH(item, vec)                                                                             \
-    for (__typeof__((vec)->items)(item) = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
+#define VEC_EACH(item, vec)                                                                                 \
+    for (__typeof__((vec)->items + 0)(item) = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
          (item)++)
 #define VEC_FREE(vec) \
     (free((void *)(vec)->items), (vec)->items = NULL, (void)((vec)->count = (vec)->capacity = 0))

@@ -1,0 +1,307 @@
+#include "triage/read/assemble.h"
+
+#include "triage/read/infer.h"
+#include "triage/scan.h"
+#include "util/text.h"
+
+#include <string.h>
+
+#define NO_ROLE MARK_NOTICE
+// In lines. A headline reaches this far to its stack, and one frame to the next past gdb's local variables.
+enum { HEADLINE_REACH = 60, NUMBERED_REACH = 2000, UNNUMBERED_REACH = 6, LONGEST_MESSAGE = 400 };
+enum { SCORE_WAITING = 1, SCORE_RUNNING, SCORE_FAILING, SCORE_NAMED };
+
+static void move_stack(struct stack *to, struct stack *from) {
+    stack_free(to);
+    *to = *from;
+    *from = (struct stack){0};
+}
+
+static void push_frame(struct stack *stack, struct frame *frame) {
+    if (stack->count < TRIAGE_MAX_FRAMES)
+        VEC_PUSH(stack, *frame);
+    else
+        frame_free(frame);
+}
+
+static void set_kind(struct crash_report *report, const char *kind) {
+    free(report->kind);
+    report->kind = xstrdup(kind);
+}
+
+static void close_report(struct assembler *self) {
+    struct crash_report *report = &self->report;
+    if (!self->open)
+        return;
+    if (!report->native.count && (self->origin.function || self->origin.file)) {
+        VEC_PUSH(&report->native, self->origin);
+        report->from_message = true;
+    } else {
+        frame_free(&self->origin);
+    }
+    size_t shown = self->native_threads > self->python_threads ? self->native_threads : self->python_threads;
+    if (shown > report->threads)
+        report->threads = shown;
+    infer_kind(report, self->native_score == SCORE_WAITING);
+    report->python_bystander =
+        report->python.count && !self->python_settled && !name_in(report->kind, "timeout deadlock crash");
+    collection_add(self->collection, report, self->last_line);
+    *report = (struct crash_report){0};
+    self->origin = (struct frame){0};
+    self->open = false;
+}
+
+static void open_report(struct assembler *self, size_t line) {
+    close_report(self);
+    self->open = true;
+    self->report.line = self->last_line = line;
+    self->one_stack = self->python_settled = false;
+    self->exactness = MARK_NOTICE;
+    self->failing_thread = -1;
+    self->native_score = 0;
+    self->native_threads = self->python_threads = 0;
+}
+
+// Opens a report unless one is under way close above.
+static void need_report(struct assembler *self) {
+    if (!self->open || self->line - self->last_line > HEADLINE_REACH)
+        open_report(self, self->line);
+}
+
+static int score_of(const struct assembler *self) {
+    if (self->native_role == MARK_FAILING_THREAD ||
+        (self->native_role == MARK_THREAD && self->thread == self->failing_thread))
+        return SCORE_NAMED;
+    if (stack_is_failing(&self->native))
+        return SCORE_FAILING + (self->native_role == NO_ROLE);
+    if (stack_is_waiting(&self->native))
+        return SCORE_WAITING;
+    return self->native_role == NO_ROLE ? SCORE_NAMED : SCORE_RUNNING;
+}
+
+static void end_native_stack(struct assembler *self) {
+    struct crash_report *report = &self->report;
+    if (!self->native.count)
+        return;
+    if (self->style == STYLE_SELF_PRINTED)
+        mark_reporter_frames(&self->native);
+    enum marker_type role = self->native_role;
+    int score = score_of(self);
+    bool longer = stack_starts_with(&self->native, &report->native);
+    if (role == MARK_FREED) {
+        move_stack(&report->freed, &self->native);
+    } else if (role == MARK_ALLOCATED) {
+        move_stack(&report->allocated, &self->native);
+    } else if (role == MARK_OTHER_ACCESS) {
+        move_stack(text_equals(report->kind, "heap-use-after-free") ? &report->freed : &report->other,
+                   &self->native);
+    } else if (role != MARK_UNWANTED && !(self->one_stack && report->native.count) &&
+               !stack_starts_with(&report->native, &self->native)) {
+        // A second trace that is neither a thread of the first nor more of it is another crash.
+        if (role == NO_ROLE && !longer && report->native.count > 1 && !self->native_threads)
+            open_report(self, self->last_frame_line + 1 - self->native.count);
+        // gdb lists the main thread last, and of threads that all wait it says most.
+        if (longer || report->native.count <= 1 || score > self->native_score ||
+            (score == self->native_score && score == SCORE_WAITING && self->thread == 1)) {
+            move_stack(&report->native, &self->native);
+            report->depth = self->depth;
+            self->native_score = score;
+        }
+    }
+    static const char *const formats[] = {"gdb", "lldb", "Valgrind", "backtrace"};
+    if (!report->format || text_equals(report->format, "exit notice"))
+        report->format = formats[self->style];
+    stack_free(&self->native);
+    self->native_role = NO_ROLE;
+}
+
+static void end_python_stack(struct assembler *self) {
+    // With no thread marked as current, the last one stays: faulthandler lists the main thread last.
+    if (self->python.count && !self->python_settled) {
+        move_stack(&self->report.python, &self->python);
+        self->python_settled = self->python_role != MARK_PYTHON_THREAD;
+        if (!self->report.format)
+            self->report.format = "faulthandler";
+    }
+    if (self->python.count || self->report.python.count)
+        self->python_role = NO_ROLE;
+    stack_free(&self->python);
+}
+
+static void end_stacks(struct assembler *self) {
+    end_native_stack(self);
+    end_python_stack(self);
+    self->native_role = self->python_role = NO_ROLE;
+}
+
+static void add_python_frame(struct assembler *self, struct frame_line *parsed) {
+    bool innermost_first =
+        self->python_role == MARK_PYTHON_CURRENT || self->python_role == MARK_PYTHON_THREAD;
+    if (parsed->style == STYLE_TRACEBACK && !innermost_first) {
+        // An exception is a crash only if its last line says so. Its innermost frames come last.
+        if (self->traceback.count == TRIAGE_MAX_FRAMES)
+            stack_free(&self->traceback);
+        push_frame(&self->traceback, &parsed->frame);
+        self->last_traceback_line = self->line;
+        return;
+    }
+    if (!self->python.count)
+        need_report(self);
+    push_frame(&self->python, &parsed->frame);
+    self->last_line = self->line;
+}
+
+void assemble_frame(struct assembler *self, struct frame_line *parsed, size_t line) {
+    self->line = line;
+    if (parsed->style >= STYLE_FAULTHANDLER) {
+        add_python_frame(self, parsed);
+        return;
+    }
+    size_t reach = parsed->number > 0 ? NUMBERED_REACH : UNNUMBERED_REACH;
+    bool restarts = parsed->number == 0 || (parsed->number > 0 && parsed->number < self->last_number);
+    if (restarts || parsed->style != self->style || line - self->last_frame_line > reach)
+        end_native_stack(self);
+    if (!self->native.count) {
+        // One frame from the middle of a stack is what gdb prints after `up` or `frame`.
+        if (parsed->number > 0 && self->open && self->report.native.count && self->native_role == NO_ROLE)
+            self->native_role = MARK_UNWANTED;
+        end_python_stack(self);
+        need_report(self);
+        self->depth = 0;
+    }
+    self->depth = parsed->number > 0 ? (size_t)parsed->number + 1 : self->depth + 1;
+    self->style = parsed->style;
+    self->last_number = parsed->number;
+    self->last_frame_line = self->last_line = line;
+    push_frame(&self->native, &parsed->frame);
+}
+
+// Whether a headline says more about the report under way, as "Aborted" does after a failed assertion.
+static bool continues_report(const struct assembler *self, const struct marker *marker) {
+    const struct crash_report *report = &self->report;
+    if (!self->open || self->line - self->last_line > HEADLINE_REACH)
+        return false;
+    if (marker->type == MARK_NOTICE)
+        return !report->kind || crash_kinds_agree(report->kind, marker->kind) ||
+               self->line - self->last_line < 4;
+    // A debugger prints the innermost frame when it stops or loads a core, before it is asked for the rest.
+    if (report->python.count || report->native.count > (size_t)!self->one_stack)
+        return false;
+    if (!report->kind || (marker->type == MARK_SIGNAL && text_equals(marker->kind, "abort") &&
+                          self->exactness >= MARK_MESSAGE))
+        return true;
+    if (marker->type == self->exactness && marker->type >= MARK_MESSAGE)
+        return text_equals(report->kind, marker->kind) &&
+               !self->origin.file == !strstr(marker->message, "AssertFailed");
+    return crash_kinds_agree(report->kind, marker->kind);
+}
+
+static void read_address(struct crash_report *report, const char *text) {
+    const char *at = strcasestr(text, "address");
+    if (at && !report->has_address) {
+        at += strlen("address");
+        at += strspn(at, " =:");
+        report->has_address = take_address(&at, &report->address);
+    }
+}
+
+static void add_headline(struct assembler *self, struct marker *marker) {
+    struct crash_report *report = &self->report;
+    if (!continues_report(self, marker))
+        open_report(self, self->line);
+    if (!report->kind || marker->type > self->exactness) {
+        set_kind(report, marker->kind);
+        free(report->message);
+        report->message =
+            text_between(marker->message, marker->message + strnlen(marker->message, LONGEST_MESSAGE));
+        self->exactness = marker->type;
+        if (marker->format && (!report->format || marker->type != MARK_NOTICE))
+            report->format = marker->format;
+    }
+    if (!self->origin.function && !self->origin.file) {
+        self->origin = marker->origin;
+        marker->origin = (struct frame){0};
+    }
+    self->one_stack |= marker->one_stack;
+    if (marker->thread >= 0)
+        self->failing_thread = marker->thread;
+    if (marker->thread > 1 && !report->threads)
+        report->threads = 2;
+    read_address(report, marker->message);
+    if (text_equals(marker->kind, "bad-error-return") &&
+        self->line - self->last_traceback_line < UNNUMBERED_REACH) {
+        while (self->traceback.count)
+            VEC_PUSH(&report->python, self->traceback.items[--self->traceback.count]);
+        self->python_settled = true;
+    }
+    self->last_line = self->line;
+}
+
+// A sanitizer's last line stands in for a first one that was cut off.
+static void add_summary(struct assembler *self, struct marker *marker) {
+    if (*marker->kind) {
+        need_report(self);
+        if (self->report.kind && !crash_kinds_agree(self->report.kind, marker->kind) && !self->one_stack)
+            open_report(self, self->line);
+        if (!self->report.kind || (self->exactness == MARK_NOTICE && !self->one_stack)) {
+            set_kind(&self->report, marker->kind);
+            self->report.format = marker->format;
+        }
+        if (marker->origin.function) {
+            self->origin.function = xrealloc(self->origin.function, strlen(marker->origin.function) + 1);
+            memcpy(self->origin.function, marker->origin.function, strlen(marker->origin.function) + 1);
+        }
+    }
+    close_report(self);
+}
+
+static void add_section(struct assembler *self, const struct marker *marker, const char *text) {
+    struct crash_report *report = &self->report;
+    need_report(self);
+    self->native_role = marker->type;
+    self->thread = marker->thread;
+    self->native_threads += marker->type == MARK_THREAD || marker->type == MARK_FAILING_THREAD;
+    if ((marker->type == MARK_OTHER_ACCESS || text_starts_with(text, "Thread T")) && report->threads < 2)
+        report->threads = 2;
+    if (*marker->kind && text_equals(report->kind, "segv"))
+        set_kind(report, marker->kind);
+    else if (text_equals(marker->kind, "heap-use-after-free") && text_equals(report->kind, "invalid-free"))
+        set_kind(report, "double-free");
+    self->last_line = self->line;
+}
+
+void assemble_marker(struct assembler *self, struct marker *marker, const char *text, size_t line) {
+    self->line = line;
+    if (marker->type <= MARK_TRACEBACK || marker->type == MARK_SUMMARY)
+        end_stacks(self);
+    if (marker->type <= MARK_VERDICT) {
+        add_headline(self, marker);
+    } else if (marker->type <= MARK_FAILING_THREAD) {
+        add_section(self, marker, text);
+    } else if (marker->type == MARK_TRACEBACK) {
+        stack_free(&self->traceback);
+    } else if (marker->type == MARK_SUMMARY) {
+        add_summary(self, marker);
+    } else if (marker->type <= MARK_PYTHON_CURRENT) {
+        if (marker->type == MARK_PYTHON_CURRENT && self->open && self->python_settled)
+            close_report(self);
+        need_report(self);
+        self->python_role = marker->type;
+        self->python_threads++;
+        self->last_line = line;
+    } else if (self->open && marker->type == MARK_SELECTS_THREAD) {
+        self->failing_thread = marker->thread;
+    } else if (self->open) {
+        self->report.collecting |= marker->type == MARK_COLLECTING;
+        self->report.finalizing |= marker->type == MARK_FINALIZING;
+        if (text_starts_with(text, "Address 0x"))
+            read_address(&self->report, text);
+    }
+    frame_free(&marker->origin);
+}
+
+void assemble_finish(struct assembler *self) {
+    end_stacks(self);
+    close_report(self);
+    stack_free(&self->traceback);
+}

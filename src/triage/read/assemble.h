@@ -1,0 +1,34 @@
+// Builds reports from a file's frames and markers, in the order of its lines.
+#pragma once
+
+#include "triage/read/collection.h"
+#include "triage/read/frames.h"
+#include "triage/read/markers.h"
+
+// Set `collection`, and leave the rest zero.
+struct assembler {
+    struct collection *collection;
+    size_t line;
+
+    // The report under way.
+    struct crash_report report;
+    bool open, one_stack;
+    enum marker_type exactness; // of its best headline
+    struct frame origin;
+    int failing_thread; // a debugger's number, or -1
+    int native_score;   // how likely report.native is the failing thread's
+    size_t native_threads, python_threads, last_line;
+    bool python_settled;
+
+    // The stacks under way, and the markers that introduced them; MARK_NOTICE stands for none.
+    struct stack native, python, traceback;
+    enum marker_type native_role, python_role;
+    enum frame_style style;
+    int thread, last_number;
+    size_t depth, last_frame_line, last_traceback_line;
+};
+
+// Both take over what the frame owns.
+void assemble_frame(struct assembler *assembler, struct frame_line *parsed, size_t line);
+void assemble_marker(struct assembler *assembler, struct marker *marker, const char *text, size_t line);
+void assemble_finish(struct assembler *assembler);

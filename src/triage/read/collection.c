@@ -1,0 +1,173 @@
+#include "triage/read/collection.h"
+
+#include "triage/read/infer.h"
+#include "triage/scan.h"
+#include "util/random.h"
+#include "util/text.h"
+
+#include <string.h>
+
+enum { HALVES_REACH = 40, MOST_BYTES = 32 << 20 };
+
+#define SWAP(first, second)                  \
+    do {                                     \
+        __typeof__(first) swapped = (first); \
+        (first) = (second);                  \
+        (second) = swapped;                  \
+    } while (0)
+
+static size_t length_of(const char *text) {
+    return text ? strlen(text) : 0;
+}
+
+static size_t bytes_of(const struct crash_report *report) {
+    const struct stack *stacks[] = {&report->native, &report->python, &report->allocated, &report->freed,
+                                    &report->other};
+    size_t bytes = 0;
+    for (size_t i = 0; i < COUNT_OF(stacks); i++)
+        VEC_EACH (frame, stacks[i])
+            bytes += 2 * sizeof *frame + length_of(frame->function) + length_of(frame->module) +
+                     length_of(frame->file);
+    return bytes;
+}
+
+static bool has_native_trace(const struct crash_report *report) {
+    return report->native.count && !report->from_message;
+}
+
+static bool is_vague(const char *kind) {
+    return name_in(kind, "crash segv bus-error abort timeout");
+}
+
+static void take_longer(struct stack *kept, struct stack *other) {
+    if (other->count > kept->count)
+        SWAP(*kept, *other);
+}
+
+// Adds to `kept` whatever only `other` knows, and frees `other`.
+static void absorb(struct crash_report *kept, struct crash_report *other) {
+    if (text_equals(kept->kind, "crash") || (is_vague(kept->kind) && !is_vague(other->kind))) {
+        SWAP(kept->kind, other->kind);
+        if (other->message)
+            SWAP(kept->message, other->message);
+    }
+    if (!kept->message)
+        SWAP(kept->message, other->message);
+    if (other->native.count > kept->native.count || (kept->from_message && has_native_trace(other))) {
+        SWAP(kept->native, other->native);
+        kept->from_message = other->from_message;
+        kept->depth = other->depth;
+        kept->format = other->format;
+    }
+    if (other->python.count > kept->python.count)
+        kept->python_bystander = other->python_bystander;
+    take_longer(&kept->python, &other->python);
+    take_longer(&kept->allocated, &other->allocated);
+    take_longer(&kept->freed, &other->freed);
+    take_longer(&kept->other, &other->other);
+    if (other->threads > kept->threads)
+        kept->threads = other->threads;
+    kept->collecting |= other->collecting;
+    kept->finalizing |= other->finalizing;
+    crash_report_free(other);
+}
+
+// A signature leaves out the message, which is all that tells two reports apart when they have no frames.
+static uint64_t key_of(const struct crash_report *report) {
+    char *signature = crash_report_signature(report);
+    uint64_t key = hash_text(signature);
+    free(signature);
+    if (!has_native_trace(report) && name_in(report->kind, "fatal-error assertion undefined-behavior"))
+        for (const char *at = report->message; at && *at; at++)
+            key = is_hex(*at) ? key : hash_pair(key, (unsigned char)*at);
+    return key;
+}
+
+static void store_latest(struct collection *self) {
+    struct crash_report *report = &self->latest;
+    if (!report->kind)
+        return;
+    uint64_t key = key_of(report);
+    size_t index = 0;
+    while (index < self->keys.count && self->keys.items[index] != key)
+        index++;
+    if (index < self->keys.count) {
+        struct crash_report *first = &self->reports.items[index];
+        first->copies++;
+        if (self->bytes < MOST_BYTES) {
+            self->bytes -= bytes_of(first);
+            absorb(first, report);
+            self->bytes += bytes_of(first);
+        }
+    } else if (self->keys.count < TRIAGE_MAX_REPORTS && self->bytes < MOST_BYTES) {
+        report->copies = 1;
+        self->bytes += bytes_of(report);
+        VEC_PUSH(&self->keys, key);
+        VEC_PUSH(&self->reports, *report);
+        *report = (struct crash_report){0};
+    } else {
+        self->reports.dropped++;
+    }
+    crash_report_free(report);
+}
+
+// Whether one has only the Python stack and the other only the native one, as when faulthandler speaks first
+// and a sanitizer or a debugger next.
+static bool are_halves(const struct crash_report *first, const struct crash_report *second) {
+    return has_native_trace(first) != has_native_trace(second) &&
+           !first->python.count != !second->python.count && crash_report_has_trace(first) &&
+           crash_report_has_trace(second) && crash_kinds_agree(first->kind, second->kind) &&
+           (is_vague(first->kind) || is_vague(second->kind) || text_equals(first->kind, second->kind));
+}
+
+void collection_add(struct collection *self, struct crash_report *report, size_t end) {
+    // A line such as "Thread 2:" opens a report, which may then come to nothing.
+    if (text_equals(report->kind, "crash") && !report->native.count && !report->python.count) {
+        crash_report_free(report);
+        return;
+    }
+    if (self->latest.kind && report->line <= self->latest_end + HALVES_REACH &&
+        are_halves(&self->latest, report)) {
+        absorb(&self->latest, report);
+    } else {
+        store_latest(self);
+        self->latest = *report;
+    }
+    self->latest_end = end;
+}
+
+// Whether `part` adds nothing to `whole`: a copy that was cut off, or a message quoted in a title.
+static bool is_part_of(const struct crash_report *part, const struct crash_report *whole) {
+    if (!crash_kinds_agree(part->kind, whole->kind) || !crash_report_has_trace(whole))
+        return !crash_report_has_trace(part) && is_vague(part->kind) && !is_vague(whole->kind) &&
+               crash_kinds_agree(part->kind, whole->kind);
+    if (!crash_report_has_trace(part) && name_in(part->kind, "fatal-error assertion undefined-behavior"))
+        return crash_messages_agree(part->message, whole->message);
+    if (!crash_report_has_trace(part))
+        return is_vague(part->kind) || text_equals(part->kind, whole->kind);
+    return (is_vague(part->kind) || text_equals(part->kind, whole->kind)) &&
+           (part->from_message || stack_starts_with(&whole->native, &part->native)) &&
+           stack_starts_with(&whole->python, &part->python) &&
+           (has_native_trace(whole) || is_vague(part->kind) ||
+            crash_messages_agree(part->message, whole->message));
+}
+
+void collection_finish(struct collection *self, struct crash_reports *out) {
+    store_latest(self);
+    VEC_EACH (part, &self->reports) {
+        VEC_EACH (whole, &self->reports) {
+            if (whole == part || !whole->kind || !is_part_of(part, whole))
+                continue;
+            whole->copies += crash_report_has_trace(part) ? part->copies : 0;
+            absorb(whole, part);
+            break;
+        }
+    }
+    VEC_EACH (report, &self->reports)
+        if (report->kind)
+            VEC_PUSH(out, *report);
+    out->dropped += self->reports.dropped;
+    VEC_FREE(&self->reports);
+    VEC_FREE(&self->keys);
+    *self = (struct collection){0};
+}

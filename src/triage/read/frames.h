@@ -1,0 +1,29 @@
+// One line of a stack trace, in any tool's spelling.
+#pragma once
+
+#include "triage/stack.h"
+
+enum frame_style {
+    STYLE_NUMBERED,     // gdb, the sanitizers, systemd-coredump
+    STYLE_LLDB,         // and macOS crash logs
+    STYLE_VALGRIND,     // at 0x12: f (f.c:1)
+    STYLE_SELF_PRINTED, // backtrace_symbols and its kin, printed by the process that crashed
+    STYLE_FAULTHANDLER, // File "f.py", line 1 in g
+    STYLE_TRACEBACK,    // File "f.py", line 1, in g
+};
+
+struct frame_line {
+    struct frame frame;
+    enum frame_style style;
+    int number; // -1 when the style has none
+};
+
+// When it returns true, the caller frees parsed->frame.
+bool parse_frame_line(const char *line, struct frame_line *parsed);
+// Whether the line begins as a frame does, though the rest may be on the next one.
+bool starts_frame(const char *line);
+
+// These set a part of a frame from the text between two pointers, unless it is a tool's word for "unknown".
+void frame_set_function(struct frame *frame, const char *start, const char *end);
+// FILE, FILE:LINE or FILE:LINE:COLUMN.
+void frame_set_source(struct frame *frame, const char *start, const char *end);

@@ -1,0 +1,42 @@
+// The lines of a report that are not frames: what went wrong, and whose stack comes next.
+#pragma once
+
+#include "triage/stack.h"
+
+enum marker_type {
+    // Headlines, from the vaguest to the most exact.
+    MARK_NOTICE,  // a shell or a test runner says how a process died
+    MARK_SIGNAL,  // a debugger or a handler names the signal
+    MARK_MESSAGE, // the program says why it stops
+    MARK_VERDICT, // a checking tool names the error
+    // Lines that introduce a stack.
+    MARK_FREED,
+    MARK_ALLOCATED,
+    MARK_OTHER_ACCESS,
+    MARK_UNWANTED,
+    MARK_THREAD,
+    MARK_FAILING_THREAD,
+    MARK_PYTHON_THREAD,
+    MARK_PYTHON_CURRENT,
+    MARK_TRACEBACK,
+    // The rest.
+    MARK_SELECTS_THREAD,
+    MARK_COLLECTING,
+    MARK_FINALIZING,
+    MARK_SUMMARY,
+    MARK_NOISE, // belongs to a report, and says nothing that we use
+};
+
+struct marker {
+    enum marker_type type;
+    const char *format;  // static text, or NULL
+    char kind[48];       // empty when the line names none
+    const char *message; // points into the line
+    bool one_stack;      // only the first stack is the failure's; the tool labels the others that we want
+    int thread;          // a debugger's number, or -1
+    struct frame origin; // the place that a message names
+};
+
+// When it returns true, the caller frees marker->origin.
+bool parse_marker(const char *line, struct marker *marker);
+bool starts_marker(const char *line);
