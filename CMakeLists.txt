@@ -28,5 +28,6 @@ add_subdirectory(src)
 
 if(JOSTLE_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(targets)
   add_subdirectory(tests)
 endif()

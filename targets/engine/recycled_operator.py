@@ -1,0 +1,29 @@
+"""A training loop that binds an executor for each batch, and keeps its running totals on the engine."""
+
+import dependency_engine
+from dependency_engine import Array, Executor
+
+STEPS = 3
+WIDTH = 4
+
+
+def scenario() -> None:
+    weight, output, loss = Array(WIDTH, 2.0), Array(WIDTH), Array(WIDTH)
+    seen, one = Array(1), Array(1, 1.0)
+    logged = []
+    dependency_engine.start(2)
+    try:
+        for step in range(1, STEPS + 1):
+            Executor(Array(WIDTH, step), weight, output).forward()
+            seen.add(one, lambda: logged.append("step"))
+            assert output.tolist() == [2 * step] * WIDTH
+            loss.add(output)
+    finally:
+        dependency_engine.stop()
+    assert loss.tolist() == [STEPS * (STEPS + 1)] * WIDTH
+    assert seen.tolist() == [STEPS]
+    assert len(logged) == STEPS
+
+
+if __name__ == "__main__":
+    scenario()
