@@ -2,7 +2,9 @@
 #pragma once
 
 // In the order of the help text.
-#define COMMANDS(ROW)
+#define COMMANDS(ROW)                           \
+    ROW(explain, "tell how a saved case fails") \
+    ROW(report, "write findings as HTML, SARIF, JUnit XML or Markdown")
 
 #define DECLARE_COMMAND(name, summary) int command_##name(int argc, char **argv);
 COMMANDS(DECLARE_COMMAND)

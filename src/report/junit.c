@@ -1,0 +1,110 @@
+// JUnit XML in pytest's dialect: a test case for each signature, and one for each campaign that found
+// nothing.
+#include "report/escape.h"
+#include "report/formats.h"
+#include "report/terminal.h"
+#include "report/wording.h"
+#include "util/json.h"
+#include "util/text.h"
+
+enum { LONGEST_NAME = 500, LONGEST_BODY = 64 << 10 };
+
+struct suite {
+    FILE *out;
+    size_t tests, failures, errors, skipped;
+};
+
+static void open_case(struct suite *suite, const char *class_name, const char *name, double seconds) {
+    char *class_line = shorten(escape_line(class_name), LONGEST_NAME);
+    char *name_line = shorten(escape_line(name), LONGEST_NAME);
+    markup_print(suite->out, "<testcase classname=\"%s\" name=\"%s\" time=\"%.3f\">", class_line, name_line,
+                 seconds > 0 ? seconds : 0);
+    free(class_line);
+    free(name_line);
+    suite->tests++;
+}
+
+static void write_group(struct suite *suite, const struct group *group) {
+    const struct report_item *shown = group->cases.items[0];
+    struct summary summary;
+    summary_make(shown->json, shown->path, &summary);
+    char *message = xstrdup(summary.headline), *kind = escape_line(group->kind);
+    if (summary.status)
+        text_append(&message, " [%s]", summary.status);
+    if (summary.stress_only)
+        text_append(&message, " [%s]", STRESS_ONLY_WARNING);
+    char *body = shorten(report_finding_text(shown->json, shown->path, REPORT_BRIEF), LONGEST_BODY);
+    if (group->cases.count > 1)
+        text_append(&body, "\n%zu cases have this signature.\n", group->cases.count);
+
+    open_case(suite, target_label(shown->json), group->signature,
+              json_get_number(shown->json, "first_seconds", 0));
+    const char *output = json_get_text(shown->json, "output", "");
+    if (group->status == STATUS_FIXED) {
+        output = message;
+    } else if (group->status == STATUS_SUPPRESSED) {
+        markup_print(suite->out, "<skipped type=\"%s\" message=\"%s\">%s</skipped>", kind, message, body);
+        suite->skipped++;
+    } else {
+        markup_print(suite->out, "<failure type=\"%s\" message=\"%s\">%s</failure>", kind, message, body);
+        suite->failures++;
+    }
+    if (*output)
+        markup_print(suite->out, "<system-out>%s</system-out>", text_tail(output, LONGEST_BODY));
+    fputs("</testcase>\n", suite->out);
+    free(body);
+    free(kind);
+    free(message);
+    summary_free(&summary);
+}
+
+static void write_clean_campaign(struct suite *suite, const struct report_item *campaign) {
+    char *name = text_format("campaign %s", campaign->path ? campaign->path : target_label(campaign->json));
+    json_int_t runs = json_get_integer(campaign->json, "runs", -1);
+    open_case(suite, target_label(campaign->json), name, json_get_number(campaign->json, "seconds", 0));
+    if (runs == 0) {
+        fputs("<error message=\"the campaign made no runs, so it tested nothing\"/>", suite->out);
+        suite->errors++;
+    }
+    fputs("<system-out>", suite->out);
+    if (runs > 0)
+        markup_print(suite->out, "No findings in %s.\n", count_text(runs, "run").text);
+    size_t index;
+    const json_t *note;
+    json_array_foreach (json_object_get(campaign->json, "notes"), index, note)
+        if (json_is_string(note))
+            markup_print(suite->out, "%s\n", json_string_value(note));
+    fputs("</system-out></testcase>\n", suite->out);
+    free(name);
+}
+
+static void write_warning(struct suite *suite, const char *warning) {
+    char *name = text_format("skipped file %zu", suite->errors + 1), *message = escape_line(warning);
+    open_case(suite, "jostle report", name, 0);
+    markup_print(suite->out, "<error message=\"%s\"/></testcase>\n", message);
+    suite->errors++;
+    free(name);
+    free(message);
+}
+
+void junit_write(FILE *out, const struct report *report, const struct groups *groups) {
+    struct text_stream cases;
+    struct suite suite = {.out = text_stream_open(&cases)};
+    double seconds = 0;
+    VEC_EACH (warning, &report->warnings)
+        write_warning(&suite, *warning);
+    VEC_EACH (group, groups)
+        write_group(&suite, group);
+    VEC_EACH (campaign, &report->campaigns) {
+        seconds += json_get_number(campaign->json, "seconds", 0);
+        if (!json_array_size(json_object_get(campaign->json, "findings")))
+            write_clean_campaign(&suite, campaign);
+    }
+    char *body = text_stream_close(&cases);
+    markup_print(out,
+                 "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<testsuites>\n<testsuite name=\"jostle\" "
+                 "tests=\"%zu\" failures=\"%zu\" errors=\"%zu\" skipped=\"%zu\" time=\"%.3f\">\n",
+                 suite.tests, suite.failures, suite.errors, suite.skipped, seconds > 0 ? seconds : 0);
+    fprintf(out, "%s</testsuite>\n</testsuites>\n", body);
+    free(body);
+}

@@ -1,0 +1,169 @@
+// Markdown to paste into an issue. All that came from a target is in code spans and fences, where it cannot
+// become markup, a link or a mention.
+#include "report/escape.h"
+#include "report/formats.h"
+#include "report/kinds.h"
+#include "report/terminal.h"
+#include "report/wording.h"
+#include "util/json.h"
+#include "util/text.h"
+
+#include <string.h>
+
+enum {
+    // GitHub refuses an issue of more than 65,536 characters. The rest is room for the author's own words.
+    DETAILS_END = 48000,
+    DOCUMENT_END = 60000,
+    LONGEST_SPAN = 300,
+    LONGEST_BLOCK = 12000,
+    LONGEST_OUTPUT = 4000,
+    MOST_LISTED = 8,
+};
+
+static size_t longest_backtick_run(const char *text) {
+    size_t longest = 0;
+    for (const char *at = text; (at = strchr(at, '`'));) {
+        size_t run = strspn(at, "`");
+        longest = run > longest ? run : longest;
+        at += run;
+    }
+    return longest;
+}
+
+static void put_backticks(FILE *out, size_t count) {
+    while (count--)
+        fputc('`', out);
+}
+
+static void put_span(FILE *out, const char *before, const char *text, const char *after) {
+    char *line = shorten(escape_line(*text ? text : " "), LONGEST_SPAN);
+    size_t inner = longest_backtick_run(line);
+    fputs(before, out);
+    put_backticks(out, inner + 1);
+    fprintf(out, inner ? " %s " : "%s", line);
+    put_backticks(out, inner + 1);
+    fputs(after, out);
+    free(line);
+}
+
+// Takes `text`, which is already printable.
+static void put_block(FILE *out, char *text) {
+    // cmark-gfm counts no more than 255 backticks in a fence, so a longer run could close any fence.
+    for (char *at = text; (at = strchr(at, '`')); at += strspn(at, "`"))
+        if (strspn(at, "`") > 40)
+            at[40] = ' ';
+    size_t inner = longest_backtick_run(shorten(text, LONGEST_BLOCK)), fence = inner < 3 ? 3 : inner + 1;
+    put_backticks(out, fence);
+    fprintf(out, "text\n%s%s", text, text_ends_with(text, "\n") ? "" : "\n");
+    put_backticks(out, fence);
+    fputs("\n\n", out);
+    free(text);
+}
+
+static void put_folded_block(FILE *out, const char *title, char *text) {
+    fprintf(out, "<details><summary>%s</summary>\n\n", title);
+    put_block(out, text);
+    fputs("</details>\n\n", out);
+}
+
+static void put_setting(FILE *out, const json_t *finding) {
+    const json_t *target = json_object_get(finding, "target"), *binary;
+    const char *python = json_get_text(target, "python", NULL);
+    const char *sanitizer = json_get_text(target, "sanitizer", "none");
+    put_span(out, "- Target: ", target_label(finding), "\n");
+    if (python)
+        put_span(out, "- Python: ", python, "\n");
+    if (!text_equals(sanitizer, "none"))
+        put_span(out, "- Sanitizer: ", sanitizer, "\n");
+    size_t index;
+    json_array_foreach (json_object_get(finding, "binaries"), index, binary) {
+        const char *path = json_get_text(binary, "path", NULL), *id = json_get_text(binary, "build_id", NULL);
+        if (!path || index >= MOST_LISTED)
+            continue;
+        put_span(out, "- Binary: ", path, id ? "" : "\n");
+        if (id)
+            put_span(out, ", build ID ", id, "\n");
+    }
+}
+
+static void put_group(FILE *out, const struct group *group) {
+    const struct report_item *shown = group->cases.items[0];
+    struct summary summary;
+    summary_make(shown->json, shown->path, &summary);
+    put_span(out, "## ", summary.headline, "\n\n");
+    fprintf(out, "%s%s\n\n", kind_help(group->kind)->meaning,
+            summary.stress_only ? " **It was seen only under stress, and is not replayable.**" : "");
+    if (summary.status)
+        put_span(out, "- Status: ", summary.status, "\n");
+    put_span(out, "- Signature: ", group->signature, "");
+    fprintf(out, group->cases.count > 1 ? ", in %zu cases\n" : "\n", group->cases.count);
+    put_setting(out, shown->json);
+    fputc('\n', out);
+    put_block(out, report_finding_text(shown->json, shown->path, REPORT_BRIEF));
+
+    if (json_array_size(json_object_get(shown->json, "threads"))) {
+        json_t *stacks_only = json_copy(shown->json);
+        json_object_del(stacks_only, "output");
+        char *full = report_finding_text(stacks_only, NULL, REPORT_FULL);
+        const char *past_summary = strstr(full, "\n\n");
+        if (past_summary)
+            put_folded_block(out, "Every thread", xstrdup(past_summary + 2));
+        free(full);
+        json_decref(stacks_only);
+    }
+    const char *output = json_get_text(shown->json, "output", "");
+    if (*output)
+        put_folded_block(out, "The end of the run's output", escape_block(text_tail(output, LONGEST_OUTPUT)));
+    summary_free(&summary);
+}
+
+static void put_header(FILE *out, const struct report *report, const struct groups *groups) {
+    char *findings = findings_tally(groups), *campaigns = campaigns_tally(report);
+    fprintf(out, "**%s** from Jostle " JOSTLE_VERSION "%s%s.\n\n", findings, campaigns ? ": " : "",
+            campaigns ? campaigns : "");
+    free(findings);
+    free(campaigns);
+    for (size_t index = 0; index < report->warnings.count && index < MOST_LISTED; index++)
+        put_span(out, "Skipped: ", report->warnings.items[index], "\n\n");
+    if (report->warnings.count > MOST_LISTED)
+        fprintf(out, "Skipped: %zu more.\n\n", report->warnings.count - MOST_LISTED);
+}
+
+static void put_notes(FILE *out, const struct report *report) {
+    size_t count = 0, index;
+    const json_t *note;
+    VEC_EACH (campaign, &report->campaigns)
+        json_array_foreach (json_object_get(campaign->json, "notes"), index, note)
+            if (json_is_string(note) && count++ < MOST_LISTED)
+                put_span(out, count == 1 ? "## Notes\n\n- " : "- ", json_string_value(note), "\n");
+    if (count > MOST_LISTED)
+        fprintf(out, "- and %zu more\n", count - MOST_LISTED);
+}
+
+void markdown_write(FILE *out, const struct report *report, const struct groups *groups) {
+    put_header(out, report, groups);
+    size_t done = 0;
+    for (bool fits = true; fits && done < groups->count; done += fits) {
+        struct text_stream stream;
+        put_group(text_stream_open(&stream), &groups->items[done]);
+        char *section = text_stream_close(&stream);
+        fits = done == 0 || (size_t)ftell(out) + strlen(section) <= DETAILS_END;
+        if (fits)
+            fputs(section, out);
+        free(section);
+    }
+    if (done < groups->count) {
+        fprintf(out, "## %s\n\nFor the details of one, run `jostle report CASE --format markdown`.\n\n",
+                count_text((json_int_t)(groups->count - done), "more finding").text);
+        for (; done < groups->count && ftell(out) < DOCUMENT_END; done++) {
+            const struct report_item *shown = groups->items[done].cases.items[0];
+            const char *status = json_get_text(shown->json, "status", NULL);
+            put_span(out, "- ", groups->items[done].signature, "");
+            if (status)
+                put_span(out, ", ", status, "");
+            put_span(out, ": ", shown->path ? shown->path : target_label(shown->json), "\n");
+        }
+        fprintf(out, done < groups->count ? "- and %zu more\n\n" : "\n", groups->count - done);
+    }
+    put_notes(out, report);
+}
