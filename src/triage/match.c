@@ -63,16 +63,6 @@ bool crash_messages_agree(const char *first, const char *second) {
     return agree || (strstr(first, "already tracked") && strstr(second, "already tracked"));
 }
 
-// Tools differ in how much of a name's scope they print: f, Class::f, ns::Class::f, Class.f.
-static bool same_function(const char *first, const char *second) {
-    if (!first || !second)
-        return false;
-    if (strlen(first) < strlen(second))
-        return same_function(second, first);
-    size_t extra = strlen(first) - strlen(second);
-    return text_ends_with(first, second) && (!extra || first[extra - 1] == ':' || first[extra - 1] == '.');
-}
-
 struct telling {
     const struct frame *frames[COMPARED_FRAMES];
     size_t count;

@@ -14,7 +14,7 @@ static const char system_modules[] =
     "libclang_rt* vgpreload_* libSegFault* libsystem_* libdyld* dyld ntdll.dll ucrtbase.dll libjostle-*";
 
 static const char system_sources[] = "*/sysdeps/* */nptl/* */libsanitizer/* */compiler-rt/* "
-                                     "*/sanitizer_common/* */include/c++/* */libstdc++-v3/* "
+                                     "*/sanitizer_common/* */c++/* */libstdc++-v3/* "
                                      "/rustc/* library/std/* library/core/* library/alloc/* ./malloc/* "
                                      "./stdlib/* ./assert/* ./libio/* ./elf/* "
                                      "*/glibc-2.* vg_replace_*";
@@ -35,7 +35,8 @@ static const char libc_functions[] =
     "strncmp strcpy strncpy strcat strchr strrchr strdup __mem* __str* _platform_* printf fprintf sprintf "
     "snprintf "
     "vfprintf vsnprintf __vfprintf* __vsnprintf* printf_common backtrace __backtrace backtrace_symbols* exit "
-    "__run_exit_handlers __call_tls_dtors __nptl_* start_thread clone clone3 __clone* _start _pthread_start "
+    "__run_exit_handlers __call_tls_dtors __nptl_* start_thread clone clone3 __clone* _start  _pthread_start "
+    "_pthread_body "
     "thread_start nanosleep clock_nanosleep __clock_nanosleep __nanosleep usleep sched_yield";
 
 static const char language_runtimes[] = "std::* __gnu_cxx::* __cxxabiv1::* __cxa_* __gxx_personality* "

@@ -32,6 +32,8 @@ char *frame_name(const struct frame *frame);
 
 // The name to show and compare for a C, C++ or Rust symbol. The caller frees it.
 char *function_name_of(const char *symbol);
+// Tools differ in how much of a name's scope they print: f, Class::f, ns::Class::f, Class.f. False for NULL.
+bool same_function(const char *first, const char *second);
 
 // False for frames that only deliver a failure or wrap a call: libc, sanitizers, crash handlers, the C++ and
 // Rust standard libraries, CPython's fatal-error and allocator wrappers, and Jostle (libjostle-*, jostle_*).

@@ -119,6 +119,26 @@ static void simplify(const char *at, char *name) {
     *out = '\0';
 }
 
+// A C++ demangler leaves Rust's older escapes, such as $LT$ and .., in the name. Undoes them in place.
+static void undo_rust_escapes(char *name) {
+    static const char *const escapes[][2] = {{"$LT$", "<"},  {"$GT$", ">"},  {"$RF$", "&"},  {"$BP$", "*"},
+                                             {"$LP$", "("},  {"$RP$", ")"},  {"$C$", ","},   {"$u20$", " "},
+                                             {"$u5b$", "["}, {"$u5d$", "]"}, {"$u7b$", "{"}, {"$u7d$", "}"},
+                                             {"..", "::"}};
+    char *out = name;
+    for (const char *at = name; *at;) {
+        at += text_starts_with(at, "_$") && (out == name || out[-1] == ':');
+        size_t i = 0;
+        while (i < COUNT_OF(escapes) && !take_text(&at, escapes[i][0]))
+            i++;
+        if (i < COUNT_OF(escapes))
+            out = mempcpy(out, escapes[i][1], strlen(escapes[i][1]));
+        else
+            *out++ = *at++;
+    }
+    *out = '\0';
+}
+
 char *function_name_of(const char *symbol) {
     if (!symbol)
         return NULL;
@@ -132,10 +152,22 @@ char *function_name_of(const char *symbol) {
             symbol = demangled->text;
         free(bare);
     }
-    char *name = xalloc(strlen(symbol) + 2);
-    simplify(symbol, name);
+    char *name = xalloc(strlen(symbol) + 2), *text = xstrdup(symbol);
+    if (strstr(text, "$LT$") || strstr(text, "$u7b$"))
+        undo_rust_escapes(text);
+    simplify(text, name);
+    free(text);
     if (!*name)
         memcpy(name, symbol, strlen(symbol) + 1);
     free(demangled);
     return name;
+}
+
+bool same_function(const char *first, const char *second) {
+    if (!first || !second)
+        return false;
+    if (strlen(first) < strlen(second))
+        return same_function(second, first);
+    size_t extra = strlen(first) - strlen(second);
+    return text_ends_with(first, second) && (!extra || first[extra - 1] == ':' || first[extra - 1] == '.');
 }

@@ -2,7 +2,9 @@
 #include "triage/triage.h"
 
 #include "triage/read/assemble.h"
+#include "triage/read/prose.h"
 #include "triage/read/unwrap.h"
+#include "triage/read/versions.h"
 
 #include <errno.h>
 #include <string.h>
@@ -13,6 +15,9 @@ struct reader {
     struct unwrapper unwrapper;
     struct assembler assembler;
     struct collection collection;
+    bool reads_prose;
+    struct prose prose;
+    struct versions versions;
 };
 
 static void read_line(void *context, char *line, size_t number) {
@@ -21,9 +26,16 @@ static void read_line(void *context, char *line, size_t number) {
     struct marker marker;
     if (!*line)
         return;
-    if (parse_frame_line(line, &frame))
+    if (reader->reads_prose)
+        versions_read(&reader->versions, line);
+    if (parse_frame_line(line, &frame)) {
         assemble_frame(&reader->assembler, &frame, number);
-    else if (parse_marker(line, &marker))
+        return;
+    }
+    bool marks = parse_marker(line, &marker);
+    if (reader->reads_prose)
+        prose_read(&reader->prose, line, number, !marks);
+    if (marks)
         assemble_marker(&reader->assembler, &marker, line, number);
 }
 
@@ -41,7 +53,10 @@ static void reader_finish(struct reader *reader, struct crash_reports *reports) 
     decoder_finish(&reader->decoder);
     unwrapper_finish(&reader->unwrapper);
     assemble_finish(&reader->assembler);
+    size_t first = reports->count;
     collection_finish(&reader->collection, reports);
+    prose_finish(&reader->prose, reports, first);
+    versions_finish(&reader->versions, reports, first);
     free(reader);
 }
 
@@ -84,6 +99,7 @@ bool triage_stream(FILE *in, const char *name, struct crash_reports *reports, st
     if (fileno(in) >= 0 && fstat(fileno(in), &status) == 0 && (uint64_t)status.st_size > TRIAGE_MAX_BYTES)
         return refuse_size(name, error);
     struct reader *reader = reader_new();
+    reader->reads_prose = true;
     char block[16384];
     bool read = true;
     uint64_t total = 0;

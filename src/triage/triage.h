@@ -10,6 +10,22 @@
 // A stack keeps its innermost frames, and a file its first distinct reports, so that memory stays bounded.
 enum { TRIAGE_MAX_FRAMES = 256, TRIAGE_MAX_REPORTS = 1000 };
 
+// What the prose around a report may speak of. Each completes "the text speaks of".
+#define TOPIC_THREADS "threads"
+#define TOPIC_CHANCE "a failure that comes and goes"
+#define TOPIC_COLLECTOR "the garbage collector"
+#define TOPIC_FINALIZERS "finalizers"
+#define TOPIC_MEMORY "running out of memory"
+#define TOPIC_SIGNALS "signals or profiling"
+#define TOPIC_DEPTH "recursion"
+#define TOPIC_EXIT "shutdown"
+
+// The items are static text.
+struct phrases {
+    const char **items;
+    size_t count, capacity;
+};
+
 struct version {
     char *name, *number;
 };
@@ -37,8 +53,8 @@ struct crash_report {
     bool collecting;       // Python said that the collector was running
     bool finalizing;       // Python said that it was shutting down
     VEC(struct version) versions;
-    VEC(const char *) symptoms; // static text: the failures that the prose names, when there is no trace
-    VEC(const char *) topics;   // static text: what else the prose speaks of, such as "threads"
+    struct phrases symptoms; // the failures that the prose names, when there is no trace
+    struct phrases topics;   // what else the prose speaks of
 };
 
 struct crash_reports {

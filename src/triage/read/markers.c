@@ -1,6 +1,7 @@
 #include "triage/read/markers.h"
 
 #include "triage/read/frames.h"
+#include "triage/read/sieve.h"
 #include "triage/scan.h"
 #include "util/text.h"
 
@@ -388,8 +389,12 @@ static const struct row rows[] = {
 };
 
 bool parse_marker(const char *line, struct marker *marker) {
+    struct sieve sieve;
+    sieve_fill(&sieve, line);
     for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
         const char *end = line, *text = row->text + (*row->text == '^');
+        if (!sieve_may_hold(&sieve, text))
+            continue;
         if (text == row->text ? !(end = text_after(line, text)) : !take_text(&end, text))
             continue;
         struct found found = {line, end - strlen(text), end};

@@ -1,0 +1,273 @@
+#include "triage/read/prose.h"
+
+#include "triage/read/sieve.h"
+#include "triage/scan.h"
+#include "util/text.h"
+
+#include <string.h>
+
+// In lines: a name counts only this near to a symptom, since a long log is full of names.
+enum { NAME_REACH = 30, LONGEST_NAME = 120 };
+
+struct phrase {
+    const char *text;    // whole words, which may take an ending such as -s or -ing
+    const char *meaning; // what the report shows
+    const char *kind;
+};
+
+// The first symptom found gives the kind, so the exact ones come first.
+static const struct phrase symptoms[] = {
+    {"use after free", "use after free", "heap-use-after-free"},
+    {"use-after-free", "use after free", "heap-use-after-free"},
+    {"double free", "double free", "double-free"},
+    {"double-free", "double free", "double-free"},
+    {"freed twice", "double free", "double-free"},
+    {"stack overflow", "stack overflow", "stack-overflow"},
+    {"overflows the stack", "stack overflow", "stack-overflow"},
+    {"segmentation fault", "segmentation fault", "segv"},
+    {"segfault", "segmentation fault", "segv"},
+    {"seg fault", "segmentation fault", "segv"},
+    {"seg-fault", "segmentation fault", "segv"},
+    {"sigsegv", "segmentation fault", "segv"},
+    {"segv", "segmentation fault", "segv"},
+    {"access violation", "segmentation fault", "segv"},
+    {"null pointer dereference", "segmentation fault", "segv"},
+    {"invalid pointer", "invalid pointer", "invalid-free"},
+    {"invalid free", "invalid pointer", "invalid-free"},
+    {"buffer overflow", "buffer overflow", "heap-buffer-overflow"},
+    {"heap corruption", "heap corruption", "heap-corruption"},
+    {"memory corruption", "heap corruption", "heap-corruption"},
+    {"sigbus", "bus error", "bus-error"},
+    {"bus error", "bus error", "bus-error"},
+    {"sigill", "illegal instruction", "illegal-instruction"},
+    {"sigabrt", "abort", "abort"},
+    {"object already tracked", "fatal error", "fatal-error"},
+    {"data race", "data race", "data-race"},
+    {"deadlock", "deadlock", "deadlock"},
+    {"core dump", "core dump", "crash"},
+    {"dumps core", "core dump", "crash"},
+    // These are so common that they count only beside a function's name.
+    {"hang", "hang", "timeout"},
+    {"freeze", "hang", "timeout"},
+    {"crash", "crash", "crash"},
+};
+enum { WEAK_SYMPTOMS = 3 };
+
+static const struct phrase topics[] = {
+    {"thread", .meaning = TOPIC_THREADS},
+    {"multithread", .meaning = TOPIC_THREADS},
+    {"concurrent", .meaning = TOPIC_THREADS},
+    {"mutex", .meaning = TOPIC_THREADS},
+    {"race", .meaning = TOPIC_THREADS},
+    {"gil", .meaning = TOPIC_THREADS},
+    {"random", .meaning = TOPIC_CHANCE},
+    {"intermittent", .meaning = TOPIC_CHANCE},
+    {"flaky", .meaning = TOPIC_CHANCE},
+    {"sometimes", .meaning = TOPIC_CHANCE},
+    {"occasional", .meaning = TOPIC_CHANCE},
+    {"nondeterministic", .meaning = TOPIC_CHANCE},
+    {"under load", .meaning = TOPIC_CHANCE},
+    {"garbage collect", .meaning = TOPIC_COLLECTOR},
+    {"gc.collect", .meaning = TOPIC_COLLECTOR},
+    {"reference cycle", .meaning = TOPIC_COLLECTOR},
+    {"gc.garbage", .meaning = TOPIC_FINALIZERS},
+    {"__del__", .meaning = TOPIC_FINALIZERS},
+    {"finalizer", .meaning = TOPIC_FINALIZERS},
+    {"resurrect", .meaning = TOPIC_FINALIZERS},
+    {"weakref", .meaning = TOPIC_FINALIZERS},
+    {"out of memory", .meaning = TOPIC_MEMORY},
+    {"memoryerror", .meaning = TOPIC_MEMORY},
+    {"bad_alloc", .meaning = TOPIC_MEMORY},
+    {"low memory", .meaning = TOPIC_MEMORY},
+    {"set_nomemory", .meaning = TOPIC_MEMORY},
+    {"signal handler", .meaning = TOPIC_SIGNALS},
+    {"sigprof", .meaning = TOPIC_SIGNALS},
+    {"sigalrm", .meaning = TOPIC_SIGNALS},
+    {"setitimer", .meaning = TOPIC_SIGNALS},
+    {"profiler", .meaning = TOPIC_SIGNALS},
+    {"profiling", .meaning = TOPIC_SIGNALS},
+    {"recursion", .meaning = TOPIC_DEPTH},
+    {"deeply nested", .meaning = TOPIC_DEPTH},
+    {"stack size", .meaning = TOPIC_DEPTH},
+    {"shutdown", .meaning = TOPIC_EXIT},
+    {"at exit", .meaning = TOPIC_EXIT},
+    {"on exit", .meaning = TOPIC_EXIT},
+    {"atexit", .meaning = TOPIC_EXIT},
+    {"daemon thread", .meaning = TOPIC_EXIT},
+};
+_Static_assert(COUNT_OF(symptoms) <= 64 && COUNT_OF(topics) <= 64, "one bit a row");
+
+// Whether one of the three words before `at`, in the same clause, is "no" or the like.
+static bool is_denied(const char *line, const char *at) {
+    for (int words = 0; words < 3 && at > line && at[-1] == ' '; words++) {
+        const char *end = --at;
+        while (at > line && (is_word(at[-1]) || at[-1] == '\''))
+            at--;
+        char word[12];
+        snprintf(word, sizeof word, "%.*s", (int)(end - at), at);
+        if (lower_name_in(word, words ? "no never *n't" : "no not never without zero 0 *n't"))
+            return true;
+    }
+    return false;
+}
+
+static bool says(const char *line, const char *phrase) {
+    for (const char *at = line; (at = strcasestr(at, phrase)); at++) {
+        const char *end = at + strlen(phrase);
+        char ending[8] = "";
+        for (size_t i = 0; i + 1 < sizeof ending && is_word(end[i]); i++)
+            ending[i] = end[i];
+        bool in_name = at > line && (is_word(at[-1]) || at[-1] == '/' ||
+                                     (at[-1] == '-' && at - line > 1 && at[-2] == '-'));
+        if (!in_name && (!*ending || lower_name_in(ending, "s es d ed ing ly or ion")) &&
+            !is_denied(line, at))
+            return true;
+    }
+    return false;
+}
+
+static uint64_t phrases_in(const char *line, const struct sieve *sieve, const struct phrase *table,
+                           size_t count) {
+    uint64_t found = 0;
+    for (size_t i = 0; i < count; i++)
+        if (sieve_may_hold(sieve, table[i].text) && says(line, table[i].text))
+            found |= UINT64_C(1) << i;
+    return found;
+}
+
+// Takes over the name. Of Class::f and ns::Class::f, the first one seen stays.
+static void keep_name(struct prose *prose, char *name) {
+    bool wanted = prose->names.count < PROSE_MOST_NAMES;
+    VEC_EACH (known, &prose->names)
+        wanted &= !same_function(*known, name);
+    if (wanted)
+        VEC_PUSH(&prose->names, name);
+    else
+        free(name);
+}
+
+static const char *skip_scoped_name(const char *at) {
+    for (at = skip_word(at); (at[0] == ':' && at[1] == ':' && (is_word(at[2]) || at[2] == '~')) ||
+                             (at[0] == '.' && (is_lower(at[1]) || is_upper(at[1]) || at[1] == '_'));)
+        at = skip_word(at + (*at == '.' ? 1 : 2 + (at[2] == '~')));
+    return at;
+}
+
+// People mark a function by its scope, its parentheses, backticks, or the word before it.
+static bool looks_like_function(const char *line, const char *start, const char *end, bool fenced) {
+    bool lower = false, compound = false, scoped = false, dotted = false;
+    for (const char *at = start; at < end; at++) {
+        lower |= is_lower(*at);
+        compound |= *at == '_' || (at > start && is_upper(*at) && is_lower(at[-1]));
+        scoped |= *at == ':';
+        dotted |= *at == '.';
+    }
+    char before = start > line ? start[-1] : ' ';
+    if (!lower || is_digit(*start) || end - start > LONGEST_NAME || strchr("/\\$-.@#=", before) ||
+        *end == '/' || *end == '=')
+        return false;
+    if (scoped)
+        return !dotted;
+    if (fenced)
+        return false;
+    if (*end == '(')
+        return compound || dotted || end[1] == ')';
+    bool api = (text_starts_with(start, "Py") || text_starts_with(start, "_Py")) &&
+               memchr(start + 1, '_', (size_t)(end - start - 1));
+    static const char *const introductions[] = {"in ",    "inside ", "function ", "calling ",
+                                                "calls ", "from ",   "call to "};
+    bool introduced = false;
+    for (size_t i = 0; i < COUNT_OF(introductions); i++) {
+        size_t length = strlen(introductions[i]);
+        introduced |= (size_t)(start - line) >= length && text_starts_with(start - length, introductions[i]);
+    }
+    bool snake = memchr(start, '_', (size_t)(end - start));
+    return !dotted && (api || (compound && before == '`' && *end == '`') || (snake && introduced));
+}
+
+static void read_names(struct prose *prose, const char *line, size_t number) {
+    for (const char *at = line; *at;) {
+        const char *start = at;
+        if (!is_word(*at++) ||
+            (at = skip_scoped_name(start), !looks_like_function(line, start, at, prose->fenced)))
+            continue;
+        char *name = text_between(start, at);
+        if (name_in(name, "std::* free malloc abort print main x86_64")) {
+            free(name);
+        } else if (prose->last_symptom && number <= prose->last_symptom + NAME_REACH) {
+            keep_name(prose, name);
+        } else {
+            size_t slot = prose->next_recent++ % PROSE_MOST_NAMES;
+            free(prose->recent[slot].name);
+            prose->recent[slot].name = name;
+            prose->recent[slot].line = number;
+        }
+    }
+}
+
+static void flush_recent(struct prose *prose, size_t number) {
+    for (size_t i = 0; i < PROSE_MOST_NAMES; i++) {
+        size_t slot = (prose->next_recent + i) % PROSE_MOST_NAMES;
+        if (prose->recent[slot].name && prose->recent[slot].line + NAME_REACH >= number)
+            keep_name(prose, prose->recent[slot].name);
+        else
+            free(prose->recent[slot].name);
+        prose->recent[slot].name = NULL;
+    }
+}
+
+void prose_read(struct prose *prose, const char *line, size_t number, bool own_words) {
+    if (name_in(line, "```* ~~~*") && !strstr(line + 3, "```") && strspn(line, "~") <= 4)
+        prose->fenced = !prose->fenced;
+    struct sieve sieve;
+    sieve_fill(&sieve, line);
+    uint64_t found = phrases_in(line, &sieve, symptoms, COUNT_OF(symptoms));
+    if (found) {
+        prose->symptoms |= found;
+        prose->first_symptom = prose->first_symptom ? prose->first_symptom : number;
+        prose->last_symptom = number;
+        flush_recent(prose, number);
+    }
+    if (own_words)
+        prose->topics |= phrases_in(line, &sieve, topics, COUNT_OF(topics));
+    if ((own_words || found) && prose->names.count < PROSE_MOST_NAMES)
+        read_names(prose, line, number);
+}
+
+static void list_meanings(uint64_t found, const struct phrase *table, size_t count, struct phrases *list) {
+    for (size_t i = 0; i < count; i++)
+        if (found >> i & 1 && !(list->count && text_equals(list->items[list->count - 1], table[i].meaning)))
+            VEC_PUSH(list, table[i].meaning);
+}
+
+void prose_finish(struct prose *prose, struct crash_reports *reports, size_t first) {
+    size_t symptom = prose->symptoms ? (size_t)__builtin_ctzll(prose->symptoms) : COUNT_OF(symptoms);
+    bool strong = symptom < COUNT_OF(symptoms) - WEAK_SYMPTOMS;
+    if (reports->count == first && (strong || (prose->symptoms && prose->names.count)))
+        VEC_PUSH(reports, (struct crash_report){.kind = xstrdup(symptoms[symptom].kind),
+                                                .format = "prose",
+                                                .line = prose->first_symptom,
+                                                .copies = 1});
+    for (size_t i = first; i < reports->count; i++) {
+        struct crash_report *report = &reports->items[i];
+        list_meanings(prose->topics, topics, COUNT_OF(topics), &report->topics);
+        // A trace without a headline takes its kind from the prose, but only one that a debugger could have
+        // shown.
+        for (size_t row = 0; row < COUNT_OF(symptoms) && text_equals(report->kind, "crash"); row++) {
+            if (prose->symptoms >> row & 1 &&
+                name_in(symptoms[row].kind, "segv bus-error stack-overflow deadlock")) {
+                free(report->kind);
+                report->kind = xstrdup(symptoms[row].kind);
+            }
+        }
+        if (report->native.count || report->python.count)
+            continue;
+        list_meanings(prose->symptoms, symptoms, COUNT_OF(symptoms), &report->symptoms);
+        VEC_EACH (name, &prose->names)
+            VEC_PUSH(&report->mentioned, xstrdup(*name));
+    }
+    flush_recent(prose, SIZE_MAX);
+    VEC_EACH (name, &prose->names)
+        free(*name);
+    VEC_FREE(&prose->names);
+}
