@@ -99,7 +99,9 @@ void markup_print(FILE *out, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     for (const char *at = format; *at; at++) {
-        if (*at != '%' || *++at == '%') {
+        bool converts = *at == '%';
+        at += converts;
+        if (!converts || *at == '%') {
             fputc(*at, out);
         } else if (*at == 's') {
             print_as_markup_text(out, va_arg(arguments, const char *));

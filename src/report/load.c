@@ -77,7 +77,9 @@ static void load_campaign(struct report *report, const char *folder) {
     size_t index;
     const json_t *name;
     json_array_foreach (json_object_get(campaign, "findings"), index, name) {
-        char *listed = path_in(folder, json_is_string(name) ? json_string_value(name) : "?");
+        if (!json_is_string(name))
+            continue;
+        char *listed = path_in(folder, json_string_value(name));
         if (!holds(listed, "case.json"))
             skip_case(report, text_format("%s/case.json is missing, though campaign.json lists it", listed));
         free(listed);

@@ -9,10 +9,11 @@
 #include <ctype.h>
 #include <string.h>
 
-enum { MOST_FRAMES_SEARCHED = 200 };
+enum { MOST_FRAMES_SEARCHED = 200, LONGEST_MESSAGE = 8000 };
 
 json_t *sarif_message(const char *text) {
-    char *printable = escape_block(text), *quoted = xalloc(strlen(printable) * 2 + 1), *end = quoted;
+    char *printable = shorten(escape_block(text), LONGEST_MESSAGE),
+         *quoted = xalloc(strlen(printable) * 2 + 1), *end = quoted;
     for (const char *at = printable; *at; at++) {
         if (*at == '{' || *at == '}')
             *end++ = *at;

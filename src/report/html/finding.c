@@ -8,7 +8,7 @@
 enum {
     MOST_OPEN = 2,        // With more findings than this, the page opens as a list of them.
     MOST_UNABRIDGED = 30, // Later findings show less, which bounds the size of the page.
-    MOST_STORY_ROWS = 30,
+    MOST_STORY_ROWS = 15,
     MOST_OTHER_CASES = 50,
     LONGEST_TEXT = 1000,
     LONGEST_OUTPUT = 32 << 10,

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-enum { MOST_TURNS = 36, SMALLEST_GAP = 3 };
+enum { MOST_TURNS = 28, SMALLEST_GAP = 3 };
 
 static const double GAP_UNITS = 3, MARK_UNITS = 2;
 

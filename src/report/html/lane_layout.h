@@ -7,7 +7,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-enum { MOST_LANES = 10, MOST_MARKS = 12 };
+enum { MOST_LANES = 12, MOST_MARKS = 8 };
 
 // One turn of one thread, or a gap that stands for many.
 struct column {

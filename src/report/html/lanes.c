@@ -6,7 +6,7 @@
 #include "util/json.h"
 #include "util/text.h"
 
-enum { LANE_HEIGHT = 30, BAR_HEIGHT = 12, TOP = 16, PIXELS_PER_UNIT = 10 };
+enum { LANE_HEIGHT = 30, BAR_HEIGHT = 12, TOP = 16, PIXELS_PER_UNIT = 8 };
 
 static int lane_middle(size_t lane) {
     return TOP + (int)lane * LANE_HEIGHT + LANE_HEIGHT / 2;
@@ -165,8 +165,10 @@ void html_lanes(FILE *out, const json_t *finding) {
         draw_picture(out, &layout);
         fputs("<figcaption><p class=\"legend\"><span><i class=\"running\"></i>runs</span>"
               "<span><i class=\"stopped\"></i>could run</span><span><i class=\"waiting\"></i>waits</span>"
-              "<span><i class=\"exit\"></i>ends</span><span>Lengths are steps, on a log scale.</span></p>\n",
+              "<span><i class=\"exit\"></i>ends</span><span>Lengths are steps, on a log scale.</span>",
               out);
+        bool has_gap = layout.columns.count < json_array_size(json_object_get(finding, "timeline"));
+        fputs(has_gap ? "<span>A shaded band stands for the turns left out.</span></p>\n" : "</p>\n", out);
         write_key(out, &layout);
         fputs("</figcaption></figure>\n", out);
     }
