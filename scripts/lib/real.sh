@@ -45,7 +45,8 @@ install_real_signal_unwind() {
     if $1; then version=1.3.1; fi
     need gcc=gcc
     # The wheel would bring its own libunwind. A cached build would be linked to the other environment's.
-    environment "vmprof-libunwind-$version" python=3.6 "libunwind=$version" -- \
+    # Its headers define variables, which compilers since 2020 reject by default.
+    CFLAGS=-fcommon environment "vmprof-libunwind-$version" python=3.6 "libunwind=$version" -- \
         --no-cache-dir --no-binary vmprof vmprof==0.4.12
     # The code that was interrupted in the report is cuDNN's. The specimen's Vector stands in for it.
     build_extension vmprof-subject "$PYTHON" none stack_sampler "$specimen"/*.c "$ROOT/targets/real/dot_kernel.S"

@@ -41,7 +41,7 @@ struct array *array_create(struct engine *engine, size_t length, double fill) {
         return NULL;
     struct array *array = malloc(sizeof *array);
     struct storage *storage = malloc(sizeof *storage + length * sizeof(double));
-    struct variable *variable = array && storage ? engine_new_variable() : NULL;
+    struct variable *variable = array && storage ? engine_new_variable(engine) : NULL;
     if (!variable) {
         free(array);
         free(storage);

@@ -10,7 +10,7 @@
 
 struct engine {
     struct workers workers;
-    struct pool operators;
+    struct pool operators, tasks;
     pthread_mutex_t push_lock; // Puts tasks in the same order on every variable.
 };
 
@@ -39,6 +39,7 @@ struct engine *engine_create(void) {
         return NULL;
     workers_init(&engine->workers);
     pool_init(&engine->operators, sizeof(struct engine_operator));
+    pool_init(&engine->tasks, sizeof(struct task));
     pthread_mutex_init(&engine->push_lock, NULL);
     return engine;
 }
@@ -47,6 +48,7 @@ void engine_destroy(struct engine *engine) {
     workers_stop(&engine->workers);
     workers_destroy(&engine->workers);
     pool_destroy(&engine->operators);
+    pool_destroy(&engine->tasks);
     pthread_mutex_destroy(&engine->push_lock);
     free(engine);
 }
@@ -61,6 +63,13 @@ int engine_stop(struct engine *engine) {
 
 int engine_wait(struct engine *engine) {
     return workers_wait(&engine->workers);
+}
+
+static struct task *create_task(struct engine *engine) {
+    struct task *task = pool_acquire(&engine->tasks);
+    if (task)
+        *task = (struct task){.engine = engine};
+    return task;
 }
 
 static void add_claim(struct task *task, struct variable *variable, bool writes) {
@@ -78,7 +87,6 @@ static void count_grants(struct claim *granted) {
 
 static void submit(struct engine *engine, struct task *task, void (*run)(struct job *)) {
     size_t claim_count = task->claim_count; // After its last claim, the task may be gone.
-    task->engine = engine;
     task->job.run = run;
     atomic_init(&task->ungranted, claim_count);
     workers_expect(&engine->workers);
@@ -93,7 +101,7 @@ static void submit(struct engine *engine, struct task *task, void (*run)(struct 
 static void release_variables(struct task *task) {
     for (size_t i = 0; i < task->claim_count; i++)
         count_grants(variable_release(&task->claims[i]));
-    free(task);
+    pool_release(&task->engine->tasks, task);
 }
 
 static void destroy_operator(struct engine *engine, struct engine_operator *op) {
@@ -151,12 +159,11 @@ static void run_variable_deletion(struct job *job) {
     free(variable);
 }
 
-struct variable *engine_new_variable(void) {
+struct variable *engine_new_variable(struct engine *engine) {
     struct variable *variable = malloc(sizeof *variable);
-    struct task *deletion = calloc(1, sizeof *deletion);
-    if (!variable || !deletion) {
+    struct task *deletion = variable ? create_task(engine) : NULL;
+    if (!deletion) {
         free(variable);
-        free(deletion);
         return NULL;
     }
     variable_init(variable);
@@ -198,7 +205,7 @@ static struct engine_operator *create_operator(struct engine *engine, const stru
 
 struct engine_operator *engine_new_operator(struct engine *engine, const struct operation *operation) {
     struct engine_operator *op = create_operator(engine, operation, false);
-    if (op && !(op->deletion = calloc(1, sizeof *op->deletion))) {
+    if (op && !(op->deletion = create_task(engine))) {
         destroy_operator(engine, op);
         return NULL;
     }
@@ -206,10 +213,12 @@ struct engine_operator *engine_new_operator(struct engine *engine, const struct 
 }
 
 bool engine_push(struct engine *engine, struct engine_operator *op, struct completion *completion) {
-    struct task *task = malloc(sizeof *task);
+    struct task *task = create_task(engine);
     if (!task)
         return false;
-    *task = (struct task){.op = op, .op_ticket = JOSTLE_POOL_TICKET(op), .completion = completion};
+    task->op = op;
+    task->op_ticket = JOSTLE_POOL_TICKET(op);
+    task->completion = completion;
     for (size_t i = 0; i < op->operation.use_count; i++)
         add_claim(task, op->operation.uses[i].variable, op->operation.uses[i].writes);
     if (completion)

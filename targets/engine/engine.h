@@ -46,7 +46,7 @@ int engine_stop(struct engine *engine);
 // Waits for all work and its completions.
 int engine_wait(struct engine *engine);
 
-struct variable *engine_new_variable(void);
+struct variable *engine_new_variable(struct engine *engine);
 // Waits for the pushed writes, then calls `read`, which must not call the engine.
 void engine_read_variable(struct variable *variable, void (*read)(void *), void *argument);
 // Once its pushed uses are over, deletes the variable and frees `storage`. Delete its operators first.

@@ -26,7 +26,10 @@ static void run_first_ready(struct workers *workers) {
     struct job *job = workers->ready;
     if (!(workers->ready = job->next))
         workers->ready_end = &workers->ready;
+    bool has_more = workers->ready != NULL;
     pthread_mutex_unlock(&workers->lock);
+    if (has_more)
+        pthread_cond_signal(&workers->has_work);
     jobs_entered++;
     job->run(job);
     jobs_entered--;
@@ -123,7 +126,8 @@ void workers_wake(struct workers *workers) {
     pthread_mutex_lock(&workers->lock);
     while (workers->ready && !workers->serving)
         run_first_ready(workers);
-    if (workers->ready)
-        pthread_cond_broadcast(&workers->has_work);
+    bool has_work = workers->ready != NULL;
     pthread_mutex_unlock(&workers->lock);
+    if (has_work)
+        pthread_cond_signal(&workers->has_work);
 }

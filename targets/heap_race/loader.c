@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { PREFETCH_DEPTH = 2 };
+enum { PREFETCH_DEPTH = 4 };
 
 struct loader {
     struct heap *heap;

@@ -2,7 +2,7 @@
 
 import sampling_heap
 
-BATCHES = 8
+BATCHES = 3
 SIZE = 16
 
 

@@ -7,7 +7,7 @@
 
 #include <structmember.h>
 
-#ifdef FIXED
+#if defined(FIXED) && !defined(FIXED_HANDLE)
 #define FIXED_HANDLE
 #endif
 

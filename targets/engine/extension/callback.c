@@ -29,6 +29,20 @@ static void call_and_free(struct callback *callback) {
     PyErr_Restore(type, value, traceback);
 }
 
+// NULL if memory is short, where PyGILState_Ensure would abort.
+static PyThreadState *new_thread_state(PyInterpreterState *interpreter) {
+#if PY_MINOR_VERSION == 11
+    // This version's PyThreadState_New makes the same two calls, without the check between them.
+    extern void _PyThreadState_SetCurrent(PyThreadState *);
+    PyThreadState *state = _PyThreadState_Prealloc(interpreter);
+    if (state)
+        _PyThreadState_SetCurrent(state);
+    return state;
+#else
+    return PyThreadState_New(interpreter);
+#endif
+}
+
 static void fire(struct completion *completion) {
     struct callback *callback = (struct callback *)completion;
     if (PyGILState_GetThisThreadState()) {
@@ -37,8 +51,7 @@ static void fire(struct completion *completion) {
         PyGILState_Release(held);
         return;
     }
-    // PyGILState_Ensure would abort if it could not allocate this.
-    PyThreadState *state = PyThreadState_New(callback->interpreter);
+    PyThreadState *state = new_thread_state(callback->interpreter);
     if (!state) {
         callback->next_deferred = atomic_load(&deferred);
         while (!atomic_compare_exchange_weak(&deferred, &callback->next_deferred, callback))
