@@ -126,6 +126,8 @@ static void advise_by_frames(const struct crash_report *report, struct advice *a
          "shutdown", "runs at exit"},
         {NULL, "*sigprof* *prof_handler *signal_handler* *sighandler* handle_signals *PyErr_CheckSignals*",
          "signal", "handles a signal"},
+        {NULL, "unw_step unw_backtrace _UL*", "signal",
+         "unwinds a stack, as a profiler does from a signal handler"},
         {NULL,
          "__del__ slot_tp_finalize slot_tp_del PyObject_CallFinalizer* finalize_garbage handle_weakrefs "
          "handle_callback PyObject_ClearWeakRefs",

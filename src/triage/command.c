@@ -26,7 +26,7 @@ static char *focus_of(const struct crash_report *report) {
 
 static bool is_users_file(const struct frame *frame) {
     return text_ends_with(frame->file, ".py") && frame_matters(frame) && !frame_is_plumbing(frame) &&
-           !name_in(frame->file, "*-packages/* */lib/python* */Lib/* *\\* -*");
+           !name_in(frame->file, "*-packages/* */lib/python* */Lib/* *:/* -*");
 }
 
 // The test that was running, or else the script.

@@ -29,30 +29,37 @@ static int highest_first(const void *first, const void *second) {
     return one->index < other->index ? -1 : 1;
 }
 
-static bool has_evidence(const struct crash_report *report) {
-    return report->native.count || report->python.count;
+static bool top_is_named(const struct crash_report *report) {
+    const struct stack *stack = &report->native;
+    return stack->count && !report->from_message && stack->items[stack_first_that_matters(stack)].function;
 }
 
-// Equal signatures come first, since they are cheap to compare. The looser match has a bounded number of
-// tries.
+static bool belong_together(const struct triaged *member, const struct triaged *entry) {
+    const struct crash_report *report = &entry->report;
+    // The reader has already told one file's reports apart.
+    if (member->path == entry->path)
+        return false;
+    if (text_equals(member->signature, entry->signature) && top_is_named(report))
+        return true;
+    // A kind alone is too little to group by.
+    bool has_evidence = report->native.count || report->python.count || report->mentioned.count ||
+                        crash_messages_agree(member->report.message, report->message);
+    return has_evidence && crash_reports_match(&member->report, report);
+}
+
+// Equal signatures come first, since they are cheap to find. The looser match has a bounded number of tries.
 static size_t group_of(const struct grouping *grouping, const struct triaged *entry) {
     enum { MOST_LOOSE_TRIES = 200 };
-    for (int loose = 0; loose < 2; loose++) {
-        for (size_t i = 0; i < grouping->groups.count && (!loose || i < MOST_LOOSE_TRIES); i++) {
-            const struct triaged *best = &grouping->reports.items[grouping->groups.items[i].best];
-            bool equal = text_equals(best->signature, entry->signature);
-            // The reader has already told one file's reports apart, and a kind alone is too little to group
-            // by.
-            bool comparable = best->path != entry->path &&
-                              (has_evidence(&entry->report) || entry->report.mentioned.count ||
-                               crash_messages_agree(best->report.message, entry->report.message));
-            if (comparable && equal != loose && crash_reports_match(&best->report, &entry->report))
-                return i;
-            if (comparable && equal && entry->report.native.count && !entry->report.from_message &&
-                entry->report.native.items[stack_first_that_matters(&entry->report.native)].function)
-                return i;
-        }
-    }
+    const struct triaged *reports = grouping->reports.items;
+    const struct crash_group *groups = grouping->groups.items;
+    for (size_t i = 0; i < grouping->groups.count; i++)
+        if (text_equals(reports[groups[i].best].signature, entry->signature) &&
+            belong_together(&reports[groups[i].best], entry))
+            return i;
+    for (size_t i = 0; i < grouping->groups.count && i < MOST_LOOSE_TRIES; i++)
+        if (belong_together(&reports[entry->report.native.count ? groups[i].best : groups[i].best_python],
+                            entry))
+            return i;
     return grouping->groups.count;
 }
 
@@ -64,7 +71,7 @@ static void sort_groups(struct grouping *grouping, struct ranked *order) {
     size_t *place = xalloc((count + 1) * sizeof *place);
     for (size_t i = 0; i < count; i++) {
         place[grouping->reports.items[order[i].index].group] = i;
-        grouping->groups.items[i] = (struct crash_group){order[i].index, order[i].rank};
+        grouping->groups.items[i] = (struct crash_group){.best = order[i].index, .size = order[i].rank};
     }
     VEC_EACH (entry, &grouping->reports)
         entry->group = place[entry->group];
@@ -82,8 +89,11 @@ void grouping_finish(struct grouping *grouping) {
         struct triaged *entry = &grouping->reports.items[order[i].index];
         entry->group = group_of(grouping, entry);
         if (entry->group == grouping->groups.count)
-            VEC_PUSH(&grouping->groups, (struct crash_group){order[i].index, 0});
-        grouping->groups.items[entry->group].size++;
+            VEC_PUSH(&grouping->groups, (struct crash_group){order[i].index, order[i].index, 0});
+        struct crash_group *group = &grouping->groups.items[entry->group];
+        group->size++;
+        if (entry->report.python.count && !grouping->reports.items[group->best_python].report.python.count)
+            group->best_python = order[i].index;
     }
     sort_groups(grouping, order);
     free(order);

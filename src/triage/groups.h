@@ -11,7 +11,8 @@ struct triaged {
 };
 
 struct crash_group {
-    size_t best; // the index of its most detailed report
+    size_t best;        // the index of its most detailed report
+    size_t best_python; // while grouping: of its first with a Python stack, or else the same
     size_t size;
 };
 

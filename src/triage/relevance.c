@@ -36,7 +36,7 @@ static const char libc_functions[] =
     "snprintf "
     "vfprintf vsnprintf __vfprintf* __vsnprintf* printf_common backtrace __backtrace backtrace_symbols* exit "
     "__run_exit_handlers __call_tls_dtors __nptl_* start_thread clone clone3 __clone* _start  _pthread_start "
-    "_pthread_body "
+    " _pthread_body "
     "thread_start nanosleep clock_nanosleep __clock_nanosleep __nanosleep usleep sched_yield";
 
 static const char language_runtimes[] = "std::* __gnu_cxx::* __cxxabiv1::* __cxa_* __gxx_personality* "
@@ -58,7 +58,8 @@ static const char cpython_wrappers[] =
     "_PyObject_Calloc _PyObject_Realloc _PyObject_Free _PyObject_Alloc _PyObject_Debug* _PyObject_Mi* "
     "pymalloc_* "
     "address_in_range mi_* _mi_* Py_INCREF Py_DECREF Py_XINCREF Py_XDECREF _Py_INCREF _Py_DECREF _Py_XINCREF "
-    "_Py_XDECREF Py_DECREF_MORTAL Py_NewRef Py_XNewRef _Py_NewRef _Py_XNewRef Py_TYPE _Py_TYPE Py_IS_TYPE "
+    "_Py_XDECREF Py_DECREF_MORTAL Py_IncRef Py_DecRef _Py_IncRef _Py_DecRef Py_NewRef Py_XNewRef _Py_NewRef "
+    "_Py_XNewRef Py_TYPE _Py_TYPE Py_IS_TYPE "
     "_Py_IS_TYPE Py_SIZE Py_REFCNT _Py_REFCNT _Py_IsImmortal _Py_Dealloc _Py_atomic_* PyStackRef_* "
     "PyType_HasFeature _PyType_HasFeature PyObject_TypeCheck";
 
@@ -115,13 +116,19 @@ bool frame_matters(const struct frame *frame) {
              text_starts_with(name, "operator delete"));
 }
 
+bool frame_raises(const struct frame *frame) {
+    return name_in(frame->function, raisers) ||
+           name_in(frame->function, "*__assert_* __libc_message* __kernel_vsyscall");
+}
+
 bool frame_runs_python(const struct frame *frame) {
     return name_in(frame->function, interpreter_loops);
 }
 
 bool frame_is_plumbing(const struct frame *frame) {
     if (!is_python_frame(frame))
-        return frame_runs_python(frame) || name_in(frame->function, call_machinery);
+        return frame_runs_python(frame) || name_in(frame->function, call_machinery) ||
+               (frame->module && text_starts_with(path_name(frame->module), "libffi"));
     if (name_in(frame->file, "*/threading.py threading.py"))
         return name_in(frame->function, "run _bootstrap* Thread.run Thread._bootstrap*");
     return name_in(frame->file, "*runpy.py <frozen* */_pytest/* */pluggy/* */unittest/* */bin/pytest "
@@ -131,7 +138,6 @@ bool frame_is_plumbing(const struct frame *frame) {
 // Whether the frames from `start` up to the signal frame at `end` report a crash, rather than have one. A
 // handler for a profiling or timer signal that faults is the culprit, and stays.
 static bool is_crash_handler(const struct stack *stack, size_t start, size_t end) {
-    size_t own = 0;
     bool raises = false;
     for (size_t i = start; i < end; i++) {
         const struct frame *frame = &stack->items[i];
@@ -140,9 +146,9 @@ static bool is_crash_handler(const struct stack *stack, size_t start, size_t end
         if (name_in(frame->function, "malloc_printerr* *__assert_* __libc_message* *FatalError*"))
             return false;
         raises |= name_in(frame->function, raisers);
-        own += frame_matters(frame);
     }
-    return raises && own <= 2;
+    return raises &&
+           !lower_name_in(stack->items[end - 1].function, "*prof* *alarm* *alrm* *timer* *sampl* *tick*");
 }
 
 size_t stack_first_that_matters(const struct stack *stack) {
@@ -150,6 +156,11 @@ size_t stack_first_that_matters(const struct stack *stack) {
     size_t start = 0;
     for (size_t i = 0; i < stack->count && i < start + DEEPEST_HANDLER; i++)
         if (frame_is_signal(&stack->items[i]) && is_crash_handler(stack, start, i))
+            start = i + 1;
+    // A nameless frame between libc and the C++ library is one of that library's static helpers.
+    for (size_t i = start + 1; i + 1 < stack->count && !frame_matters(&stack->items[i - 1]); i++)
+        if (!stack->items[i].function &&
+            name_in(stack->items[i + 1].function, "std::mutex::* std::recursive_mutex::* __gnu_cxx::*"))
             start = i + 1;
     // Some unwinders leave the signal frame out, so a handler on top is also known by its name alone.
     for (size_t i = start; i < stack->count; i++)

@@ -1,4 +1,6 @@
+#include "triage/scan.h"
 #include "triage/triage.h"
+#include "util/files.h"
 #include "util/text.h"
 
 void crash_report_free(struct crash_report *report) {
@@ -29,12 +31,24 @@ void crash_reports_free(struct crash_reports *reports) {
     reports->dropped = 0;
 }
 
+// False when the stack shows only the interpreter at work, stripped or in its loop, as any Python code would.
+static bool tells_more_than_python(const struct stack *native) {
+    const struct frame *frames[3];
+    size_t count = stack_telling_frames(native, frames, COUNT_OF(frames));
+    for (size_t i = 0; i < count; i++) {
+        const struct frame *frame = frames[i];
+        bool stripped =
+            !frame->function && frame->module && name_in(path_name(frame->module), "python* libpython*");
+        if (frame_matters(frame) && !frame_is_plumbing(frame) && !stripped)
+            return true;
+    }
+    return false;
+}
+
 const struct stack *crash_report_stack(const struct crash_report *report) {
-    const struct stack *native = &report->native;
-    if (!report->python.count || report->python_bystander)
-        return native;
-    return native->count && frame_matters(&native->items[stack_first_that_matters(native)]) ? native
-                                                                                            : &report->python;
+    bool native = !report->python.count || report->from_message || report->python_bystander ||
+                  tells_more_than_python(&report->native);
+    return native ? &report->native : &report->python;
 }
 
 bool crash_report_has_trace(const struct crash_report *report) {

@@ -16,9 +16,7 @@ static json_t *texts_to_json(const char *const *texts, size_t count) {
     return list;
 }
 
-static json_t *names_to_json(const struct crash_report *report) {
-    const struct stack *stack = crash_report_stack(report);
-    json_t *names = texts_to_json((const char *const *)report->mentioned.items, report->mentioned.count);
+static void append_names(json_t *names, const struct stack *stack) {
     size_t first = stack_first_that_matters(stack);
     bool bare = stack->count && !frame_matters(&stack->items[first]);
     for (size_t i = first; i < stack->count; i++) {
@@ -26,6 +24,14 @@ static json_t *names_to_json(const struct crash_report *report) {
         if (name)
             json_array_append_new(names, owned_text(name));
     }
+}
+
+static json_t *names_to_json(const struct crash_report *report) {
+    json_t *names = texts_to_json((const char *const *)report->mentioned.items, report->mentioned.count);
+    const struct stack *stack = crash_report_stack(report);
+    append_names(names, stack);
+    if (report->from_message && stack != &report->python && !report->python_bystander)
+        append_names(names, &report->python);
     return names;
 }
 

@@ -85,7 +85,8 @@ size_t stack_telling_frames(const struct stack *stack, const struct frame **chos
         return count;
     for (size_t i = first; i < stack->count; i++) {
         const struct frame *frame = &stack->items[i];
-        if ((frame->function || frame->module) && !frame->reporter && !frame_is_signal(frame)) {
+        if ((frame->function || frame->module) && !frame->reporter && !frame_is_signal(frame) &&
+            !frame_raises(frame)) {
             chosen[0] = frame;
             return 1;
         }

@@ -40,6 +40,8 @@ bool same_function(const char *first, const char *second);
 bool frame_matters(const struct frame *frame);
 // True for CPython's call and evaluation machinery and its thread start-up, native or in Python.
 bool frame_is_plumbing(const struct frame *frame);
+// True for raise, abort and the like, which every deliberate stop passes through.
+bool frame_raises(const struct frame *frame);
 // True for the interpreter's loop: the frames past it belong to another call from Python.
 bool frame_runs_python(const struct frame *frame);
 // True for the kernel's frame under a signal handler, by its flag or its name.

@@ -155,7 +155,8 @@ char *function_name_of(const char *symbol) {
     char *name = xalloc(strlen(symbol) + 2), *text = xstrdup(symbol);
     if (strstr(text, "$LT$") || strstr(text, "$u7b$"))
         undo_rust_escapes(text);
-    simplify(text, name);
+    simplify(text + (text[0] == '.' && is_word(text[1])),
+             name); // PowerPC starts a function's symbol with a dot
     free(text);
     if (!*name)
         memcpy(name, symbol, strlen(symbol) + 1);

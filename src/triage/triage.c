@@ -20,6 +20,12 @@ struct reader {
     struct versions versions;
 };
 
+// Local variables and source lines, whose words are not the reporter's.
+static bool is_debugger_chatter(const char *line) {
+    return strstr(line, "=0x") || strstr(line, " = 0x") || strstr(line, " = {") ||
+           strstr(line, "optimized out>") || strstr(line, ": No such file");
+}
+
 static void read_line(void *context, char *line, size_t number) {
     struct reader *reader = context;
     struct frame_line frame;
@@ -32,9 +38,13 @@ static void read_line(void *context, char *line, size_t number) {
         assemble_frame(&reader->assembler, &frame, number);
         return;
     }
-    bool marks = parse_marker(line, &marker);
+    // A local variable in gdb's `bt full` may hold the text of a message.
+    bool variable = strstr(line, " = \"") || (strstr(line, " = 0x") && strstr(line, " \""));
+    bool marks = !variable && parse_marker(line, &marker);
+    if (!marks && assemble_stop_frame(&reader->assembler, line, number))
+        return;
     if (reader->reads_prose)
-        prose_read(&reader->prose, line, number, !marks);
+        prose_read(&reader->prose, line, number, !marks && !is_debugger_chatter(line));
     if (marks)
         assemble_marker(&reader->assembler, &marker, line, number);
 }

@@ -83,7 +83,10 @@ static void end_native_stack(struct assembler *self) {
     struct crash_report *report = &self->report;
     if (!self->native.count)
         return;
-    if (self->style == STYLE_SELF_PRINTED)
+    // The name in a line that was cut off may be only the start of one.
+if (self->last_is_bare && self->bare_frames == 1 && self->native.count > 1)
+ frame_free(&self->native.items[--self->native.count]);
+if (self->style == STYLE_SELF_PRINTED)
         mark_reporter_frames(&self->native);
     enum marker_type role = self->native_role;
     int score = score_of(self);
@@ -167,8 +170,8 @@ void assemble_frame(struct assembler *self, struct frame_line *parsed, size_t li
             self->native_role = MARK_UNWANTED;
         end_python_stack(self);
         need_report(self);
-        self->depth = 0;
-    }
+        self->depth = self->bare_frames = 0; }
+self->bare_frames += self->last_is_bare = parsed->ends_in_name;
     self->depth = parsed->number > 0 ? (size_t)parsed->number + 1 : self->depth + 1;
     self->style = parsed->style;
     self->last_number = parsed->number;
@@ -184,6 +187,10 @@ static bool continues_report(const struct assembler *self, const struct marker *
     if (marker->type == MARK_NOTICE)
         return !report->kind || crash_kinds_agree(report->kind, marker->kind) ||
                self->line - self->last_line < 4;
+    // lldb names the signal again at the failing thread, which may come after others.
+    if (text_equals(marker->format, "lldb") && self->native_threads &&
+        marker->thread == self->failing_thread && self->native_score < SCORE_NAMED)
+        return true;
     // A debugger prints the innermost frame when it stops or loads a core, before it is asked for the rest.
     if (report->python.count || report->native.count > (size_t)!self->one_stack)
         return false;
@@ -197,8 +204,7 @@ static bool continues_report(const struct assembler *self, const struct marker *
 }
 
 static void read_address(struct crash_report *report, const char *text) {
-    const char *at = strcasestr(text, "address");
-    if (at && !report->has_address) {
+    for (const char *at = text; !report->has_address && (at = strcasestr(at, "address"));) {
         at += strlen("address");
         at += strspn(at, " =:");
         report->has_address = take_address(&at, &report->address);
@@ -225,6 +231,8 @@ static void add_headline(struct assembler *self, struct marker *marker) {
     self->one_stack |= marker->one_stack;
     if (marker->thread >= 0)
         self->failing_thread = marker->thread;
+    if (text_equals(marker->format, "lldb"))
+        self->native_role = MARK_FAILING_THREAD;
     if (marker->thread > 1 && !report->threads)
         report->threads = 2;
     read_address(report, marker->message);
@@ -298,6 +306,20 @@ void assemble_marker(struct assembler *self, struct marker *marker, const char *
             read_address(&self->report, text);
     }
     frame_free(&marker->origin);
+}
+
+bool assemble_stop_frame(struct assembler *self, const char *text, size_t line) {
+    enum { STOP_REACH = 4 };
+    if (!self->open || self->report.native.count || self->native.count ||
+        line - self->last_line > STOP_REACH || !text_equals(self->report.format, "gdb"))
+        return false;
+    char *numbered = text_format("#0 %s", text);
+    struct frame_line parsed;
+    bool is_frame = parse_frame_line(numbered, &parsed);
+    if (is_frame)
+        assemble_frame(self, &parsed, line);
+    free(numbered);
+    return is_frame;
 }
 
 void assemble_finish(struct assembler *self) {

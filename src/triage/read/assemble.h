@@ -25,10 +25,14 @@ struct assembler {
     enum marker_type native_role, python_role;
     enum frame_style style;
     int thread, last_number;
+size_t bare_frames; // of the native stack, how many lines ended in a name
+bool last_is_bare;
     size_t depth, last_frame_line, last_traceback_line;
 };
 
 // Both take over what the frame owns.
 void assemble_frame(struct assembler *assembler, struct frame_line *parsed, size_t line);
 void assemble_marker(struct assembler *assembler, struct marker *marker, const char *text, size_t line);
+// Takes the unnumbered frame that gdb prints when it stops, which is all there is when nobody asked for more.
+bool assemble_stop_frame(struct assembler *assembler, const char *text, size_t line);
 void assemble_finish(struct assembler *assembler);

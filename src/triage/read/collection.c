@@ -75,7 +75,9 @@ static void absorb(struct crash_report *kept, struct crash_report *other) {
 // A signature leaves out the message, which is all that tells two reports apart when they have no frames.
 static uint64_t key_of(const struct crash_report *report) {
     char *signature = crash_report_signature(report);
-    uint64_t key = hash_text(signature);
+    // A trace that lost its headline is most often that of a segmentation fault.
+    uint64_t key = hash_pair(hash_text(signature + strlen(report->kind)),
+                             hash_text(text_equals(report->kind, "crash") ? "segv" : report->kind));
     free(signature);
     if (!has_native_trace(report) && name_in(report->kind, "fatal-error assertion undefined-behavior"))
         for (const char *at = report->message; at && *at; at++)
@@ -114,7 +116,9 @@ static void store_latest(struct collection *self) {
 // Whether one has only the Python stack and the other only the native one, as when faulthandler speaks first
 // and a sanitizer or a debugger next.
 static bool are_halves(const struct crash_report *first, const struct crash_report *second) {
-    return has_native_trace(first) != has_native_trace(second) &&
+    static const char survivable[] = "data-race undefined-behavior memory-leak";
+    return !name_in(first->kind, survivable) && !name_in(second->kind, survivable) &&
+           has_native_trace(first) != has_native_trace(second) &&
            !first->python.count != !second->python.count && crash_report_has_trace(first) &&
            crash_report_has_trace(second) && crash_kinds_agree(first->kind, second->kind) &&
            (is_vague(first->kind) || is_vague(second->kind) || text_equals(first->kind, second->kind));

@@ -7,16 +7,20 @@
 
 enum { LONGEST_PART = 512 };
 
+static const char unknown[] = "?? ??? <null> n/a (unknown) <unknown* ___lldb_unnamed_symbol* 0x*";
+
 static char *part_between(const char *start, const char *end) {
     char *part = text_between(end - start > LONGEST_PART ? end - LONGEST_PART : start, end);
-    if (!name_in(part, "?? ??? <null> n/a <unknown> (unknown) <unknown* ___lldb_unnamed_symbol* 0x*"))
+    if (!name_in(part, unknown))
         return part;
     free(part);
     return NULL;
 }
 
 void frame_set_function(struct frame *frame, const char *start, const char *end) {
-    char *symbol = text_between(start, end), *name = function_name_of(symbol);
+    char *symbol = text_between(start, end);
+    char *name =
+        name_in(symbol, unknown) || text_equals(symbol, "(below main)") ? NULL : function_name_of(symbol);
     free(frame->function);
     frame->function = name ? part_between(name, name + strlen(name)) : NULL;
     free(name);
@@ -65,8 +69,7 @@ static bool looks_like_source(const char *token) {
 }
 
 // The end of a function's name, which may have a return type, template arguments and parameters.
-static const char *function_end(const char *at) {
-    while (*at) {
+static const char *function_end(const char *at) { while (*at && *at != '`' && *at != '"') {
         if (take_text(&at, "operator")) {
             at += strspn(at, "<>=-");
         } else if (*at == '(' || *at == '<' || *at == '{') {
@@ -266,6 +269,8 @@ static bool parse_python(const char *file, struct frame_line *parsed) {
     at = skip_spaces(at);
     parsed->frame.function = part_between(at, at + strcspn(at, " `"));
     parsed->frame.file = part_between(file, quote);
+    for (char *slash = parsed->frame.file; slash && (slash = strchr(slash, '\\'));)
+        *slash = '/';
     return parsed->frame.function != NULL;
 }
 
@@ -285,8 +290,9 @@ static bool parse_any(const char *line, struct frame_line *parsed) {
         parsed->style = STYLE_LLDB;
         return strstr(line, "frame #") && parse_lldb(skip_spaces(at + 1), frame);
     }
-    if (at && parse_numbered(skip_spaces(at), frame))
-        return true;
+    if (at && parse_numbered(skip_spaces(at), frame)) {
+parsed->ends_in_name = frame->function && !frame->file && !frame->module && !strpbrk(at, "(<");
+return true; }
     frame_free(frame);
     parsed->number = -1;
     if ((at = text_after(line, "File \"")))

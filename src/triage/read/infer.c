@@ -51,17 +51,21 @@ static bool could_be_signal_frame(const struct frame *frame) {
             (!frame->function || name_in(frame->function, "killpg *sigaction")));
 }
 
+// False at the bottom of a stack, where libc's frames start the thread.
+static bool anything_matters_from(const struct stack *stack, size_t start) {
+    for (size_t i = start; i < stack->count; i++)
+        if (frame_matters(&stack->items[i]))
+            return true;
+    return false;
+}
+
 void mark_reporter_frames(struct stack *stack) {
     enum { DEEPEST_SIGNAL_FRAME = 6 };
     // A trace that starts in libc is glibc's own, printed without any signal.
     if (!stack->count || could_be_signal_frame(&stack->items[0]))
         return;
     for (size_t i = 1; i < stack->count && i <= DEEPEST_SIGNAL_FRAME; i++) {
-        bool thread_start =
-            i + 2 >= stack->count || top_has(&(struct stack){stack->items + i, 2, 0}, 2, "__libc_start*");
-        if (could_be_signal_frame(&stack->items[i]) &&
-            !(thread_start && !stack->items[i].signal &&
-              (i + 1 == stack->count || !frame_matters(&stack->items[i + 1])))) {
+        if (could_be_signal_frame(&stack->items[i]) && anything_matters_from(stack, i + 1)) {
             stack->items[i].signal = true;
             while (i--)
                 stack->items[i].reporter = true;
@@ -102,20 +106,40 @@ static const char *kind_from_frames(const struct stack *stack) {
     return NULL;
 }
 
+// Whether the abort is that of a crash handler, which caught some other signal.
+static bool hides_signal(const struct crash_report *report) {
+    const struct stack *stack = &report->native;
+    size_t first = stack_first_that_matters(stack);
+    bool raised = false, caught = false;
+    for (size_t i = 0; i < first; i++) {
+        caught |= raised && frame_is_signal(&stack->items[i]);
+        raised = !frame_is_signal(&stack->items[i]) && (raised || frame_raises(&stack->items[i]));
+    }
+    return caught && !raised;
+}
+
+// The handler's name may tell which signal it caught.
+static bool handles_segv(const struct stack *stack) {
+    size_t first = stack_first_that_matters(stack);
+    for (size_t i = 0; i < first; i++)
+        if (lower_name_in(stack->items[i].function, "*segv* *segfault*"))
+            return true;
+    return false;
+}
+
 void infer_kind(struct crash_report *report, bool every_thread_waits) {
     const char *kind = NULL;
     if (!report->kind || text_equals(report->kind, "abort"))
         kind = kind_from_frames(&report->native);
+    if (!kind && (!report->kind || text_equals(report->kind, "abort")) && handles_segv(&report->native))
+        kind = overflows(report) ? "stack-overflow" : "segv";
     if (!kind && (!report->kind || name_in(report->kind, "segv bus-error")) && overflows(report))
         kind = "stack-overflow";
     if (!kind && every_thread_waits && (!report->kind || text_equals(report->kind, "timeout")))
         kind = "deadlock";
-    if (!kind && !report->kind) {
-        // An abort above a signal frame is a crash handler's, and hides the real signal.
-        bool handled = false;
-        for (size_t i = 0; i < report->native.count && i < TOP_FRAMES; i++)
-            handled |= frame_is_signal(&report->native.items[i]);
-        kind = !handled && top_has(&report->native, TOP_FRAMES, "abort __GI_abort") ? "abort" : "crash";
+    if (!kind && (!report->kind || text_equals(report->kind, "abort"))) {
+        bool aborts = report->kind || top_has(&report->native, TOP_FRAMES, "abort __GI_abort");
+        kind = aborts && !hides_signal(report) ? "abort" : "crash";
     }
     if (kind) {
         free(report->kind);

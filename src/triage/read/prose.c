@@ -25,6 +25,7 @@ static const struct phrase symptoms[] = {
     {"stack overflow", "stack overflow", "stack-overflow"},
     {"overflows the stack", "stack overflow", "stack-overflow"},
     {"segmentation fault", "segmentation fault", "segv"},
+    {"segment fault", "segmentation fault", "segv"},
     {"segfault", "segmentation fault", "segv"},
     {"seg fault", "segmentation fault", "segv"},
     {"seg-fault", "segmentation fault", "segv"},
@@ -54,45 +55,26 @@ static const struct phrase symptoms[] = {
 enum { WEAK_SYMPTOMS = 3 };
 
 static const struct phrase topics[] = {
-    {"thread", .meaning = TOPIC_THREADS},
-    {"multithread", .meaning = TOPIC_THREADS},
-    {"concurrent", .meaning = TOPIC_THREADS},
-    {"mutex", .meaning = TOPIC_THREADS},
-    {"race", .meaning = TOPIC_THREADS},
-    {"gil", .meaning = TOPIC_THREADS},
-    {"random", .meaning = TOPIC_CHANCE},
-    {"intermittent", .meaning = TOPIC_CHANCE},
-    {"flaky", .meaning = TOPIC_CHANCE},
-    {"sometimes", .meaning = TOPIC_CHANCE},
-    {"occasional", .meaning = TOPIC_CHANCE},
-    {"nondeterministic", .meaning = TOPIC_CHANCE},
-    {"under load", .meaning = TOPIC_CHANCE},
-    {"garbage collect", .meaning = TOPIC_COLLECTOR},
-    {"gc.collect", .meaning = TOPIC_COLLECTOR},
-    {"reference cycle", .meaning = TOPIC_COLLECTOR},
-    {"gc.garbage", .meaning = TOPIC_FINALIZERS},
-    {"__del__", .meaning = TOPIC_FINALIZERS},
-    {"finalizer", .meaning = TOPIC_FINALIZERS},
-    {"resurrect", .meaning = TOPIC_FINALIZERS},
-    {"weakref", .meaning = TOPIC_FINALIZERS},
-    {"out of memory", .meaning = TOPIC_MEMORY},
-    {"memoryerror", .meaning = TOPIC_MEMORY},
-    {"bad_alloc", .meaning = TOPIC_MEMORY},
-    {"low memory", .meaning = TOPIC_MEMORY},
-    {"set_nomemory", .meaning = TOPIC_MEMORY},
-    {"signal handler", .meaning = TOPIC_SIGNALS},
-    {"sigprof", .meaning = TOPIC_SIGNALS},
-    {"sigalrm", .meaning = TOPIC_SIGNALS},
-    {"setitimer", .meaning = TOPIC_SIGNALS},
-    {"profiler", .meaning = TOPIC_SIGNALS},
-    {"profiling", .meaning = TOPIC_SIGNALS},
-    {"recursion", .meaning = TOPIC_DEPTH},
-    {"deeply nested", .meaning = TOPIC_DEPTH},
-    {"stack size", .meaning = TOPIC_DEPTH},
-    {"shutdown", .meaning = TOPIC_EXIT},
-    {"at exit", .meaning = TOPIC_EXIT},
-    {"on exit", .meaning = TOPIC_EXIT},
-    {"atexit", .meaning = TOPIC_EXIT},
+    {"thread", .meaning = TOPIC_THREADS},         {"multithread", .meaning = TOPIC_THREADS},
+    {"concurrent", .meaning = TOPIC_THREADS},     {"mutex", .meaning = TOPIC_THREADS},
+    {"race", .meaning = TOPIC_THREADS},           {"gil", .meaning = TOPIC_THREADS},
+    {"random", .meaning = TOPIC_CHANCE},          {"intermittent", .meaning = TOPIC_CHANCE},
+    {"flaky", .meaning = TOPIC_CHANCE},           {"sometimes", .meaning = TOPIC_CHANCE},
+    {"occasional", .meaning = TOPIC_CHANCE},      {"nondeterministic", .meaning = TOPIC_CHANCE},
+    {"under load", .meaning = TOPIC_CHANCE},      {"garbage collect", .meaning = TOPIC_COLLECTOR},
+    {"gc.collect", .meaning = TOPIC_COLLECTOR},   {"reference cycle", .meaning = TOPIC_COLLECTOR},
+    {"gc.garbage", .meaning = TOPIC_FINALIZERS},  {"__del__", .meaning = TOPIC_FINALIZERS},
+    {"finalizer", .meaning = TOPIC_FINALIZERS},   {"resurrect", .meaning = TOPIC_FINALIZERS},
+    {"weakref", .meaning = TOPIC_FINALIZERS},     {"out of memory", .meaning = TOPIC_MEMORY},
+    {"memoryerror", .meaning = TOPIC_MEMORY},     {"bad_alloc", .meaning = TOPIC_MEMORY},
+    {"low memory", .meaning = TOPIC_MEMORY},      {"set_nomemory", .meaning = TOPIC_MEMORY},
+    {"signal handler", .meaning = TOPIC_SIGNALS}, {"sigprof", .meaning = TOPIC_SIGNALS},
+    {"sigalrm", .meaning = TOPIC_SIGNALS},        {"setitimer", .meaning = TOPIC_SIGNALS},
+    {"profiler", .meaning = TOPIC_SIGNALS},       {"profiling", .meaning = TOPIC_SIGNALS},
+    {"to profile", .meaning = TOPIC_SIGNALS},     {"recursion", .meaning = TOPIC_DEPTH},
+    {"deeply nested", .meaning = TOPIC_DEPTH},    {"stack size", .meaning = TOPIC_DEPTH},
+    {"shutdown", .meaning = TOPIC_EXIT},          {"at exit", .meaning = TOPIC_EXIT},
+    {"on exit", .meaning = TOPIC_EXIT},           {"atexit", .meaning = TOPIC_EXIT},
     {"daemon thread", .meaning = TOPIC_EXIT},
 };
 _Static_assert(COUNT_OF(symptoms) <= 64 && COUNT_OF(topics) <= 64, "one bit a row");
@@ -224,6 +206,7 @@ void prose_read(struct prose *prose, const char *line, size_t number, bool own_w
     uint64_t found = phrases_in(line, &sieve, symptoms, COUNT_OF(symptoms));
     if (found) {
         prose->symptoms |= found;
+        prose->own_symptoms |= own_words ? found : 0;
         prose->first_symptom = prose->first_symptom ? prose->first_symptom : number;
         prose->last_symptom = number;
         flush_recent(prose, number);
@@ -254,7 +237,7 @@ void prose_finish(struct prose *prose, struct crash_reports *reports, size_t fir
         // A trace without a headline takes its kind from the prose, but only one that a debugger could have
         // shown.
         for (size_t row = 0; row < COUNT_OF(symptoms) && text_equals(report->kind, "crash"); row++) {
-            if (prose->symptoms >> row & 1 &&
+            if (prose->own_symptoms >> row & 1 &&
                 name_in(symptoms[row].kind, "segv bus-error stack-overflow deadlock")) {
                 free(report->kind);
                 report->kind = xstrdup(symptoms[row].kind);

@@ -8,6 +8,7 @@ enum { PROSE_MOST_NAMES = 16 };
 // All zeros is an empty one.
 struct prose {
     uint64_t symptoms, topics;          // a bit for each row of the tables
+    uint64_t own_symptoms;              // those that no tool printed
     size_t first_symptom, last_symptom; // line numbers
     bool fenced;
     struct {

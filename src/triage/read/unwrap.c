@@ -37,15 +37,28 @@ static bool breaks_between_words(const char *before, const char *after) {
            (*after == '/' && text_ends_with(last, ")"));
 }
 
+static bool has_open_quote(const char *text) {
+    bool open = false;
+    for (; (text = strchr(text, '"')); text++)
+        open = !open;
+    return open;
+}
+
+static bool has_open_arguments(const char *frame) {
+    const char *open = strstr(frame, " (");
+    return open && !skip_brackets(open + 1);
+}
+
 // Whether a frame plainly goes on in the next line, as gdb's do at the width of its own terminal.
 static bool frame_goes_on(const char *frame, const char *next) {
     if (!starts_frame(frame))
         return false;
     const char *open = strchr(frame, '('), *space = strrchr(frame, ' '), *last = space ? space + 1 : frame;
     bool only_address = text_starts_with(last, "0x") && !*skip_word(last) && !open;
-    return (open && !skip_brackets(open)) || only_address || name_in(last, "in at from line File #* *,") ||
-           text_starts_with(next, "at ") || text_starts_with(next, "from ") ||
-           text_starts_with(next, "in ") || *next == '(' || text_starts_with(next, "[0x");
+    return (open && !skip_brackets(open)) || has_open_arguments(frame) || only_address ||
+           name_in(last, "in at from line File #* *,") || text_starts_with(next, "at ") ||
+           text_starts_with(next, "from ") || text_starts_with(next, "in ") || *next == '(' ||
+           text_starts_with(next, "[0x");
 }
 
 static enum joint joint_before(const struct unwrapper *unwrapper, size_t index) {
@@ -61,10 +74,12 @@ static enum joint joint_before(const struct unwrapper *unwrapper, size_t index) 
                    width + 1 + strcspn(line->text, " ") > widest;
     if (!full && !no_room && !frame_goes_on(unwrapper->joined, line->text))
         return SEPARATE;
-    if (starts_frame(line->text))
-        return SEPARATE;
-    // A headline's telling words may come after its break, but no frame runs on into a headline.
-    if (starts_marker(line->text) && !strstr(line->text, ": Assertion "))
+    // The rest of a module's path looks like a frame of its own.
+if (full && *unwrapper->joined == '/' && !strpbrk(unwrapper->joined, " [")) return GLUED;
+if (starts_frame(line->text)) return SEPARATE;
+    // gdb quotes messages among a frame's arguments. Anywhere else one starts a line of its own.
+    bool quoted = (strchr(line->text, '"') || has_open_quote(unwrapper->joined)) && starts_frame(unwrapper->joined) && has_open_arguments(unwrapper->joined);
+    if (!quoted && starts_marker(line->text))
         return SEPARATE;
     if (name_in(unwrapper->joined, "```* ~~~* ====*"))
         return SEPARATE;
@@ -103,17 +118,32 @@ static void forget(struct unwrapper *unwrapper, size_t count) {
     memmove(unwrapper->batch, unwrapper->batch + count, unwrapper->count * sizeof *unwrapper->batch);
 }
 
-static void add_physical(struct unwrapper *unwrapper, char *line, size_t number) {
-    clean_characters(line);
-    const char *text = skip_prefixes(line);
-    // One space belongs to the prefix before it.
-    bool indented = text > line && text[-1] == ' ' && (text == line + 1 || text[-2] == ' ');
+static void queue(struct unwrapper *unwrapper, struct physical_line line) {
+    
     unwrapper->batch[unwrapper->count++] =
-        (struct physical_line){xstrdup(text), strlen(line), number, indented};
+        line;
     if (unwrapper->count == UNWRAP_BATCH) {
         join_until(unwrapper, UNWRAP_BATCH - UNWRAP_NEIGHBOURS);
         forget(unwrapper, unwrapper->done - UNWRAP_NEIGHBOURS - 1);
     }
+}
+
+static void add_physical(struct unwrapper *unwrapper, char *line, size_t number) {
+    clean_characters(line);
+    const char *text = skip_prefixes(line);
+    // A Markdown fence that shares its line with the report gets a line of its own.
+    if (text_starts_with(text, "```") && *skip_spaces(skip_word(skip_spaces(text + strspn(text, "`"))))) {
+        queue(unwrapper, (struct physical_line){.text = xstrdup("```"), .number = number});
+        text = skip_prefixes(text + strspn(text, "`"));
+    }
+    bool closes = *text != '`' && text_ends_with(text, "```");
+    if (closes)
+        line[strlen(line) - 3] = '\0';
+    // One space belongs to the prefix before it.
+bool indented = text > line && text[-1] == ' ' && (text == line + 1 || text[-2] == ' ');
+queue(unwrapper, (struct physical_line){xstrdup(text), strlen(line), number, indented});
+    if (closes)
+        queue(unwrapper, (struct physical_line){.text = xstrdup("```"), .number = number});
 }
 
 void unwrapper_add(void *context, char *line, size_t number) {

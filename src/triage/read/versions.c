@@ -66,7 +66,8 @@ static void read_version(struct versions *versions, const char *line, const char
     else if (text_equals(name, "libc") && *gap == '-')
         snprintf(name, sizeof name, "glibc");
     bool platform = name_in(name, platforms), python = text_equals(name, "python");
-    if (!is_lower(*name) || name_in(name, not_names) || (python && *start != '2' && *start != '3') ||
+    if (!is_lower(*name) || !name[1] || name_in(name, not_names) ||
+        (python && *start != '2' && *start != '3') ||
         (!platform && (gap == start || *gap == '/' || (parts < 3 && !marked) || parts > 3)))
         return;
     // A suffix such as rc1, or the t of a free-threaded build.
