@@ -9,3 +9,7 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} PRIVATE ${parts} PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
+
+if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+  add_subdirectory(fuzz)
+endif()

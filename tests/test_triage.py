@@ -170,7 +170,9 @@ def test_who_freed_and_allocated(triage, name):
 
 
 def test_a_frame_without_symbols_keeps_its_module_and_offset(triage):
-    [report] = triage("==1==ERROR: AddressSanitizer: SEGV on unknown address 0x0\n  #0 0x55  (/a b/c.so+0x1234)\n")
+    [report] = triage(
+        "==1==ERROR: AddressSanitizer: SEGV on unknown address 0x0\n  #0 0x55  (/a b/c.so+0x1234)\n"
+    )
     assert (report["native"][0]["module"], report["native"][0]["offset"]) == ("/a b/c.so", 0x1234)
 
 

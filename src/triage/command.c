@@ -18,7 +18,7 @@ static char *focus_of(const struct crash_report *report) {
     size_t count = stack_telling_frames(&report->native, frames, COUNT_OF(frames));
     for (size_t i = 0; i < count; i++) {
         const char *name = frames[i]->module ? path_name(frames[i]->module) : NULL;
-        if (name_in(name, "*.cpython-* *.abi3.so") && is_word(*name))
+        if (name && name_in(name, "*.cpython-* *.abi3.so") && is_word(*name))
             return text_between(name, strchr(name, '.'));
     }
     return NULL;

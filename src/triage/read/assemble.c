@@ -84,9 +84,9 @@ static void end_native_stack(struct assembler *self) {
     if (!self->native.count)
         return;
     // The name in a line that was cut off may be only the start of one.
-if (self->last_is_bare && self->bare_frames == 1 && self->native.count > 1)
- frame_free(&self->native.items[--self->native.count]);
-if (self->style == STYLE_SELF_PRINTED)
+    if (self->last_is_bare && self->bare_frames == 1 && self->native.count > 1)
+        frame_free(&self->native.items[--self->native.count]);
+    if (self->style == STYLE_SELF_PRINTED)
         mark_reporter_frames(&self->native);
     enum marker_type role = self->native_role;
     int score = score_of(self);
@@ -170,8 +170,9 @@ void assemble_frame(struct assembler *self, struct frame_line *parsed, size_t li
             self->native_role = MARK_UNWANTED;
         end_python_stack(self);
         need_report(self);
-        self->depth = self->bare_frames = 0; }
-self->bare_frames += self->last_is_bare = parsed->ends_in_name;
+        self->depth = self->bare_frames = 0;
+    }
+    self->bare_frames += self->last_is_bare = parsed->ends_in_name;
     self->depth = parsed->number > 0 ? (size_t)parsed->number + 1 : self->depth + 1;
     self->style = parsed->style;
     self->last_number = parsed->number;

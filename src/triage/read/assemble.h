@@ -25,8 +25,8 @@ struct assembler {
     enum marker_type native_role, python_role;
     enum frame_style style;
     int thread, last_number;
-size_t bare_frames; // of the native stack, how many lines ended in a name
-bool last_is_bare;
+    size_t bare_frames; // of the native stack, how many lines ended in a name
+    bool last_is_bare;
     size_t depth, last_frame_line, last_traceback_line;
 };
 

@@ -69,7 +69,8 @@ static bool looks_like_source(const char *token) {
 }
 
 // The end of a function's name, which may have a return type, template arguments and parameters.
-static const char *function_end(const char *at) { while (*at && *at != '`' && *at != '"') {
+static const char *function_end(const char *at) {
+    while (*at && *at != '`' && *at != '"') {
         if (take_text(&at, "operator")) {
             at += strspn(at, "<>=-");
         } else if (*at == '(' || *at == '<' || *at == '{') {
@@ -171,7 +172,8 @@ static bool parse_macos(const char *at, struct frame_line *parsed) {
     if (!take_number(&at, &parsed->number) || *at != ' ')
         return false;
     const char *module = skip_spaces(at), *rest = skip_spaces(token_end(module));
-    if (*module == '#' || !take_address(&rest, &address) || !strstr(rest, " + "))
+    if (*module == '#' || (!strstr(rest, " + ") && token_end(rest) - rest != 18) ||
+        !take_address(&rest, &address))
         return false;
     set_module(&parsed->frame, module, token_end(module));
     rest = skip_spaces(rest);
@@ -200,8 +202,8 @@ static bool parse_valgrind(const char *at, struct frame_line *parsed) {
 static void set_symbol_and_offset(struct frame *frame, const char *start, const char *end) {
     const char *plus = memrchr(start, '+', (size_t)(end - start));
     frame_set_function(frame, start, plus ? plus : end);
-    if (plus++ == start)
-        take_address(&plus, &frame->offset);
+    if (take_text(&start, "+"))
+        take_address(&start, &frame->offset);
 }
 
 // "lib.so(f+0x12) [0x7f12]" or "lib.so[0x7f12]", from backtrace_symbols.
@@ -291,8 +293,9 @@ static bool parse_any(const char *line, struct frame_line *parsed) {
         return strstr(line, "frame #") && parse_lldb(skip_spaces(at + 1), frame);
     }
     if (at && parse_numbered(skip_spaces(at), frame)) {
-parsed->ends_in_name = frame->function && !frame->file && !frame->module && !strpbrk(at, "(<");
-return true; }
+        parsed->ends_in_name = frame->function && !frame->file && !frame->module && !strpbrk(at, "(<");
+        return true;
+    }
     frame_free(frame);
     parsed->number = -1;
     if ((at = text_after(line, "File \"")))
@@ -329,7 +332,7 @@ bool starts_frame(const char *line) {
     if (take_text(&at, "at 0x") || take_text(&at, "by 0x"))
         return *skip_word(at) == ':';
     // What a wrapped line of backtrace_symbols starts with: a number, or a path and a symbol.
-    if (*at == '(' && (at++, take_number(&at, &number)))
+    if (take_text(&at, "(") && take_number(&at, &number))
         return *at == ')';
     const char *open = memchr(line, '(', (size_t)(token_end(line) - line));
     if (open && *line == '/')

@@ -15,8 +15,8 @@ enum frame_style {
 struct frame_line {
     struct frame frame;
     enum frame_style style;
-    int number; // -1 when the style has none
-bool ends_in_name; // as no tool's line does, unless it was cut off
+    int number;        // -1 when the style has none
+    bool ends_in_name; // as no tool's line does, unless it was cut off
 };
 
 // When it returns true, the caller frees parsed->frame.

@@ -170,8 +170,8 @@ static bool looks_like_function(const char *line, const char *start, const char 
 static void read_names(struct prose *prose, const char *line, size_t number) {
     for (const char *at = line; *at;) {
         const char *start = at;
-        if (!is_word(*at++) ||
-            (at = skip_scoped_name(start), !looks_like_function(line, start, at, prose->fenced)))
+        at = is_word(*start) ? skip_scoped_name(start) : start + 1;
+        if (!is_word(*start) || !looks_like_function(line, start, at, prose->fenced))
             continue;
         char *name = text_between(start, at);
         if (name_in(name, "std::* free malloc abort print main x86_64")) {

@@ -66,19 +66,28 @@ static enum joint joint_before(const struct unwrapper *unwrapper, size_t index) 
     if (!*line->text || !*previous->text || unwrapper->pieces >= MOST_PIECES ||
         unwrapper->length + strlen(line->text) >= LONGEST_LINE)
         return SEPARATE;
+    const char *bracket = strrchr(unwrapper->joined, '[');
+    if (text_starts_with(bracket, "[0x") && text_equals(skip_word(bracket + 1), "]"))
+        return SEPARATE; // the end of a frame from backtrace_symbols
     size_t equals = 0, widest = widest_near(unwrapper, index - 1, &equals), width = previous->width;
     bool usual = width == 80 || width == 120 || width == 132;
     bool full = width >= NARROWEST_WRAP && width <= WIDEST_WRAP &&
                 ((width >= widest && (equals >= 2 || usual)) || (usual && equals >= 3));
-    bool no_room = widest >= NARROWEST_WRAP && widest <= 132 && !line->indented &&
-                   width + 1 + strcspn(line->text, " ") > widest;
+    // Past a terminal's usual width, one long line is no sign of wrapping.
+    bool wrapped =
+        widest >= NARROWEST_WRAP && (widest <= 100 || (widest <= 132 && (width < widest || equals >= 2)));
+    bool no_room = wrapped && !line->indented && width + 1 + strcspn(line->text, " ") > widest;
     if (!full && !no_room && !frame_goes_on(unwrapper->joined, line->text))
         return SEPARATE;
     // The rest of a module's path looks like a frame of its own.
-if (full && *unwrapper->joined == '/' && !strpbrk(unwrapper->joined, " [")) return GLUED;
-if (starts_frame(line->text)) return SEPARATE;
+    if (full && *unwrapper->joined == '/' && !strpbrk(unwrapper->joined, " ["))
+        return GLUED;
+    if (starts_frame(line->text))
+        return SEPARATE;
     // gdb quotes messages among a frame's arguments. Anywhere else one starts a line of its own.
-    bool quoted = (strchr(line->text, '"') || has_open_quote(unwrapper->joined)) && starts_frame(unwrapper->joined) && has_open_arguments(unwrapper->joined);
+    bool quoted = (strchr(line->text, '"') || has_open_quote(unwrapper->joined)) &&
+                  starts_frame(unwrapper->joined) &&
+                  (has_open_arguments(unwrapper->joined) || *line->text == '(');
     if (!quoted && starts_marker(line->text))
         return SEPARATE;
     if (name_in(unwrapper->joined, "```* ~~~* ====*"))
@@ -119,9 +128,8 @@ static void forget(struct unwrapper *unwrapper, size_t count) {
 }
 
 static void queue(struct unwrapper *unwrapper, struct physical_line line) {
-    
-    unwrapper->batch[unwrapper->count++] =
-        line;
+
+    unwrapper->batch[unwrapper->count++] = line;
     if (unwrapper->count == UNWRAP_BATCH) {
         join_until(unwrapper, UNWRAP_BATCH - UNWRAP_NEIGHBOURS);
         forget(unwrapper, unwrapper->done - UNWRAP_NEIGHBOURS - 1);
@@ -140,8 +148,8 @@ static void add_physical(struct unwrapper *unwrapper, char *line, size_t number)
     if (closes)
         line[strlen(line) - 3] = '\0';
     // One space belongs to the prefix before it.
-bool indented = text > line && text[-1] == ' ' && (text == line + 1 || text[-2] == ' ');
-queue(unwrapper, (struct physical_line){xstrdup(text), strlen(line), number, indented});
+    bool indented = text > line && text[-1] == ' ' && (text == line + 1 || text[-2] == ' ');
+    queue(unwrapper, (struct physical_line){xstrdup(text), strlen(line), number, indented});
     if (closes)
         queue(unwrapper, (struct physical_line){.text = xstrdup("```"), .number = number});
 }
