@@ -72,6 +72,7 @@ DAMAGE = {
     "utf-16-unmarked": lambda text: text.encode("utf-16-le"),
     "no-indentation": each_line(str.strip),
     "collapsed-spaces": each_line(lambda line: " ".join(line.split())),
+    "doubled-hash": lambda text: text.replace("#0 ", "##0 "),
     "double-spaced": each_line(lambda line: line + "\n"),
     "quoted-twice": each_line(lambda line: "> > " + line),
     "fenced": lambda text: f"It fails, see #12 (and #13).\n\n```text\n{text}```\n\nThanks!\n",

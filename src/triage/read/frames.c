@@ -281,7 +281,7 @@ static const char *after_frame_number(const char *line, int *number) {
     const char *at = strchr(line, '#');
     if (!at || (at > line && is_word(at[-1])))
         return NULL;
-    at++;
+    at += strspn(at, "#"); // people double it, since Markdown takes one for a heading
     return take_number(&at, number) && (*at == ' ' || *at == ':' || !*at) ? at : NULL;
 }
 
