@@ -1,0 +1,55 @@
+"""The runtime's built-in module. It exists only in an interpreter that Jostle started, and is private."""
+
+from types import CodeType
+from typing import Callable, NoReturn
+
+def attach() -> tuple[int, int, int]:
+    """Hooks the interpreter. Returns the target's form, the fork point and the levers."""
+
+def serve() -> None:
+    """Forks a run for each request, and returns in each."""
+
+def settle() -> None:
+    """Lets other threads run until they wait."""
+
+def begin() -> tuple[int, int]:
+    """Starts the tape. Returns the run's mode, and the milliseconds that stress may take."""
+
+def call(function: Callable[[], object], /) -> object:
+    """Calls the target. Allocations can fail only in here."""
+
+def stop_failing() -> None: ...
+def take(kind: int, /) -> int:
+    """The value of the tape's whole-run choice of this kind, or -1."""
+
+def draw() -> int:
+    """The tape's next data byte."""
+
+def excuse(added: int, /) -> int:
+    """Adds reasons why an exception proves nothing, and returns them all."""
+
+def count_finalized(count: int, /) -> int: ...
+def is_run() -> int:
+    """False in a child that the target forked."""
+
+def fail(kind: bytes, message: bytes, frames: list[tuple[bytes, bytes, int]], /) -> NoReturn: ...
+def give_up(problem: bytes, /) -> NoReturn: ...
+def heap_state() -> tuple[int, int]:
+    """How much of the heap is live, and the serial of the latest block."""
+
+def blame_leak(after: int, up_to: int, /) -> None: ...
+def end() -> None:
+    """Ends the run. Returns only if the interpreter is to finalize."""
+
+def frames_learn(
+    inner: CodeType, outer: CodeType, name: str, file: str, code_size: int, strings: tuple[str, ...], /
+) -> None: ...
+def gc_learn_thresholds(first: int, head_size: int, /) -> None: ...
+def gc_learn_survivors(count: int, /) -> None: ...
+def gc_on_phase(phase: str, details: dict[str, int], /) -> None: ...
+def gc_set_actor(actor: Callable[[int, int], None], /) -> None: ...
+def part(name: str, /) -> str:
+    """The source of one of the files in python/boot."""
+
+def has_native_slots(kind: type, written_in_python: type, /) -> int:
+    """Whether the type's tp_dealloc is not the one that every class statement gets."""

@@ -1,0 +1,244 @@
+"""Runs inside the target's interpreter: loads the target, serves runs, and ends each one.
+
+The files of this folder are built into the runtime. They run on CPython 3.6 and later, and import only built-in
+modules: some bugs show only on a module's first use.
+"""
+
+import sys
+
+import _jostle
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType, TracebackType
+    from typing import Any, Callable, NoReturn
+
+# These numbers are those of src/tape/.
+FORM_FUNCTION = 0
+FORK_AFTER_IMPORT, FORK_BEFORE_IMPORT = 0, 1
+MODE_STRESS, MODE_LEAKS = 3, 4
+CHOICE_GC_AT_END, CHOICE_FINALIZER_AT_END = 8, 9
+COLLECTING_LEVERS = 0b1010
+EXCUSE_USED = 1 << 8
+BAD_RETURNS = (
+    "without setting an e",
+    "with an error set",
+    "with an exception set",
+    "error return without exception set",
+)
+
+
+def borrow(name: str) -> "ModuleType":
+    """Imports a module, and leaves sys.modules as it was."""
+    was_loaded = name in sys.modules
+    module = __import__(name)
+    if not was_loaded:
+        del sys.modules[name]
+    return module
+
+
+def part(name: str) -> "dict[str, Any]":
+    namespace = {"__name__": "_jostle_" + name}
+    exec(compile(_jostle.part(name), "<jostle>", "exec", dont_inherit=True, optimize=2), namespace)
+    return namespace
+
+
+gc = borrow("gc")
+
+
+def encoded(text: str) -> bytes:
+    return text.encode("utf-8", "backslashreplace").replace(b"\0", b" ")
+
+
+def restore_environment() -> None:
+    posix = borrow("posix")
+    if b"JOSTLE_CHOSE_ALLOCATOR" in posix.environ:
+        for name in (b"JOSTLE_CHOSE_ALLOCATOR", b"PYTHONMALLOC"):
+            del posix.environ[name]
+            posix.unsetenv(name)
+
+
+def show_frames() -> None:
+    code = show_frames.__code__
+    strings = tuple("".join(["ZZZZ", last]) for last in "z\xe9\u20ac\U0001f40d")
+    size = type(code).__basicsize__
+    _jostle.frames_learn(code, show_layouts.__code__, code.co_name, code.co_filename, size, strings)
+
+
+def show_layouts(levers: int) -> None:
+    """Puts known values into the interpreter's private state, for the runtime to find."""
+    show_frames()
+    thresholds, unusual = gc.get_threshold(), 0x4A057100
+    gc.set_threshold(unusual, unusual + 1, unusual + 2)
+    _jostle.gc_learn_thresholds(unusual, sys.getsizeof([]) - [].__sizeof__())
+    gc.set_threshold(*thresholds)
+    if levers & COLLECTING_LEVERS and getattr(sys, "_is_gil_enabled", lambda: True)():
+        ballast: list[list[None]] = []
+        for _ in range(2):
+            gc.collect()
+            _jostle.gc_learn_survivors(len(gc.get_objects()))
+            ballast += [[] for _ in range(300)]
+
+
+def own_frames_dropped(traceback: "TracebackType | None") -> "TracebackType | None":
+    while traceback and traceback.tb_frame.f_code.co_filename.startswith(("<jostle>", "<frozen importlib")):
+        traceback = traceback.tb_next
+    return traceback
+
+
+def show(error: BaseException) -> None:
+    error = error.with_traceback(own_frames_dropped(error.__traceback__))
+    sys.stderr = sys.__stderr__
+    sys.__excepthook__(type(error), error, error.__traceback__)
+    flush()
+
+
+def flush() -> None:
+    for stream in (sys.__stdout__, sys.__stderr__):
+        try:
+            stream.flush()  # type: ignore[union-attr]
+        except Exception:
+            pass
+
+
+def is_bad_return(error: "BaseException | None") -> bool:
+    return type(error) is SystemError and any(words in str(error) for words in BAD_RETURNS)
+
+
+def fail(error: BaseException) -> "NoReturn":
+    frames = []
+    traceback = own_frames_dropped(error.__traceback__)
+    while traceback:
+        code = traceback.tb_frame.f_code
+        frames.append((encoded(code.co_name), encoded(code.co_filename), traceback.tb_lineno or 0))
+        traceback = traceback.tb_next
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    kind = (
+        "bad-error-return"
+        if is_bad_return(error)
+        else "exit"
+        if isinstance(error, SystemExit)
+        else "exception"
+    )
+    if kind == "exit":
+        flush()
+    else:
+        show(error)
+    message = type(error).__name__ + (": " + message if message else "")
+    _jostle.fail(kind.encode(), encoded(message), frames[::-1])
+
+
+def judge(error: "BaseException | None") -> None:
+    """Fails the run, unless a fault that was injected explains the exception."""
+    _jostle.stop_failing()
+    if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
+        return
+    if is_bad_return(error) or not _jostle.excuse(0):
+        fail(error)
+    _jostle.excuse(EXCUSE_USED)
+
+
+def on_thread_exception(details: "Any") -> None:
+    if not _jostle.is_run():
+        thread_excepthook(details)
+    elif details.exc_type is not SystemExit:
+        judge(details.exc_value)
+
+
+def on_unraisable(details: "Any") -> None:
+    # Python ignores an exception in a finalizer, and so do we.
+    if _jostle.is_run() and (
+        "in thread started by" in (details.err_msg or "") or is_bad_return(details.exc_value)
+    ):
+        judge(details.exc_value)
+    sys.__unraisablehook__(details)
+
+
+def format_thread_exception() -> str:
+    if _jostle.is_run():
+        judge(sys.exc_info()[1])
+    return repr(sys.exc_info()[1])
+
+
+thread_excepthook: "Any" = getattr(sys.modules["_thread"], "_excepthook", None)
+
+
+def watch_threads() -> None:
+    threading: Any = sys.modules.get("threading")
+    if thread_excepthook is None:  # before 3.8
+        if threading:
+            threading._format_exc = format_thread_exception
+        return
+    sys.modules["_thread"]._excepthook = on_thread_exception  # type: ignore[attr-defined]
+    if threading and threading.excepthook is thread_excepthook:
+        threading.excepthook = on_thread_exception
+    if sys.unraisablehook is sys.__unraisablehook__:
+        sys.unraisablehook = on_unraisable
+
+
+def call(body: "Callable[[], object]") -> None:
+    try:
+        _jostle.call(body)
+    except BaseException as error:
+        if not _jostle.is_run():
+            raise
+        judge(error)
+
+
+def finish(form: int, finalizers: "dict[str, Any]") -> None:
+    """What happens between the target's return and the end of the process."""
+    if _jostle.take(CHOICE_GC_AT_END) >= 0 and gc.isenabled():
+        gc.collect()
+    action = _jostle.take(CHOICE_FINALIZER_AT_END)
+    if action >= 0 and gc.isenabled():
+        finalizers["collect"](action)
+    threading: Any = sys.modules.get("threading")
+    if threading and any(not thread.daemon for thread in threading.enumerate()[1:]):
+        call(threading._shutdown)
+        threading._shutdown = lambda: None
+    if form != FORM_FUNCTION and "atexit" in sys.modules:
+        sys.modules["atexit"]._run_exitfuncs()
+    _jostle.end()
+
+
+def main() -> None:
+    restore_environment()
+    form, fork_point, levers = _jostle.attach()
+    show_layouts(levers)
+    finalizers = part("finalizers") if levers & COLLECTING_LEVERS else {}
+    if finalizers:
+        finalizers["attach"](gc)
+    gc.callbacks.append(_jostle.gc_on_phase)
+    watch_threads()
+    sys.dont_write_bytecode = True  # so that every start of the driver finds the same files
+    if fork_point == FORK_BEFORE_IMPORT:
+        _jostle.serve()
+    loading = part("loading")
+    try:
+        body = loading["load"](form, *sys.argv[1:])
+    except loading["UsageError"] as error:
+        _jostle.give_up(encoded(str(error)))
+    except BaseException as error:
+        show(error)
+        _jostle.give_up(b"the target failed while it was being imported")
+    watch_threads()
+    flush()
+    gc.collect()  # A run's collections then fall in the same places, however the imports went.
+    if fork_point == FORK_AFTER_IMPORT:
+        _jostle.serve()
+    else:
+        _jostle.settle()
+    mode, milliseconds = _jostle.begin()
+    if mode == MODE_STRESS:
+        part("stress")["stress"](body, milliseconds / 1000)
+    elif mode == MODE_LEAKS:
+        part("leaks")["look_for_leaks"](lambda: call(body), gc)
+    else:
+        call(body)
+    finish(form, finalizers)
+
+
+main()

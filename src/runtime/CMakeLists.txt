@@ -1,0 +1,35 @@
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS *.c *.S)
+list(APPEND runtime_sources ${PROJECT_SOURCE_DIR}/src/tape/tape.c)
+set(portable_sources ${runtime_sources})
+list(FILTER portable_sources EXCLUDE REGEX /preempt/x86_64/)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  find_library(ZYDIS Zydis)
+endif()
+
+# jostle_runtime(NAME TYPE PREEMPTION): the runtime as a library of this type.
+function(jostle_runtime name type preemption)
+  if(preemption AND ZYDIS)
+    add_library(${name} ${type} ${runtime_sources})
+    target_link_libraries(${name} PUBLIC ${ZYDIS})
+  else()
+    add_library(${name} ${type} ${portable_sources})
+    target_compile_definitions(${name} PRIVATE RUNTIME_WITHOUT_PREEMPTION)
+  endif()
+  if(NOT type STREQUAL SHARED)
+    target_compile_definitions(${name} PRIVATE RUNTIME_IS_LINKED)
+  endif()
+  # Never instrumented, whatever CFLAGS say. Cancellation and C++ exceptions unwind through its wrappers.
+  target_compile_options(${name} PRIVATE -O2 -fno-sanitize=all -U_FORTIFY_SOURCE -fvisibility=hidden -fno-builtin
+    -fno-omit-frame-pointer -fasynchronous-unwind-tables -fno-strict-aliasing -fno-stack-protector)
+  target_link_libraries(${name} PUBLIC m ${CMAKE_DL_LIBS} pthread)
+  foreach(part main loading finalizers stress leaks)
+    jostle_embed(${name} boot_${part} ${PROJECT_SOURCE_DIR}/python/boot/${part}.py)
+  endforeach()
+endfunction()
+
+jostle_runtime(jostle-runtime SHARED ON)
+target_link_options(jostle-runtime PRIVATE -static-libgcc -Wl,-z,now -Wl,--as-needed -Wl,--no-undefined)
+set_target_properties(jostle-runtime PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${JOSTLE_LIB_DIR})
+
+jostle_runtime(jostle_linked_runtime OBJECT ON)

@@ -1,0 +1,159 @@
+#define RUNTIME_DEFINES_BUILTINS
+#include "runtime/base.h"
+
+#include <dlfcn.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+#include <time.h>
+
+static struct result scratch_result;
+struct runtime runtime = {.result = &scratch_result};
+
+typedef uint64_t loose_word __attribute__((aligned(1), may_alias));
+
+void *copy_bytes(void *to, const void *from, size_t size) {
+    size_t at = 0;
+    for (; at + 8 <= size; at += 8)
+        *(loose_word *)((char *)to + at) = *(const loose_word *)((const char *)from + at);
+    for (; at < size; at++)
+        ((char *)to)[at] = ((const char *)from)[at];
+    return to;
+}
+
+void *fill_bytes(void *to, int byte, size_t size) {
+    size_t at = 0;
+    for (; at + 8 <= size; at += 8)
+        *(loose_word *)((char *)to + at) = UINT64_C(0x0101010101010101) * (uint8_t)byte;
+    for (; at < size; at++)
+        ((char *)to)[at] = (char)byte;
+    return to;
+}
+
+void *reserve_pages(size_t size) {
+    long address =
+        SYS(mmap, 0, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+    return address < 0 ? NULL : (void *)address;
+}
+
+bool read_safely(void *to, uintptr_t from, size_t size) {
+    struct iovec local = {to, size}, remote = {(void *)from, size};
+    long got = SYS(process_vm_readv, SYS(gettid), &local, 1, &remote, 1);
+    if (got >= 0 || got == -EFAULT)
+        return got == (long)size;
+    int ends[2]; // A sandbox refused the call. A pipe checks the address too.
+    if (SYS(pipe2, ends, 0) < 0)
+        return false;
+    got = SYS(write, ends[1], from, size) == (long)size ? SYS(read, ends[0], to, size) : -1;
+    SYS(close, ends[0]);
+    SYS(close, ends[1]);
+    return got == (long)size;
+}
+
+int64_t real_nanoseconds(int clock) {
+    struct timespec now = {0};
+    SYS(clock_gettime, clock, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+void real_nap(int64_t nanoseconds) {
+    struct timespec span = {nanoseconds / SECOND, nanoseconds % SECOND};
+    SYS(nanosleep, &span);
+}
+
+bool futex_sleep(atomic_int *word, int while_equal, int64_t timeout) {
+    struct timespec span = {timeout / SECOND, timeout % SECOND};
+    return SYS(futex, word, FUTEX_WAIT_PRIVATE, while_equal, timeout == NEVER ? NULL : &span) != -ETIMEDOUT;
+}
+
+void futex_rouse(atomic_int *word) {
+    SYS(futex, word, FUTEX_WAKE_PRIVATE, 1);
+}
+
+size_t text_length(const char *text) {
+    size_t length = 0;
+    while (text[length])
+        length++;
+    return length;
+}
+
+bool text_has_prefix(const char *text, const char *prefix) {
+    while (*prefix && *text == *prefix)
+        text++, prefix++;
+    return !*prefix;
+}
+
+bool text_is(const char *text, const char *other) {
+    return text_has_prefix(text, other) && !text[text_length(other)];
+}
+
+const char *text_find(const char *text, const char *part) {
+    for (; *text; text++)
+        if (text_has_prefix(text, part))
+            return text;
+    return NULL;
+}
+
+void text_copy(char *to, size_t capacity, const char *from) {
+    for (; capacity > 1 && *from; capacity--)
+        *to++ = *from++;
+    *to = '\0';
+}
+
+// Writes backwards from `end`, and returns the start.
+static char *spell(char *end, unsigned long value, unsigned base) {
+    *--end = '\0';
+    do
+        *--end = "0123456789abcdef"[value % base];
+    while (value /= base);
+    return end;
+}
+
+void text_compose_list(char *to, size_t capacity, const char *format, va_list arguments) {
+    char *end = to + capacity;
+    *to = '\0';
+    while (*format) {
+        char digits[24], letter[2] = {*format}, *piece = letter;
+        if (text_has_prefix(format, "%s")) {
+            piece = va_arg(arguments, char *);
+            format += 2;
+        } else if (text_has_prefix(format, "%ld")) {
+            long value = va_arg(arguments, long);
+            piece =
+                spell(digits + sizeof digits, value < 0 ? -(unsigned long)value : (unsigned long)value, 10);
+            if (value < 0)
+                *--piece = '-';
+            format += 3;
+        } else if (text_has_prefix(format, "%#lx")) {
+            piece = spell(digits + sizeof digits, va_arg(arguments, unsigned long), 16);
+            *--piece = 'x';
+            *--piece = '0';
+            format += 4;
+        } else {
+            format++;
+        }
+        text_copy(to, (size_t)(end - to), piece);
+        to += text_length(to);
+    }
+}
+
+void text_compose(char *to, size_t capacity, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    text_compose_list(to, capacity, format, arguments);
+    va_end(arguments);
+}
+
+void *find_real(const char *name) {
+    void *found = NULL;
+#ifdef RUNTIME_IS_LINKED
+    char interceptor[64];
+    text_compose(interceptor, sizeof interceptor, "__interceptor_%s", name);
+    if (!(found = dlsym(RTLD_DEFAULT, interceptor)))
+        dlerror(); // The target must not see our failed look-up.
+#endif
+    // Without a version, some glibc releases give the condition variables of 2002.
+    if (!found && text_has_prefix(name, "pthread_cond_") && !text_is(name, "pthread_cond_clockwait"))
+        found = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
+    return found ? found : dlsym(RTLD_NEXT, name);
+}

@@ -1,0 +1,89 @@
+// What every runtime file stands on. The runtime shares a process with the target, so it takes no lock and no
+// memory from it, and makes its own system calls. It also stays clear of the libc functions that sanitizers
+// intercept: TSan cannot see our hand-offs, and would report our own state as raced.
+#pragma once
+
+#include "runtime/preempt/machine.h"
+#include "tape/channel.h"
+#include "util/random.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
+#define CALLER ((uintptr_t)__builtin_return_address(0))
+#define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+#define MICROSECOND INT64_C(1000)
+#define MILLISECOND INT64_C(1000000)
+#define SECOND INT64_C(1000000000)
+#define NEVER INT64_MAX
+
+// The compiler emits calls to these on its own.
+#ifndef RUNTIME_DEFINES_BUILTINS
+__asm__(".set memcpy, copy_bytes\n.set memset, fill_bytes");
+#endif
+void *copy_bytes(void *to, const void *from, size_t size);
+void *fill_bytes(void *to, int byte, size_t size);
+
+// A system call that returns -errno, and leaves errno alone.
+#define SYS(...) SYS_PADDED(__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+#define SYS_PADDED(name, a, b, c, d, e, f, ...) \
+    machine_syscall(SYS_##name, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+// Zeroed pages that cost nothing until touched, or NULL.
+void *reserve_pages(size_t size);
+// Reads memory that may be unmapped.
+bool read_safely(void *to, uintptr_t from, size_t size);
+int64_t real_nanoseconds(int clock);
+void real_nap(int64_t nanoseconds);
+// False after `timeout`, which may be NEVER.
+bool futex_sleep(atomic_int *word, int while_equal, int64_t timeout);
+void futex_rouse(atomic_int *word);
+
+static inline void spin_lock(atomic_int *lock) {
+    while (atomic_exchange_explicit(lock, 1, memory_order_acquire))
+        SYS(sched_yield);
+}
+static inline void spin_unlock(atomic_int *lock) {
+    atomic_store_explicit(lock, 0, memory_order_release);
+}
+
+size_t text_length(const char *text);
+bool text_has_prefix(const char *text, const char *prefix);
+bool text_is(const char *text, const char *other);
+const char *text_find(const char *text, const char *part);
+void text_copy(char *to, size_t capacity, const char *from);
+// Knows %s, %ld and %#lx.
+__attribute__((format(printf, 3, 0))) void text_compose_list(char *to, size_t capacity, const char *format,
+                                                             va_list arguments);
+__attribute__((format(printf, 3, 4))) void text_compose(char *to, size_t capacity, const char *format, ...);
+
+// REAL(name) is the function that our wrapper of that name hides: a linked sanitizer's interceptor, or else
+// the next definition.
+#define REAL(name)                                                         \
+    __extension__({                                                        \
+        static void *found;                                                \
+        (__typeof__(&(name)))(found ? found : (found = find_real(#name))); \
+    })
+void *find_real(const char *name);
+
+// libc's own sigaction, under a name that neither we nor the sanitizers wrap.
+int __sigaction(int number, const struct sigaction *action, struct sigaction *previous);
+
+// What the hooks share.
+struct runtime {
+    struct channel *channel; // NULL outside Jostle
+    struct result *result;   // a scratch copy until a run begins
+    bool running;            // between run_begin() and the end of the run
+    bool detached;           // in a child of the target, or under stress: threads and clocks are real
+    bool shutting_down;
+    atomic_bool failing;
+    void (*on_failure)(
+        void); // for a host that reports in the process itself; called once the record is whole
+};
+extern struct runtime runtime;

@@ -1,0 +1,52 @@
+#include "runtime/faults/alloc.h"
+
+#include "runtime/oracles/failure.h"
+#include "runtime/play.h"
+#include "runtime/record.h"
+
+// With no memory at all, CPython can retry for ever. That is a note, and not worth the wait.
+enum { MOST_FAILURES = 2000 };
+
+static struct {
+    bool stopped, lasting;
+    unsigned failures;
+} famine;
+
+void alloc_begin_run(void) {
+    famine.stopped = runtime.channel->abilities.python;
+    famine.lasting = false;
+    famine.failures = 0;
+}
+
+void alloc_request(struct thread *self, const struct choice *choice) {
+    self->pending_alloc = choice;
+}
+
+void alloc_allow_failures(bool allowed) {
+    famine.stopped = !allowed;
+}
+
+static bool should_fail(struct thread *self) {
+    if (famine.stopped || !runtime.running ||
+        (modules_have_focus() && !(record_relevance(self) & EVENT_FOCUS)))
+        return false;
+    if (self->pending_alloc) {
+        famine.lasting |= self->pending_alloc->value & 1;
+        play_applied(self->pending_alloc, 0);
+        self->pending_alloc = NULL;
+    }
+    runtime.result->excuses |= EXCUSE_ALLOC;
+    if (++famine.failures > MOST_FAILURES)
+        failure_here("livelock", "allocations keep failing");
+    return true;
+}
+
+bool alloc_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
+    sched_point(self, kind, caller);
+    if (!self->pending_alloc && !famine.lasting)
+        return true;
+    runtime_enter(self);
+    bool fails = should_fail(self);
+    runtime_leave(self);
+    return !fails;
+}

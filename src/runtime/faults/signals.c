@@ -1,0 +1,285 @@
+#include "runtime/faults/signals.h"
+
+#include "runtime/modules.h"
+#include "runtime/oracles/crash.h"
+#include "runtime/play.h"
+#include "runtime/sched/clock.h"
+#include "runtime/sched/watchdog.h"
+
+#include <unistd.h>
+
+#define FAULT_SIGNALS (SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGILL) | SIGNAL_BIT(SIGFPE))
+#define PRIVATE_SIGNALS (SIGNAL_BIT(CHANNEL_TICK_SIGNAL) | SIGNAL_BIT(CHANNEL_TIMEOUT_SIGNAL))
+#define FATAL_SIGNALS (FAULT_SIGNALS | SIGNAL_BIT(SIGABRT) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
+// Our handlers for these stay installed, and those that cannot wait are never blocked.
+#define KEPT_SIGNALS (FATAL_SIGNALS | PRIVATE_SIGNALS)
+#define UNBLOCKED_SIGNALS (FAULT_SIGNALS | PRIVATE_SIGNALS)
+
+static struct {
+    bool started;
+    uint64_t handled, deliveries;
+    struct sigaction actions[NSIG];
+    siginfo_t deferred[NSIG];
+} signals;
+
+static uint64_t *bits_of(sigset_t *set) {
+    return (uint64_t *)set;
+}
+
+void signals_start(void) {
+    for (int number = 1; number < NSIG; number++) {
+        if (!(KEPT_SIGNALS & SIGNAL_BIT(number)))
+            continue;
+        struct sigaction action = {.sa_sigaction = crash_on_signal,
+                                   .sa_flags = SA_SIGINFO | SA_NODEFER | SA_RESTART};
+        if (number == CHANNEL_TICK_SIGNAL)
+            action.sa_sigaction = watchdog_on_tick;
+        else if (number !=
+                 SIGILL) // Breakpoints arrive as SIGILL, and stand for ordinary code on its own stack.
+            action.sa_flags |= SA_ONSTACK;
+        __sigaction(number, &action, NULL);
+    }
+    signals.started = true;
+}
+
+void signals_disown_handlers(void) {
+    signals.handled = 0;
+}
+
+uint64_t signals_handled(void) {
+    return signals.handled;
+}
+
+struct sigaction *signals_target_action(int number) {
+    return &signals.actions[number];
+}
+
+bool signals_have_handler(int number) {
+    return number > 0 && number < NSIG && signals.actions[number].sa_handler != SIG_DFL &&
+           signals.actions[number].sa_handler != SIG_IGN;
+}
+
+static void publish_handler(int number) {
+    const struct module *module = module_at((uintptr_t)signals.actions[number].sa_handler);
+    runtime.result->handled_signals |= SIGNAL_BIT(number);
+    runtime.result->native_handler |= module && module->id != runtime.channel->abilities.interpreter_module;
+}
+
+void signals_begin_run(void) {
+    for (int number = 1; number < NSIG; number++)
+        if (signals.handled & SIGNAL_BIT(number))
+            publish_handler(number);
+    signals_resume_timers();
+}
+
+void signals_call_handler(int number, siginfo_t *info, void *context) {
+    struct sigaction action = signals.actions[number];
+    if (!signals_have_handler(number))
+        return;
+    if (action.sa_flags & SA_RESETHAND)
+        sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    signals.deliveries++;
+    if (action.sa_flags & SA_SIGINFO)
+        action.sa_sigaction(number, info, context);
+    else
+        action.sa_handler(number);
+}
+
+static void trampoline(int number, siginfo_t *info, void *context) {
+    struct thread *self = this_thread;
+    if (!self) {
+        signals_call_handler(number, info, context);
+    } else if (self->inside || self->parked) {
+        signals.deferred[number] = *info;
+        self->deferred_signals |= SIGNAL_BIT(number);
+        sched_attend();
+    } else {
+        int outer = self->handler_signal;
+        bool restarts = signals.actions[number].sa_flags & SA_RESTART;
+        self->handler_signal =
+            info->si_code == SI_KERNEL ? number : outer; // as the lever and timers send them
+        signals_call_handler(number, info, context);
+        self->handler_signal = outer;
+        self->restarts_calls = restarts;
+    }
+}
+
+void signals_defer(struct thread *thread, int number, int code) {
+    signals.deferred[number] = (siginfo_t){.si_signo = number, .si_code = code};
+    if (code != SI_KERNEL) {
+        signals.deferred[number].si_pid = (pid_t)SYS(getpid);
+        signals.deferred[number].si_uid = (uid_t)SYS(getuid);
+    }
+    thread->deferred_signals |= SIGNAL_BIT(number);
+    sched_attend();
+}
+
+void signals_deliver_deferred(struct thread *self) {
+    int saved_errno = errno;
+    for (uint64_t pending; (pending = self->deferred_signals);) {
+        int number = __builtin_ctzll(pending) + 1;
+        self->deferred_signals &= ~SIGNAL_BIT(number);
+        SYS(rt_tgsigqueueinfo, SYS(getpid), self->tid, number, &signals.deferred[number]);
+    }
+    errno = saved_errno;
+}
+
+void signals_request(struct thread *self, const struct choice *choice) {
+    uint64_t blocked = 0;
+    SYS(rt_sigprocmask, SIG_BLOCK, NULL, &blocked, sizeof blocked);
+    uint64_t offered = signals.handled & ~blocked;
+    if (!offered)
+        return;
+    int number = choice->value;
+    if (number < 1 || number >= NSIG || !(offered & SIGNAL_BIT(number))) {
+        for (int skipped = number % __builtin_popcountll(offered); skipped; skipped--)
+            offered &= offered - 1;
+        number = __builtin_ctzll(offered) + 1;
+    }
+    runtime.result->excuses |= EXCUSE_SIGNAL;
+    signals_defer(self, number, SI_KERNEL);
+    play_applied(choice, (unsigned)number);
+}
+
+bool signals_send_to_process(int number, int code) {
+    EACH_THREAD (thread) // The kernel also prefers the main thread.
+        if (!(thread->blocked_signals & SIGNAL_BIT(number)) && thread->state != THREAD_AWAY) {
+            signals_defer(thread, number, code);
+            return true;
+        }
+    return false;
+}
+
+EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
+    if (!signals.started)
+        return REAL(sigaction)(number, action, previous);
+    if (number < 1 || number >= NSIG)
+        return __sigaction(number, action, previous);
+    struct sigaction wanted = action ? *action : (struct sigaction){0}, before = signals.actions[number];
+    bool handles = wanted.sa_handler != SIG_DFL && wanted.sa_handler != SIG_IGN;
+    if (!(KEPT_SIGNALS & SIGNAL_BIT(number))) {
+        struct sigaction real = wanted, installed;
+        if (handles) {
+            real.sa_sigaction = trampoline;
+            real.sa_flags = (int)(((unsigned)real.sa_flags | SA_SIGINFO) & ~(unsigned)SA_RESETHAND);
+            *bits_of(&real.sa_mask) &= ~UNBLOCKED_SIGNALS;
+        }
+        if (__sigaction(number, action ? &real : NULL, &installed) != 0)
+            return -1;
+        if (installed.sa_sigaction != trampoline)
+            before = installed;
+    }
+    if (previous)
+        *previous = before;
+    if (!action)
+        return 0;
+    signals.actions[number] = wanted;
+    signals.handled &= ~SIGNAL_BIT(number);
+    if (handles && !(KEPT_SIGNALS & SIGNAL_BIT(number)) && this_thread) {
+        signals.handled |= SIGNAL_BIT(number);
+        publish_handler(number);
+    }
+    return 0;
+}
+
+static sighandler_t install(int number, sighandler_t handler, unsigned flags) {
+    struct sigaction previous;
+    return sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = (int)flags}, &previous)
+               ? SIG_ERR
+               : previous.sa_handler;
+}
+
+EXPORT sighandler_t signal(int number, sighandler_t handler) {
+    return install(number, handler, SA_RESTART);
+}
+
+// What signal() is in strict ISO C.
+EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) {
+    return install(number, handler, SA_RESETHAND | SA_NODEFER);
+}
+
+EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *previous) {
+    sigset_t allowed;
+    if (set && signals.started && how != SIG_UNBLOCK) {
+        allowed = *set;
+        *bits_of(&allowed) &= ~UNBLOCKED_SIGNALS;
+        set = &allowed;
+    }
+    int status = REAL(pthread_sigmask)(how, set, previous);
+    if (set && this_thread)
+        SYS(rt_sigprocmask, SIG_BLOCK, NULL, &this_thread->blocked_signals, sizeof(uint64_t));
+    return status;
+}
+
+EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *previous) {
+    int status = pthread_sigmask(how, set, previous);
+    if (status)
+        errno = status;
+    return status ? -1 : 0;
+}
+
+// The kernel would deliver these at a moment of its own choosing.
+EXPORT int kill(pid_t pid, int number) {
+    struct thread *self = scheduled_thread();
+    bool ours =
+        self && pid == getpid() && signals_have_handler(number) && !(KEPT_SIGNALS & SIGNAL_BIT(number));
+    if (!ours || !signals_send_to_process(number, SI_USER))
+        return REAL(kill)(pid, number);
+    sched_point(self, POINT_WOKE, CALLER);
+    return 0;
+}
+
+EXPORT int pthread_kill(pthread_t handle, int number) {
+    struct thread *self = scheduled_thread(), *thread = self ? thread_with_handle(handle) : NULL;
+    if (thread && thread->frozen)
+        sched_order(thread, ORDER_NONE);
+    if (!thread || thread == self || thread->state == THREAD_AWAY || !signals_have_handler(number) ||
+        ((KEPT_SIGNALS | thread->blocked_signals) & SIGNAL_BIT(number)))
+        return REAL(pthread_kill)(handle, number);
+    signals_defer(thread, number, SI_TKILL);
+    sched_point(self, POINT_WOKE, CALLER);
+    return 0;
+}
+
+EXPORT int sigsuspend(const sigset_t *mask) {
+    if (!scheduled_thread())
+        return REAL(sigsuspend)(mask);
+    sigset_t before;
+    uint64_t deliveries = signals.deliveries;
+    pthread_sigmask(SIG_SETMASK, mask, &before);
+    while (signals.deliveries == deliveries)
+        sched_block(this_thread, (struct wait){.kind = WAIT_IO, .deadline = NEVER});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    errno = EINTR;
+    return -1;
+}
+
+EXPORT int sigtimedwait(const sigset_t *set, siginfo_t *info, const struct timespec *span) {
+    struct thread *self = scheduled_thread();
+    if (!self || !clock_is_valid(span))
+        return REAL(sigtimedwait)(set, info, span);
+    sched_point(self, POINT_SYNC, CALLER);
+    int number;
+    int64_t deadline = clock_deadline_after(span);
+    while ((number = REAL(sigtimedwait)(set, info, &(struct timespec){0})) < 0 && errno == EAGAIN &&
+           scheduler.now < deadline) {
+        // Only the thread itself can ask the kernel what is pending for it.
+        if (sched_block(self, (struct wait){.kind = WAIT_SLEEP,
+                                            .deadline = scheduler.now + MILLISECOND,
+                                            .external = true}) == WAKE_SIGNAL) {
+            errno = EINTR;
+            break;
+        }
+    }
+    return number;
+}
+
+EXPORT int sigwaitinfo(const sigset_t *set, siginfo_t *info) {
+    return sigtimedwait(set, info, NULL);
+}
+
+EXPORT int sigwait(const sigset_t *set, int *number) {
+    while ((*number = sigtimedwait(set, NULL, NULL)) < 0 && errno == EINTR)
+        continue;
+    return *number < 0 ? errno : 0;
+}

@@ -1,0 +1,48 @@
+#include "runtime/faults/stack.h"
+
+#include "runtime/play.h"
+#include "runtime/python/python.h"
+
+#include <sys/auxv.h>
+#include <sys/resource.h>
+
+void stack_begin_run(struct thread *self) {
+    const struct choice *choice = play_find(CHOICE_STACK, self->id);
+    struct rlimit limit;
+    if (!choice || getrlimit(RLIMIT_STACK, &limit) != 0)
+        return;
+    const char *program = (const char *)getauxval(AT_EXECFN); // The kernel puts it at the very top.
+    uintptr_t page = getauxval(AT_PAGESZ), top = ((uintptr_t)program + text_length(program) + page) & -page;
+    size_t size = choice_stack_bytes(choice), used = top - (uintptr_t)__builtin_frame_address(0);
+    if (limit.rlim_cur <= size || used > size / 2)
+        return;
+    size_t grown = limit.rlim_cur < (64 << 20) ? limit.rlim_cur : 64 << 20;
+    limit.rlim_cur = size;
+    if (setrlimit(RLIMIT_STACK, &limit) != 0)
+        return;
+    SYS(munmap, top - grown, grown - size); // what the stack has already grown beyond its new limit
+    python_note_stack(top - size, size);
+    runtime.result->excuses |= EXCUSE_STACK;
+    play_applied(choice, 0);
+}
+
+const pthread_attr_t *stack_attributes_for(const struct thread *thread, const pthread_attr_t *given,
+                                           pthread_attr_t *space) {
+    const struct choice *choice = runtime.running ? play_find(CHOICE_STACK, thread->id) : NULL;
+    if (!choice)
+        return given;
+    void *base;
+    size_t chosen = 0;
+    if (given)
+        pthread_attr_getstack(given, &base, &chosen);
+    if (chosen) // The target knows what it needs.
+        return given;
+    if (given)
+        *space = *given;
+    else
+        pthread_attr_init(space);
+    pthread_attr_setstacksize(space, choice_stack_bytes(choice));
+    runtime.result->excuses |= EXCUSE_STACK;
+    play_applied(choice, 0);
+    return space;
+}

@@ -1,0 +1,28 @@
+// The checking heap, which stands in for libc's unless the user or a sanitizer brought another. New memory is
+// filled with junk, and freed memory with a poison that names its block. Its layout depends only on the order
+// of calls, so addresses repeat from run to run.
+#pragma once
+
+#include "runtime/base.h"
+
+bool heap_is_in_use(void);
+// NULL when the request is better left to libc. Any thread may call these.
+void *heap_allocate(size_t size, size_t alignment, bool zeroed);
+bool heap_owns(const void *block);
+void heap_free(void *block);
+size_t heap_size_of(const void *block);
+bool heap_resize_in_place(void *block, size_t size);
+
+void heap_begin_run(enum heap_mode mode);
+void heap_after_fork(void);
+// Looks for writes to freed blocks and past the ends of live ones.
+void heap_check(void);
+// Fails the run if a freed block or a guard page explains the fault. `wild`: the address is not known.
+void heap_blame_fault(const ucontext_t *context, uintptr_t address, bool wild);
+// Adds the watched block's stacks to the result, if it is the one at fault.
+void heap_attach_stacks(void);
+
+uint64_t heap_live_blocks(void);
+uint64_t heap_latest_serial(void);
+// Names as the block at fault the oldest live one with a serial in (after, up_to].
+void heap_blame_survivor(uint64_t after, uint64_t up_to);

@@ -1,0 +1,101 @@
+#include "runtime/oracles/crash.h"
+
+#include "runtime/faults/signals.h"
+#include "runtime/heap/heap.h"
+#include "runtime/oracles/failure.h"
+#include "runtime/oracles/unwind.h"
+#include "runtime/preempt/preempt.h"
+
+#include <stdlib.h>
+
+enum { NEAR_THE_STACK_POINTER = 64 << 10 };
+
+static _Noreturn void report(struct fault fault) {
+    ucontext_t *context = fault.context;
+    uintptr_t address = (uintptr_t)fault.info->si_addr;
+    bool is_access = (fault.number == SIGSEGV || fault.number == SIGBUS) && fault.info->si_code > 0;
+    if (this_thread)
+        this_thread->inside++;
+    preempt_restore_pc(context);
+    if (is_access &&
+        address - (uintptr_t)MACHINE_SP(context) + NEAR_THE_STACK_POINTER < 2 * NEAR_THE_STACK_POINTER)
+        failure_at(context, "stack-overflow", "the thread ran out of stack");
+    if (is_access && address == (uintptr_t)MACHINE_PC(context)) {
+        machine_undo_call(context);
+        failure_at(context, "segv", "call to %#lx, which is not code", address);
+    }
+    if (is_access)
+        heap_blame_fault(context, address, fault.info->si_code == SI_KERNEL);
+    if (is_access && fault.info->si_code == SI_KERNEL)
+        failure_at(context, "segv", "access through a pointer that is no address");
+    if (is_access)
+        failure_at(context, fault.number == SIGSEGV ? "segv" : "bus-error", "invalid access at %#lx",
+                   address);
+    static const char *const kinds[] = {[SIGSEGV] = "segv",
+                                        [SIGBUS] = "bus-error",
+                                        [SIGILL] = "illegal-instruction",
+                                        [SIGFPE] = "arithmetic-error",
+                                        [SIGTRAP] = "trap",
+                                        [SIGABRT] = "abort",
+                                        [SIGSYS] = "abort"};
+    failure_at(context, kinds[fault.number], "fatal signal %ld", (long)fault.number);
+}
+
+// A crash handler ends by raising a signal or exiting, and the failure is the fault that called it.
+static void report_fault_in_hand(void) {
+    const struct fault *fault = this_thread ? this_thread->fault : NULL;
+    uint64_t frames[64];
+    uint32_t depth,
+        count = fault ? unwind_native(frames, LENGTH_OF(frames), LENGTH_OF(frames), NULL, &depth) : 0;
+    for (uint32_t i = 0; i < count; i++) // The handler may have jumped out long ago.
+        if (frames[i] == (this_thread->fault_pc | FRAME_INTERRUPTED))
+            report(*fault);
+}
+
+static void die_as_usual(int number) {
+    __sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    SYS(tgkill, SYS(getpid), SYS(gettid), number);
+}
+
+void crash_on_signal(int number, siginfo_t *info, void *context) {
+    struct fault fault = {number, info, context};
+    struct thread *self = this_thread;
+    if (number == CHANNEL_TIMEOUT_SIGNAL)
+        failure_of_all("timeout", "the run did not end in time");
+    if (number == SIGILL && preempt_on_trap(context))
+        return;
+    if (number == SIGSEGV || number == SIGBUS)
+        guarded_escape();
+    report_fault_in_hand();
+    if (signals_have_handler(number) && !runtime.failing && !(self && self->inside)) {
+        if (self) {
+            self->fault = &fault;
+            self->fault_pc = (uint64_t)MACHINE_PC(fault.context);
+        }
+        signals_call_handler(number, info, context);
+        if (self)
+            self->fault = NULL;
+        if (number != SIGABRT) // abort() goes on to kill the process, out of our sight.
+            return;
+        if (!unwind_passes_through((uintptr_t)abort, context))
+            return;
+    } else if (info->si_code <= 0 && number != SIGABRT &&
+               signals_target_action(number)->sa_handler == SIG_IGN) {
+        return;
+    }
+    if (runtime.result == &runtime.channel->result)
+        report(fault);
+    die_as_usual(number);
+}
+
+EXPORT void exit(int status) {
+    report_fault_in_hand();
+    REAL(exit)(status);
+    __builtin_unreachable();
+}
+
+EXPORT void _exit(int status) {
+    report_fault_in_hand();
+    for (;;)
+        SYS(exit_group, status);
+}

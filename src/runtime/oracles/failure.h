@@ -1,0 +1,20 @@
+// Ending a run that has failed: records the kind and every thread's stacks, then exits.
+// Safe in a signal handler: no locks, no allocation, no stdio.
+#pragma once
+
+#include "runtime/sched/sched.h"
+
+__attribute__((format(printf, 2, 3))) _Noreturn void failure_here(const char *kind, const char *format, ...);
+// The same from a signal's handler, at the interrupted code.
+__attribute__((format(printf, 3, 4))) _Noreturn void failure_at(const ucontext_t *context, const char *kind,
+                                                                const char *format, ...);
+// For a hang, in which no one thread is at fault.
+_Noreturn void failure_of_all(const char *kind, const char *message);
+// By each other thread once a failure has begun.
+_Noreturn void failure_dump_thread(struct thread *self);
+
+// The caller's stacks, into the run's result or into `stack`.
+void failure_record_stack(enum stack_role role, unsigned index);
+void failure_capture(struct raw_stack *stack, const ucontext_t *context);
+// A new, empty stack of the result. Past the limit it is a scratch one.
+struct raw_stack *failure_new_stack(enum stack_role role);

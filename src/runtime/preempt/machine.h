@@ -1,0 +1,61 @@
+// The few facts about the processor that the rest of the runtime needs.
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <ucontext.h>
+
+#if defined(__x86_64__)
+
+static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f) {
+    register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+enum { MACHINE_REGISTERS = REG_RIP + 1 };
+#define MACHINE_REGISTER(context, index) ((context)->uc_mcontext.gregs[index])
+#define MACHINE_PC(context) MACHINE_REGISTER(context, REG_RIP)
+#define MACHINE_SP(context) MACHINE_REGISTER(context, REG_RSP)
+
+// Whether the two bytes are the hint that spin loops use.
+static inline bool machine_is_spin_hint(const uint8_t *code) {
+    return code[0] == 0xF3 && code[1] == 0x90;
+}
+
+// After a call through a bad pointer, moves the context back to the caller so that it can be unwound.
+static inline void machine_undo_call(ucontext_t *context) {
+    MACHINE_PC(context) = *(greg_t *)MACHINE_SP(context) - 1;
+    MACHINE_SP(context) += 8;
+}
+
+#elif defined(__aarch64__)
+
+static inline long machine_syscall(long number, long a, long b, long c, long d, long e, long f) {
+    register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b, x2 __asm__("x2") = c;
+    register long x3 __asm__("x3") = d, x4 __asm__("x4") = e, x5 __asm__("x5") = f;
+    __asm__ volatile("svc 0" : "+r"(x0) : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5) : "memory");
+    return x0;
+}
+
+enum { MACHINE_REGISTERS = 31 };
+#define MACHINE_REGISTER(context, index) ((context)->uc_mcontext.regs[index])
+#define MACHINE_PC(context) ((context)->uc_mcontext.pc)
+#define MACHINE_SP(context) ((context)->uc_mcontext.sp)
+
+static inline bool machine_is_spin_hint(const uint8_t *code) {
+    return code[0] == 0x3F && code[1] == 0x20; // the low half of YIELD
+}
+
+static inline void machine_undo_call(ucontext_t *context) {
+    MACHINE_PC(context) = MACHINE_REGISTER(context, 30) - 4;
+}
+
+#else
+#error "Jostle's runtime knows x86-64 and AArch64; add this processor to machine.h"
+#endif

@@ -1,0 +1,253 @@
+#include "runtime/preempt/x86_64/breakpoints.h"
+
+#include "runtime/faults/signals.h"
+#include "runtime/modules.h"
+#include "runtime/play.h"
+#include "runtime/preempt/preempt.h"
+#include "runtime/preempt/x86_64/relocate.h"
+#include "runtime/preempt/x86_64/trace.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+enum { MOST_BREAKPOINTS = 256, MOST_COPIES = 1024, NO_OPERATION = 0x90 };
+
+struct breakpoint {
+    uintptr_t pc;
+    uint8_t original;
+    unsigned waiting; // choices that have yet to fire here
+    uint8_t *detour;  // runs the instruction and jumps back
+};
+
+// A choice with a place.
+struct appointment {
+    const struct choice *choice;
+    struct breakpoint *breakpoint; // NULL until it is set
+    uint32_t visits_left;
+};
+
+bool preempt_awaits_module;
+
+static struct {
+    size_t count, appointment_count, copy_count;
+    uint8_t *detours;
+    struct breakpoint all[MOST_BREAKPOINTS];
+    struct appointment appointments[MAX_CHOICES];
+    struct {
+        const uint8_t *at;
+        struct breakpoint *of;
+    } copies[MOST_COPIES];
+} breakpoints;
+
+bool preempt_is_supported(void) {
+    return true;
+}
+
+static struct breakpoint *breakpoint_at(uintptr_t pc) {
+    for (size_t i = 0; i < breakpoints.count; i++)
+        if (breakpoints.all[i].pc == pc)
+            return &breakpoints.all[i];
+    return NULL;
+}
+
+uint8_t breakpoint_original_byte(uintptr_t pc) {
+    uint8_t byte = *(const uint8_t *)pc;
+    const struct breakpoint *breakpoint = byte == TRAP_BYTE ? breakpoint_at(pc) : NULL;
+    return breakpoint ? breakpoint->original : byte;
+}
+
+bool breakpoint_copy(uintptr_t pc, uint8_t *copy) {
+    struct breakpoint *breakpoint = *(const uint8_t *)pc == TRAP_BYTE ? breakpoint_at(pc) : NULL;
+    if (!breakpoint || breakpoints.copy_count == MOST_COPIES)
+        return false;
+    breakpoints.copies[breakpoints.copy_count].at = copy;
+    breakpoints.copies[breakpoints.copy_count++].of = breakpoint;
+    return true;
+}
+
+static bool write_code(uintptr_t pc, uint8_t byte) {
+    if (SYS(mprotect, pc & -(uintptr_t)4096, 4096, PROT_READ | PROT_WRITE | PROT_EXEC) == 0) {
+        *(volatile uint8_t *)pc = byte;
+        return true;
+    }
+    long memory = SYS(openat, AT_FDCWD, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
+    bool written = SYS(pwrite64, memory, &byte, 1, pc) == 1;
+    SYS(close, memory);
+    return written;
+}
+
+static void jump_back(struct emitter *out, uintptr_t target) {
+    EMIT(out, 0xFF, 0x25, 0, 0, 0, 0); // jmp [rip]
+    emit_bytes(out, &target, sizeof target);
+}
+
+static void jump_back_by_rcx(struct emitter *out) {
+    emit_thread_local(out, OP_STORE, RCX, &spill.target);
+    emit_thread_local(out, OP_LOAD, RCX, &spill.rcx);
+    emit_jump_through(out, &spill.target);
+}
+
+static struct breakpoint *refuse(enum warning why) {
+    runtime.result->warnings |= why;
+    return NULL;
+}
+
+static struct breakpoint *make_breakpoint(uintptr_t pc) {
+    if (!breakpoints.detours) {
+        long pages = SYS(mmap, 0, MOST_BREAKPOINTS * LONGEST_RELOCATION, PROT_READ | PROT_WRITE | PROT_EXEC,
+                         MAP_PRIVATE | MAP_ANONYMOUS, -1);
+        if (pages < 0)
+            return refuse(WARN_UNWRITABLE_CODE);
+        breakpoints.detours = (uint8_t *)pages;
+    }
+    struct decoded decoded;
+    uint8_t original;
+    if (breakpoints.count == MOST_BREAKPOINTS || !read_safely(&original, pc, 1) ||
+        !decode(&decoded, pc, original))
+        return refuse(WARN_UNDECODED);
+    struct breakpoint *breakpoint = &breakpoints.all[breakpoints.count];
+    *breakpoint =
+        (struct breakpoint){pc, original, 0, breakpoints.detours + breakpoints.count++ * LONGEST_RELOCATION};
+    struct emitter out = {breakpoint->detour, jump_back, jump_back_by_rcx};
+    if (!relocate(&out, &decoded))
+        jump_back(&out, pc + decoded.instruction.length);
+    return breakpoint;
+}
+
+static void set_breakpoint(struct appointment *appointment, const struct module *module) {
+    uintptr_t pc = module->bias + appointment->choice->place.offset;
+    bool is_allowed =
+        !module->is_system && !module->is_runtime && pc >= module->start && pc < module->data_start;
+    struct breakpoint *breakpoint = !is_allowed         ? NULL
+                                    : breakpoint_at(pc) ? breakpoint_at(pc)
+                                                        : make_breakpoint(pc);
+    if (breakpoint && !breakpoint->waiting && !write_code(pc, TRAP_BYTE))
+        breakpoint = refuse(WARN_UNWRITABLE_CODE);
+    if (breakpoint)
+        breakpoint->waiting++;
+    else
+        appointment->visits_left = 0;
+    appointment->breakpoint = breakpoint;
+}
+
+static void set_breakpoints(void) {
+    preempt_awaits_module = false;
+    for (size_t i = 0; i < breakpoints.appointment_count; i++) {
+        struct appointment *appointment = &breakpoints.appointments[i];
+        if (appointment->breakpoint || !appointment->visits_left ||
+            (appointment->choice->kind != CHOICE_SIGNAL && !scheduler.concurrent))
+            continue;
+        const struct module *module = module_named(appointment->choice->place.module);
+        if (module)
+            set_breakpoint(appointment, module);
+        else
+            preempt_awaits_module = true;
+    }
+}
+
+void preempt_look_for_modules(void) {
+    if (modules_refresh() || trace_is_on) // A trace refreshes the list for itself.
+        set_breakpoints();
+}
+
+static void clear(struct breakpoint *breakpoint) {
+    uint8_t byte;
+    breakpoint->waiting = 0;
+    if (read_safely(&byte, breakpoint->pc, 1) && byte == TRAP_BYTE) // Its library may have been unloaded.
+        write_code(breakpoint->pc, breakpoint->original);
+}
+
+void preempt_forget(void) {
+    for (size_t i = 0; i < breakpoints.count; i++)
+        if (breakpoints.all[i].waiting)
+            clear(&breakpoints.all[i]);
+    breakpoints.appointment_count = 0;
+    preempt_awaits_module = trace_is_on = false;
+}
+
+void preempt_begin_run(void) {
+    const struct tape_view *tape = play_tape();
+    preempt_forget();
+    for (size_t i = 0; i < tape->count; i++)
+        if (tape->choices[i].place.module)
+            breakpoints.appointments[breakpoints.appointment_count++] =
+                (struct appointment){&tape->choices[i], NULL, tape->choices[i].step};
+    set_breakpoints();
+    if (runtime.channel->request.mode == MODE_TRACE_INSTRUCTIONS)
+        trace_begin();
+}
+
+void preempt_begin_concurrency(void) {
+    if (breakpoints.appointment_count)
+        modules_refresh();
+    set_breakpoints();
+    if (runtime.channel->request.mode == MODE_TRACE_CONFLICTS)
+        trace_begin();
+}
+
+static void keep_appointments(struct thread *self, struct breakpoint *breakpoint) {
+    for (size_t i = 0; i < breakpoints.appointment_count; i++) {
+        struct appointment *appointment = &breakpoints.appointments[i];
+        if (appointment->breakpoint != breakpoint || appointment->choice->thread != self->id ||
+            !appointment->visits_left || --appointment->visits_left)
+            continue;
+        self->site = (uint32_t)hash_word(breakpoint->pc);
+        play_choice(self, appointment->choice);
+        if (!--breakpoint->waiting)
+            clear(breakpoint);
+    }
+}
+
+// Returns whether a signal now waits to interrupt the instruction.
+static bool visit(struct thread *self, struct breakpoint *breakpoint) {
+    runtime_enter(self);
+    if (scheduler.running != self)
+        sched_reconsider(self);
+    scheduler.progress++;
+    scheduler.now += 100;
+    keep_appointments(self, breakpoint);
+    if (scheduler.now >= scheduler.next_attention)
+        sched_reconsider(self);
+    // Blocked until this handler returns, so that the target's handler sees the target's own registers.
+    uint64_t pending = self->deferred_signals;
+    if (pending)
+        SYS(rt_sigprocmask, SIG_BLOCK, &pending, NULL, sizeof pending);
+    runtime_leave(self);
+    return pending;
+}
+
+bool preempt_on_trap(ucontext_t *context) {
+    uintptr_t pc = (uintptr_t)MACHINE_PC(context);
+    struct breakpoint *breakpoint = breakpoint_at(pc);
+    bool is_copy = !breakpoint;
+    for (size_t i = 0; is_copy && i < breakpoints.copy_count; i++)
+        if ((uintptr_t)breakpoints.copies[i].at == pc)
+            breakpoint = breakpoints.copies[i].of;
+    if (!breakpoint)
+        return false;
+
+    int saved_errno = errno;
+    struct thread *self = scheduled_thread();
+    bool is_return = self && self->resumed_breakpoint == pc, is_interrupted = false;
+    if (is_return)
+        self->resumed_breakpoint = 0;
+    else if (self && breakpoint->waiting)
+        is_interrupted = visit(self, breakpoint);
+    errno = saved_errno;
+
+    if (is_copy && !breakpoint->waiting)
+        *(uint8_t *)pc = NO_OPERATION;
+    else if (is_copy)
+        MACHINE_PC(context)++;
+    else if (breakpoint->waiting && is_interrupted)
+        self->resumed_breakpoint = pc; // It will trap again after the handler, and that is the same visit.
+    else if (breakpoint->waiting)
+        MACHINE_PC(context) = (greg_t)breakpoint->detour;
+    return true;
+}
+
+void preempt_restore_pc(ucontext_t *context) {
+    size_t index = ((uintptr_t)MACHINE_PC(context) - (uintptr_t)breakpoints.detours) / LONGEST_RELOCATION;
+    if (breakpoints.detours && index < breakpoints.count)
+        MACHINE_PC(context) = (greg_t)breakpoints.all[index].pc;
+}

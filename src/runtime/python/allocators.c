@@ -1,0 +1,99 @@
+// Hooks on PyMem_Malloc and PyObject_Malloc. The raw domain needs none: it calls malloc.
+#include "runtime/faults/alloc.h"
+#include "runtime/oracles/failure.h"
+#include "runtime/oracles/handlers.h"
+#include "runtime/python/api.h"
+
+#include <stdlib.h>
+
+enum { DOMAIN_MEM = 1, DOMAIN_OBJECT = 2 };
+
+static struct domain {
+    struct allocator inner;
+    enum point_kind kind;
+    const char *function;
+} domains[] = {[DOMAIN_MEM] = {.kind = POINT_PYMEM, .function = "PyMem_Malloc"},
+               [DOMAIN_OBJECT] = {.kind = POINT_OBJECT, .function = "PyObject_Malloc"}};
+
+// The boot code takes the variable out of the environment again.
+void allocators_choose(void) {
+    const char *chosen = getenv("PYTHONMALLOC");
+    if (chosen && *chosen)
+        return;
+    // Free-threaded builds must keep mimalloc, so there CPython's debug hooks do the poisoning.
+    setenv("PYTHONMALLOC", py.free_threaded ? "debug" : "malloc", 1);
+    setenv("JOSTLE_CHOSE_ALLOCATOR", "1", 1);
+}
+
+// The thread, if this call is to be a point.
+static struct thread *enter(const struct domain *domain) {
+    struct thread *self = scheduled_thread();
+    if (!self || self->allocating)
+        return NULL;
+    handlers_forbid(self, domain->function);
+    if (gil.cond && gil.holder != self && !runtime.shutting_down && !py.PyGILState_Check())
+        failure_here("no-thread-state",
+                     "Python's allocator was called by a thread that does not hold the GIL");
+    gc_note_count(self);
+    return self;
+}
+
+static bool begin_allocation(struct thread *self, const struct domain *domain, uintptr_t caller) {
+    if (!self)
+        return true;
+    if (!alloc_point(self, domain->kind, caller))
+        return false;
+    if (domain->kind == POINT_OBJECT)
+        gc_on_allocation(self);
+    self->allocating = true;
+    return true;
+}
+
+static void *end_allocation(struct thread *self, void *block) {
+    if (self)
+        self->allocating = false;
+    return block;
+}
+
+static void *hooked_malloc(void *context, size_t size) {
+    const struct domain *domain = context;
+    struct thread *self = enter(domain);
+    return begin_allocation(self, domain, CALLER)
+               ? end_allocation(self, domain->inner.malloc(domain->inner.context, size))
+               : NULL;
+}
+
+static void *hooked_calloc(void *context, size_t count, size_t size) {
+    const struct domain *domain = context;
+    struct thread *self = enter(domain);
+    return begin_allocation(self, domain, CALLER)
+               ? end_allocation(self, domain->inner.calloc(domain->inner.context, count, size))
+               : NULL;
+}
+
+static void *hooked_realloc(void *context, void *block, size_t size) {
+    const struct domain *domain = context;
+    struct thread *self = enter(domain);
+    return begin_allocation(self, domain, CALLER)
+               ? end_allocation(self, domain->inner.realloc(domain->inner.context, block, size))
+               : NULL;
+}
+
+static void hooked_free(void *context, void *block) {
+    const struct domain *domain = context;
+    struct thread *self = block ? enter(domain) : NULL;
+    if (self) {
+        sched_point(self, POINT_FREE, CALLER);
+        self->allocating = true;
+    }
+    domain->inner.free(domain->inner.context, block);
+    end_allocation(self, NULL);
+}
+
+void allocators_hook(void) {
+    for (int index = DOMAIN_MEM; index <= DOMAIN_OBJECT; index++) {
+        py.PyMem_GetAllocator(index, &domains[index].inner);
+        py.PyMem_SetAllocator(index, &(struct allocator){&domains[index], hooked_malloc, hooked_calloc,
+                                                         hooked_realloc, hooked_free});
+    }
+}

@@ -1,0 +1,47 @@
+#include "runtime/python/api.h"
+
+#include "runtime/run.h"
+
+#include <dlfcn.h>
+#include <stdlib.h>
+
+struct python py;
+
+void api_load(void *library) {
+    bool complete = true;
+#define LOAD_OPTIONAL(result, name, parameters) py.name = (__typeof__(py.name))dlsym(library, #name);
+#define LOAD_REQUIRED(result, name, parameters) \
+    LOAD_OPTIONAL(result, name, parameters) complete &= py.name != NULL;
+    REQUIRED_API(LOAD_REQUIRED)
+    OPTIONAL_API(LOAD_OPTIONAL)
+    dlerror();
+    if (!py.Py_GetVersion)
+        runtime_give_up("it is not CPython; give --python the path of a python3 executable");
+
+    struct abilities *abilities = &runtime.channel->abilities;
+    char *rest;
+    const char *version = py.Py_GetVersion();
+    py.version = (uint32_t)strtoul(version, &rest, 10) << 8;
+    py.version |= (uint32_t)strtoul(rest + 1, NULL, 10);
+    if (!complete || py.version < 0x0306)
+        runtime_give_up("it is older than CPython 3.6, the oldest that Jostle drives");
+    py.free_threaded = py._Py_DecRefShared != NULL;
+    py.header_size = (py.free_threaded ? 4 : 2) * sizeof(void *);
+    py.module = module_at((uintptr_t)py.Py_GetVersion);
+
+    size_t length = 0;
+    while (version[length] && version[length] != ' ' && length + 1 < sizeof abilities->version)
+        length++;
+    text_copy(abilities->version, length + 1, version);
+    abilities->python = py.version;
+    abilities->free_threaded = py.free_threaded;
+    abilities->interpreter_module = py.module->id;
+}
+
+struct region state_region(int index) {
+    if (index == 0)
+        return (struct region){(char *)py.module->data_start, py.module->data_end - py.module->data_start};
+    // From 3.11 on it lies in the static data, and before 3.9 it holds nothing that we look for.
+    return (struct region){py.PyInterpreterState_Head(),
+                           py.version == 0x0309 || py.version == 0x030A ? 2048 : 0};
+}

@@ -1,0 +1,99 @@
+// The part of the C API that this folder calls, and what its files share.
+#pragma once
+
+#include "runtime/modules.h"
+#include "runtime/python/python.h"
+
+typedef struct object object;
+typedef object *c_function(object *self, object *arguments);
+
+struct allocator {
+    void *context;
+    void *(*malloc)(void *context, size_t size);
+    void *(*calloc)(void *context, size_t count, size_t size);
+    void *(*realloc)(void *context, void *block, size_t size);
+    void (*free)(void *context, void *block);
+};
+
+// Every supported version has the first list. One of the second may be NULL.
+// clang-format off
+#define REQUIRED_API(ROW) \
+    ROW(const char *, Py_GetVersion, (void)) \
+    ROW(int, PyImport_AppendInittab, (const char *, object *(*)(void))) \
+    ROW(object *, PyModuleDef_Init, (void *)) \
+    ROW(int, PyArg_ParseTuple, (object *, const char *, ...)) \
+    ROW(object *, Py_BuildValue, (const char *, ...)) \
+    ROW(void, Py_DecRef, (object *)) \
+    ROW(object *, Py_CompileStringExFlags, (const char *, const char *, int, void *, int)) \
+    ROW(object *, PyEval_EvalCode, (object *, object *, object *)) \
+    ROW(object *, PyEval_GetBuiltins, (void)) \
+    ROW(object *, PyObject_CallObject, (object *, object *)) \
+    ROW(object *, PyObject_CallFunction, (object *, const char *, ...)) \
+    ROW(object *, PyDict_GetItemString, (object *, const char *)) \
+    ROW(object *, PyList_GetItem, (object *, ssize_t)) \
+    ROW(ssize_t, PyList_Size, (object *)) \
+    ROW(long, PyLong_AsLong, (object *)) \
+    ROW(void *, PyGILState_GetThisThreadState, (void)) \
+    ROW(int, PyGILState_Check, (void)) \
+    ROW(int, PyGILState_Ensure, (void)) \
+    ROW(void *, PyEval_SaveThread, (void)) \
+    ROW(void, PyEval_RestoreThread, (void *)) \
+    ROW(void *, PyInterpreterState_Head, (void)) \
+    ROW(void, PyMem_GetAllocator, (int, struct allocator *)) \
+    ROW(void, PyMem_SetAllocator, (int, struct allocator *)) \
+    ROW(int, PyCode_Addr2Line, (object *, int)) \
+    ROW(int, PyFrame_GetLineNumber, (void *))
+#define OPTIONAL_API(ROW) \
+    ROW(void, PyEval_InitThreads, (void)) \
+    ROW(int, Py_IsFinalizing, (void)) \
+    ROW(int, _Py_IsFinalizing, (void)) \
+    ROW(int, PyUnstable_InterpreterFrame_GetLine, (void *)) \
+    ROW(int, PyUnstable_ThreadState_SetStackProtection, (void *, void *, size_t)) \
+    ROW(void, _Py_InitializeRecursionLimits, (void *)) \
+    ROW(void, _Py_DecRefShared, (object *))
+// clang-format on
+
+#define API_FIELD(result, name, parameters) result(*name) parameters; // NOLINT(bugprone-macro-parentheses)
+struct python {
+    REQUIRED_API(API_FIELD)
+    OPTIONAL_API(API_FIELD)
+    uint32_t version; // 0x030B for 3.11
+    bool free_threaded;
+    size_t header_size; // of every object; its last word is the type
+    const struct module *module;
+    char *main_state; // the main thread's PyThreadState
+};
+extern struct python py;
+
+#define FIELD(type, base, offset) (*(type *)((char *)(base) + (offset)))
+
+static inline object *type_of(const object *instance) {
+    return FIELD(object *, instance, py.header_size - sizeof(void *));
+}
+static inline const char *type_name_of(const object *instance) {
+    return FIELD(const char *, type_of(instance), py.header_size + sizeof(ssize_t));
+}
+
+// Gives up if this is no CPython that we know how to drive.
+void api_load(void *library);
+
+// The two stretches of memory that hold the interpreter's state: its static data, and its PyInterpreterState.
+struct region {
+    char *start;
+    size_t size;
+};
+enum { STATE_REGIONS = 2 };
+struct region state_region(int index);
+
+// Functions of the `_jostle` module that other files of this folder provide; _jostle.pyi describes them.
+c_function frames_learn, gc_learn_thresholds, gc_learn_survivors, gc_on_phase, gc_set_actor;
+
+void gil_learn(void);
+void allocators_choose(void);
+void allocators_hook(void);
+// From the object allocator, after its point.
+void gc_on_allocation(struct thread *self);
+// From any allocator hook, before its point.
+void gc_note_count(struct thread *self);
+// Checks the generations up to this one. `young` is the head of the first, and `stride` leads to the next.
+void gc_check_invariants(const char *young, size_t stride, int generation, size_t head_size);

@@ -1,0 +1,151 @@
+// The `gc` and `finalizer` levers. We never call the collector: we raise its counts, as more allocations
+// would have, and CPython starts it at the next place where it tests them, unless it is disabled.
+#include "runtime/play.h"
+#include "runtime/python/api.h"
+
+enum { OVERDUE = 1 << 24, MOST_GUESSES = 256, FREE_THREADED_BREAKER = 24, COLLECTION_SCHEDULED = 1 << 4 };
+
+static struct {
+    int32_t *thresholds[3]; // each with its count after it
+    size_t head_size;
+    ssize_t *survivors; // A full collection waits until a quarter as many new objects have grown old.
+    ssize_t *guesses[MOST_GUESSES], guessed[MOST_GUESSES];
+    size_t guess_count;
+
+    int32_t middle_threshold; // to be put back, or 0
+    struct event *undecided;  // an allocation that may yet turn out to be counted
+    int32_t count_before;
+    const struct choice *finalizer;
+    bool acting;
+    object *actor;
+} collector;
+
+object *gc_learn_thresholds(object *module, object *arguments) {
+    (void)module;
+    int first;
+    if (!py.PyArg_ParseTuple(arguments, "in", &first, &collector.head_size))
+        return NULL;
+    for (int index = 0; index < STATE_REGIONS; index++) {
+        struct region region = state_region(index);
+        int32_t *word = (int32_t *)((uintptr_t)region.start & ~(uintptr_t)3),
+                *end = word + region.size / 4 - 32;
+        for (; region.size && word < end; word++)
+            for (int stride = 2; *word == first && stride <= 16; stride++)
+                if (word[stride] == first + 1 && word[2 * stride] == first + 2)
+                    for (int generation = 0; generation < 3; generation++)
+                        collector.thresholds[generation] = word + generation * stride;
+    }
+    runtime.channel->abilities.gc_trigger = collector.thresholds[0] != NULL;
+    return py.Py_BuildValue("");
+}
+
+// Called after two full collections, with about how many objects survived each.
+object *gc_learn_survivors(object *module, object *arguments) {
+    (void)module;
+    enum { SLACK = 64 };
+    ssize_t survivors;
+    if (!py.PyArg_ParseTuple(arguments, "n", &survivors))
+        return NULL;
+    for (size_t i = 0; i < collector.guess_count; i++)
+        if ((size_t)(*collector.guesses[i] - survivors + SLACK) < 2 * SLACK &&
+            *collector.guesses[i] != collector.guessed[i])
+            collector.survivors = collector.guesses[i];
+    struct region region =
+        py.version == 0x0306 ? state_region(0) : (struct region){(char *)collector.thresholds[0], 512};
+    ssize_t *word = (ssize_t *)(((uintptr_t)region.start + 7) & ~(uintptr_t)7),
+            *end = word + region.size / 8 - 1;
+    for (bool is_first = !collector.guess_count;
+         is_first && region.start && word < end && collector.guess_count < MOST_GUESSES; word++)
+        if ((size_t)(*word - survivors + SLACK) < 2 * SLACK) {
+            collector.guessed[collector.guess_count] = *word;
+            collector.guesses[collector.guess_count++] = word;
+        }
+    return py.Py_BuildValue("");
+}
+
+void gc_request(struct thread *self, const struct choice *choice) {
+    if (collector.thresholds[0])
+        self->pending_gc = choice;
+}
+
+void gc_note_count(struct thread *self) {
+    if (collector.undecided && gil.holder == self && !runtime.shutting_down &&
+        collector.thresholds[0][1] > collector.count_before)
+        collector.undecided->flags |= EVENT_COLLECTS;
+    collector.undecided = NULL;
+}
+
+static void arm(int generation) {
+    for (int older = 1; older <= generation && !py.free_threaded; older++)
+        collector.thresholds[older][1] = collector.thresholds[older][0] + 1;
+    if (generation == 2 && collector.survivors && !py.free_threaded)
+        *collector.survivors = 0;
+    collector.thresholds[0][1] = OVERDUE;
+    if (py.free_threaded) {
+        // There a thread reports its allocations in batches, and waits for memory use to grow unless this is
+        // 0.
+        char *state = py.PyGILState_GetThisThreadState();
+        if (*collector.thresholds[1])
+            collector.middle_threshold = *collector.thresholds[1];
+        *collector.thresholds[1] = 0;
+        if (state)
+            __atomic_fetch_or(&FIELD(uintptr_t, state, FREE_THREADED_BREAKER), COLLECTION_SCHEDULED,
+                              __ATOMIC_RELAXED);
+    }
+}
+
+void gc_on_allocation(struct thread *self) {
+    if (!collector.thresholds[0] || runtime.shutting_down)
+        return;
+    if (py.free_threaded && self->last_event)
+        self->last_event->flags |= EVENT_COLLECTS;
+    if (self->pending_gc) {
+        const struct choice *choice = self->pending_gc;
+        runtime_enter(self);
+        self->pending_gc = NULL;
+        if (choice->kind == CHOICE_FINALIZER)
+            collector.finalizer = choice;
+        arm(choice->kind == CHOICE_FINALIZER ? 2 : choice->value % 3);
+        play_applied(choice, 0);
+        runtime_leave(self);
+    }
+    collector.undecided = py.free_threaded ? NULL : self->last_event;
+    collector.count_before = collector.thresholds[0][1];
+}
+
+object *gc_set_actor(object *module, object *arguments) {
+    (void)module;
+    return py.PyArg_ParseTuple(arguments, "O", &collector.actor) ? py.Py_BuildValue("") : NULL;
+}
+
+// An entry of gc.callbacks: the collector calls it at the very places where it could call a finalizer.
+object *gc_on_phase(object *module, object *arguments) {
+    (void)module;
+    const char *phase;
+    object *details;
+    struct thread *self = scheduled_thread();
+    if (!py.PyArg_ParseTuple(arguments, "sO", &phase, &details))
+        return NULL;
+    if (!self || !runtime.running || runtime.shutting_down)
+        return py.Py_BuildValue("");
+    bool starting = text_is(phase, "start");
+    if (collector.middle_threshold)
+        *collector.thresholds[1] = collector.middle_threshold;
+    collector.middle_threshold = 0;
+    runtime.result->collections += starting;
+    if (starting && collector.thresholds[0] && !py.free_threaded) {
+        runtime_enter(self);
+        object *generation = py.PyDict_GetItemString(details, "generation");
+        size_t stride = (size_t)(collector.thresholds[1] - collector.thresholds[0]) * sizeof(int32_t);
+        gc_check_invariants((char *)collector.thresholds[0] - collector.head_size, stride,
+                            generation ? (int)py.PyLong_AsLong(generation) : 0, collector.head_size);
+        runtime_leave(self);
+    }
+    if (!collector.finalizer || (!starting && !collector.acting))
+        return py.Py_BuildValue("");
+    int action = collector.finalizer->value % FINALIZER_ACTION_COUNT;
+    collector.acting = starting;
+    if (!starting)
+        collector.finalizer = NULL;
+    return py.PyObject_CallFunction(collector.actor, "ii", action, (int)starting);
+}

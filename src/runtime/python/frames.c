@@ -1,0 +1,241 @@
+// Reading a thread's Python frames without running Python, at any moment.
+#include "runtime/oracles/unwind.h"
+#include "runtime/python/api.h"
+
+enum { STATE_BYTES = 224, KINDS = 4 };
+
+static struct {
+    bool known;
+    long frame, indirect; // the state's innermost frame, by way of a second pointer in 3.11 and 3.12
+    long code, previous, position;
+    long name, file, bytecode; // in a code object
+    object *code_type;
+    uint32_t kind_mask, kinds[KINDS]; // a string's state bits: ASCII, then 1, 2 and 4 bytes a character
+    long characters[KINDS];
+    char baseline[STATE_BYTES];
+} layout;
+
+static struct classified {
+    const object *code;
+    bool plumbing, aimed;
+} classified[64];
+
+// From 3.14 a frame's code pointer carries flags in its low bits.
+static object *untagged(uintptr_t word) {
+    return (object *)(word & ~(uintptr_t)3);
+}
+
+static long offset_of(const void *base, const void *wanted) {
+    uintptr_t words[16];
+    if (!read_safely(words, (uintptr_t)base, sizeof words))
+        return -1;
+    for (size_t i = 0; i < LENGTH_OF(words); i++)
+        if (untagged(words[i]) == wanted)
+            return (long)i * 8;
+    return -1;
+}
+
+static bool fits_frame(char *frame, const object *inner, const object *outer) {
+    if ((layout.code = offset_of(frame, inner)) < 0)
+        return false;
+    for (layout.previous = 0; layout.previous < 64; layout.previous += 8)
+        if (offset_of(FIELD(void *, frame, layout.previous), outer) == layout.code)
+            break;
+    layout.position = py.version == 0x0306 ? 120 : py.version < 0x030A ? 104 : 96; // f_lasti
+    if (py.version >= 0x030B)
+        for (layout.position = 0; layout.position < 128; layout.position += 8)
+            if (FIELD(uintptr_t, frame, layout.position) - (uintptr_t)inner - layout.bytecode < 512)
+                break;
+    return layout.previous < 64 && layout.position < 128;
+}
+
+static bool find_frames(const object *inner, const object *outer) {
+    for (layout.frame = 0; layout.frame < 128; layout.frame += 8) {
+        char *pointer = FIELD(char *, py.main_state, layout.frame), *second[2];
+        layout.indirect = -1;
+        if (fits_frame(pointer, inner, outer))
+            return true;
+        for (layout.indirect = 0;
+             layout.indirect <= 8 && read_safely(second, (uintptr_t)pointer, sizeof second);
+             layout.indirect += 8)
+            if (fits_frame(second[layout.indirect / 8], inner, outer))
+                return true;
+    }
+    return false;
+}
+
+static uint32_t state_of(const object *string) {
+    return FIELD(uint32_t, string, py.header_size + 2 * sizeof(ssize_t));
+}
+
+// Each sample starts with "ZZZZ" in its own width.
+static bool learn_strings(object *const *samples) {
+    static const uint32_t first_word[KINDS] = {0x5A5A5A5A, 0x5A5A5A5A, 0x005A005A, 0x5A};
+    for (int kind = 0; kind < KINDS; kind++) {
+        layout.kind_mask |= (state_of(samples[kind]) ^ state_of(samples[0])) & 0xFFFF;
+        long *at = &layout.characters[kind];
+        for (*at = (long)py.header_size + 24; FIELD(uint32_t, samples[kind], *at) != first_word[kind];
+             *at += 8)
+            if (*at > 128)
+                return false;
+    }
+    layout.kind_mask &=
+        py.free_threaded && py.version >= 0x030E ? 0x1F00 : 0x7C; // The other bits are unset or vary.
+    for (int kind = 0; kind < KINDS; kind++)
+        layout.kinds[kind] = state_of(samples[kind]) & layout.kind_mask;
+    return true;
+}
+
+object *frames_learn(object *module, object *arguments) {
+    (void)module;
+    object *inner, *outer, *name, *file, *samples[KINDS];
+    if (!py.PyArg_ParseTuple(arguments, "OOOOl(OOOO)", &inner, &outer, &name, &file, &layout.bytecode,
+                             &samples[0], &samples[1], &samples[2], &samples[3]))
+        return NULL;
+    layout.code_type = type_of(inner);
+    for (long at = 0; at < layout.bytecode; at += 8) {
+        layout.name = !layout.name && FIELD(object *, inner, at) == name ? at : layout.name;
+        layout.file = FIELD(object *, inner, at) == file ? at : layout.file;
+    }
+    layout.known = layout.name && layout.file && learn_strings(samples) && find_frames(inner, outer);
+    copy_bytes(layout.baseline, py.main_state, STATE_BYTES);
+    runtime.channel->abilities.python_stacks = layout.known;
+    return py.Py_BuildValue("");
+}
+
+// As UTF-8. A text that is too long loses its start, since the end of a path says more.
+static void copy_string(char *to, size_t capacity, const object *string) {
+    int kind = 0;
+    while (kind < KINDS && layout.kinds[kind] != (state_of(string) & layout.kind_mask))
+        kind++;
+    size_t length = kind < KINDS ? FIELD(size_t, string, py.header_size) : 0,
+           room = kind ? capacity / 2 : capacity - 1;
+    const void *characters = (const char *)string + layout.characters[kind % KINDS];
+    char *end = to + capacity - (kind ? 4 : 1);
+    for (size_t i = length > room ? length - room : 0; i < length && to < end; i++) {
+        uint32_t code = kind < 2    ? ((const uint8_t *)characters)[i]
+                        : kind == 2 ? ((const uint16_t *)characters)[i]
+                                    : ((const uint32_t *)characters)[i];
+        if (code >= 0xDC80 && code <= 0xDCFF) { // a byte of a file name that was not UTF-8
+            *to++ = (char)code;
+            continue;
+        }
+        int extra = (code > 0x7F) + (code > 0x7FF) + (code > 0xFFFF);
+        *to++ = (char)(extra ? 0xFF80u >> extra | code >> 6 * extra : code);
+        while (extra--)
+            *to++ = (char)(0x80 | (code >> 6 * extra & 0x3F));
+    }
+    *to = '\0';
+}
+
+static char *innermost_frame(void) {
+    char *state = py.PyGILState_GetThisThreadState();
+    char *frame = state ? FIELD(char *, state, layout.frame) : NULL;
+    return frame && layout.indirect >= 0 ? FIELD(char *, frame, layout.indirect) : frame;
+}
+
+// NULL in the frames that the interpreter puts between C and Python.
+static object *code_of(const char *frame) {
+    object *code = untagged(FIELD(uintptr_t, frame, layout.code));
+    return code && type_of(code) == layout.code_type ? code : NULL;
+}
+
+static int line_of(char *frame, object *code) {
+    if (py.version < 0x030B)
+        return py.PyFrame_GetLineNumber(frame);
+    if (py.PyUnstable_InterpreterFrame_GetLine)
+        return py.PyUnstable_InterpreterFrame_GetLine(frame);
+    return py.PyCode_Addr2Line(code,
+                               (int)(FIELD(char *, frame, layout.position) - (char *)code - layout.bytecode));
+}
+
+static void capture(void *argument) {
+    struct raw_stack *stack = argument;
+    int budget = 4 * MAX_PYTHON_FRAMES;
+    for (char *frame = innermost_frame(); frame && budget-- && stack->python_count < MAX_PYTHON_FRAMES;
+         frame = FIELD(char *, frame, layout.previous)) {
+        object *code = code_of(frame);
+        struct python_frame *shown = &stack->python[stack->python_count];
+        if (!code)
+            continue;
+        copy_string(shown->function, sizeof shown->function, FIELD(object *, code, layout.name));
+        copy_string(shown->file, sizeof shown->file, FIELD(object *, code, layout.file));
+        shown->line = line_of(frame, code);
+        if (text_is(shown->file, "<jostle>") &&
+            (text_is(shown->function, "call") || text_is(shown->function, "main")))
+            break; // The rest is ours.
+        stack->python_count +=
+            !text_is(shown->file, "<jostle>") && !text_is(shown->function, "<interpreter trampoline>");
+    }
+}
+
+void python_capture(struct raw_stack *stack) {
+    stack->python_count = 0;
+    if (layout.known)
+        guarded(capture, stack);
+}
+
+static const struct classified *classify(const object *code) {
+    struct classified *entry = &classified[hash_word((uintptr_t)code) % LENGTH_OF(classified)];
+    if (entry->code == code)
+        return entry;
+    char name[80], file[32];
+    copy_string(name, sizeof name, FIELD(object *, code, layout.name));
+    copy_string(file, sizeof file, FIELD(object *, code, layout.file));
+    // Thread.run() calls the target, which may be written in C.
+    bool plumbing = (text_find(file, "/threading.py") && !text_is(name, "run")) ||
+                    text_find(file, "/_weakrefset.py") || text_is(file, "<jostle>");
+    *entry = (struct classified){code, plumbing, false};
+    for (uint32_t i = 0; i < runtime.channel->aims.python_count; i++)
+        entry->aimed |= runtime.channel->aims.python[i] == hash_text(name);
+    return entry;
+}
+
+static void peek(void *argument) {
+    struct python_spot *spot = argument;
+    char *frame = innermost_frame();
+    while (frame && !code_of(frame))
+        frame = FIELD(char *, frame, layout.previous);
+    if (!frame) {
+        spot->plumbing = this_thread && this_thread->started_by_interpreter;
+        return;
+    }
+    const struct classified *entry = classify(code_of(frame));
+    spot->plumbing = entry->plumbing;
+    spot->aimed = entry->aimed;
+    // Free-threaded builds give each thread its own copy of the bytecode, so only the low bits of a pointer
+    // count.
+    uint32_t position = FIELD(uint32_t, frame, layout.position);
+    spot->hash =
+        (uint32_t)hash_pair((uintptr_t)entry->code, py.version >= 0x030B ? position & 0xFFF : position);
+}
+
+struct python_spot python_spot(void) {
+    struct python_spot spot = {0};
+    if (layout.known && !runtime.shutting_down)
+        guarded(peek, &spot);
+    return spot;
+}
+
+// Whichever field the limit is kept in, it has moved by about one for each level of the recursion.
+bool python_counts_recursion(uint32_t depth) {
+    char now[STATE_BYTES], byte;
+    if (!layout.known || !read_safely(now, (uintptr_t)py.PyGILState_GetThisThreadState(), sizeof now))
+        return false;
+    for (size_t at = 0; at < STATE_BYTES; at += 4) {
+        long value = FIELD(int32_t, now, at), moved = value - FIELD(int32_t, layout.baseline, at);
+        moved = moved < 0 ? -moved : moved;
+        bool is_pointer = read_safely(&byte, FIELD(uintptr_t, now, at & ~7u), 1) ||
+                          read_safely(&byte, FIELD(uintptr_t, layout.baseline, at & ~7u), 1);
+        if (!is_pointer && value != SYS(gettid) && moved >= 10 && moved >= depth / 24 && moved <= 4L * depth)
+            return true;
+    }
+    return false;
+}
+
+void python_note_stack(uintptr_t bottom, size_t size) {
+    if (py.PyUnstable_ThreadState_SetStackProtection)
+        py.PyUnstable_ThreadState_SetStackProtection(py.main_state, (void *)bottom, size);
+    else if (py._Py_InitializeRecursionLimits)
+        py._Py_InitializeRecursionLimits(py.main_state);
+}

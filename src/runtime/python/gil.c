@@ -1,0 +1,179 @@
+#include "runtime/python/api.h"
+
+#include <limits.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { STATE_PREFIX = 64 }; // the part of a thread state that may hold the request
+
+struct gil gil;
+
+struct findings {
+    const void *mutex, *cond, *switch_mutex, *switch_cond;
+    int32_t *flags[2];   // up to 3.12: a waiter sets these two
+    long breaker_offset; // from 3.13: it sets the lowest bit of this word of the holder's state
+    bool complete;
+};
+
+static struct {
+    struct findings found;
+    unsigned users;
+    bool is_dropping, was_taken;
+    char *holder_state;
+} model;
+
+static struct {
+    struct findings *findings; // shared with the parent
+    char *before;
+} experiment;
+
+static void note_objects(enum gil_probe what, const void *lock) {
+    struct findings *found = experiment.findings;
+    if (what == PROBE_LOCK)
+        *(!found->mutex || found->mutex == lock ? &found->mutex : &found->switch_mutex) = lock;
+    if (what == PROBE_SIGNAL)
+        *(!found->cond ? &found->cond : &found->switch_cond) = lock;
+}
+
+static struct region watched_region(int index) {
+    return py.version >= 0x030D ? (struct region){py.main_state, index ? 0 : STATE_PREFIX}
+                                : state_region(index);
+}
+
+// Called twice by a thread that waits for the GIL. In between, its wait has timed out and it has asked for
+// it.
+static void note_request(enum gil_probe what, const void *cond) {
+    struct findings *found = experiment.findings;
+    if (what != PROBE_TIMED_WAIT || cond != found->cond)
+        return;
+    bool is_first = !experiment.before;
+    char *copy = is_first ? experiment.before = reserve_pages(watched_region(0).size + watched_region(1).size)
+                          : experiment.before;
+    size_t changed = 0;
+    for (int index = 0; index < STATE_REGIONS; copy += watched_region(index++).size) {
+        struct region region = watched_region(index);
+        if (is_first)
+            copy_bytes(copy, region.start, region.size);
+        for (size_t at = 0; !is_first && at + 4 <= region.size; at += 4)
+            if (FIELD(int32_t, region.start, at) == (FIELD(int32_t, copy, at) ^ 1) &&
+                (FIELD(int32_t, region.start, at) & 1) && changed++ < 2)
+                found->flags[changed - 1] = &FIELD(int32_t, region.start, at);
+    }
+    if (is_first)
+        return;
+    found->breaker_offset = py.version >= 0x030D ? (char *)found->flags[0] - py.main_state : -1;
+    found->complete = changed == (py.version >= 0x030D ? 1 : 2) && found->switch_mutex && found->switch_cond;
+    SYS(exit_group, 0);
+}
+
+static void *want_gil(void *unused) {
+    py.PyGILState_Ensure();
+    return unused;
+}
+
+static _Noreturn void run_experiment(void) {
+    if (py.version < 0x0307)
+        py.PyEval_InitThreads();
+    gil.probe = note_objects;
+    py.PyEval_RestoreThread(py.PyEval_SaveThread());
+    gil.probe = note_request;
+    pthread_t waiter;
+    if (REAL(pthread_create)(&waiter, NULL, want_gil, NULL) == 0)
+        real_nap(10 * SECOND);
+    for (;;)
+        SYS(exit_group, 1);
+}
+
+// In a child that is thrown away, since the experiment leaves a thread behind.
+void gil_learn(void) {
+    long shared =
+        SYS(mmap, 0, sizeof(struct findings), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+    if (py.free_threaded || shared < 0)
+        return;
+    experiment.findings = (struct findings *)shared;
+    pid_t child = REAL(fork)();
+    if (child == 0)
+        run_experiment();
+    while (child > 0 && SYS(wait4, child, NULL, 0, NULL) == -EINTR)
+        continue;
+    model.found = *experiment.findings;
+    SYS(munmap, shared, sizeof(struct findings));
+    if (!model.found.complete)
+        return;
+    gil = (struct gil){model.found.mutex,       model.found.cond, model.found.switch_mutex,
+                       model.found.switch_cond, this_thread,      NULL};
+    model.holder_state = py.main_state;
+    model.was_taken = py.version >= 0x0307; // 3.6 makes its GIL with the first thread.
+    gil_note_new_thread(this_thread);
+    runtime.channel->abilities.gil_checks = true;
+}
+
+// A new thread counts as a user at once: it cannot ask for the GIL until it has run.
+void gil_note_new_thread(struct thread *thread) {
+    if (!thread->uses_gil && (runtime.result->begun || thread == gil.holder)) {
+        thread->uses_gil = true;
+        model.users++;
+    }
+}
+
+void gil_forget_thread(struct thread *thread) {
+    model.users -= thread->uses_gil;
+    thread->uses_gil = false;
+}
+
+void gil_on_signal(const void *cond) {
+    struct thread *self = this_thread;
+    if (self)
+        runtime_enter(self); // so that a trace files the accesses so far under the old holder
+    if (cond == gil.cond) {
+        gil.holder = NULL;
+        model.is_dropping = true;
+        sched_wake(WAIT_GIL, cond, INT_MAX, 0);
+    } else if (self) {
+        gil.holder = self;
+        model.was_taken = true;
+        if (py.version >= 0x030D) // the GIL's last_holder, three words before its condition variable
+            model.holder_state = FIELD(char *, gil.cond, -3 * (long)sizeof(void *));
+        gil_note_new_thread(self);
+    }
+    if (self)
+        runtime_leave(self);
+}
+
+void gil_after_unlock(struct thread *self, uintptr_t caller) {
+    if (model.is_dropping) {
+        model.is_dropping = false;
+        sched_point(self, POINT_GIL_DROP, caller);
+    } else if (gil.holder == self) {
+        runtime_enter(self);
+        gil_request_drop(self);
+        runtime_leave(self);
+    }
+}
+
+// Once the interpreter is finalizing, a waiter leaves instead of asking.
+static bool is_finalizing(void) {
+    if (!runtime.shutting_down || py.version < 0x0309)
+        return false;
+    return py.Py_IsFinalizing ? py.Py_IsFinalizing() : py._Py_IsFinalizing();
+}
+
+void gil_request_drop(const struct thread *self) {
+    if (gil.holder != self || model.users < 2 || !model.was_taken || is_finalizing())
+        return;
+    if (model.found.breaker_offset >= 0)
+        __atomic_fetch_or(&FIELD(int32_t, model.holder_state, model.found.breaker_offset), 1,
+                          __ATOMIC_RELAXED);
+    else
+        *model.found.flags[0] = *model.found.flags[1] = 1;
+}
+
+struct wait gil_wait(struct wait wait) {
+    // Before 3.13 each interpreter has its own request, and only a real waiter reaches a subinterpreter's.
+    bool is_covered = py.version >= 0x030D || py.version < 0x0309 ||
+                      py.PyInterpreterState_Head() == FIELD(void *, py.main_state, 2 * sizeof(void *));
+    wait.kind = WAIT_GIL;
+    if (is_covered || runtime.shutting_down)
+        wait.deadline = NEVER;
+    return wait;
+}

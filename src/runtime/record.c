@@ -1,0 +1,112 @@
+#include "runtime/record.h"
+
+#include "runtime/faults/signals.h"
+#include "runtime/oracles/failure.h"
+#include "runtime/oracles/unwind.h"
+#include "runtime/python/python.h"
+
+// Past this many events only the first few visits to a site are kept, so a long run still shows its late
+// sites.
+enum { DENSE_EVENTS = MAX_EVENTS / 4, SPARSE_VISITS = 2 };
+enum { CACHED_FOCUS = 1, CACHED_AIMED = 2, CACHED_BITS = 3 };
+
+static struct {
+    uint64_t stretch_began;
+    bool wants_relevance, went_sparse;
+    uint8_t visits[1 << 16];
+} log;
+
+void record_begin_run(void) {
+    if (log.went_sparse)
+        fill_bytes(log.visits, 0, sizeof log.visits);
+    log.went_sparse = false;
+    log.stretch_began = 0;
+    log.wants_relevance = modules_have_focus() || runtime.channel->aims.native_count;
+}
+
+void record_thread(const struct thread *thread) {
+    runtime.result->thread_count = thread->id + 1;
+}
+
+bool aims_at(const struct module *module, uintptr_t address) {
+    const struct aims *aims = &runtime.channel->aims;
+    for (uint32_t i = 0; i < aims->native_count; i++)
+        if (aims->native[i].start.module == module->id &&
+            address - module->bias - aims->native[i].start.offset < aims->native[i].size)
+            return true;
+    return false;
+}
+
+// Unwinding is slow, so it is done once for each site in a whole campaign.
+unsigned record_relevance(const struct thread *self) {
+    if (!log.wants_relevance)
+        return 0;
+    uint32_t *cached = &runtime.channel->site_cache[(self->site >> 2) % SITE_CACHE_SIZE];
+    if ((*cached ^ self->site) & ~(uint32_t)CACHED_BITS) {
+        uint64_t frames[48];
+        uint32_t found = 0, depth,
+                 count = unwind_native(frames, LENGTH_OF(frames), LENGTH_OF(frames), NULL, &depth);
+        for (uint32_t i = 0; i < count; i++) {
+            uintptr_t address = frames[i] & ~FRAME_INTERRUPTED;
+            const struct module *module = module_at(address);
+            found |= module && module->in_focus ? CACHED_FOCUS : 0;
+            found |= module && i < 12 && aims_at(module, address) ? CACHED_AIMED : 0;
+        }
+        *cached = (self->site & ~(uint32_t)CACHED_BITS) | found;
+    }
+    return (*cached & CACHED_FOCUS ? EVENT_FOCUS : 0) | (*cached & CACHED_AIMED ? EVENT_AIMED : 0);
+}
+
+static unsigned flags_of(const struct thread *self, struct python_spot spot) {
+    unsigned flags = record_relevance(self);
+    flags |= gil.holder == self ? EVENT_HOLDS_GIL : 0;
+    flags |= self->locks_held ? EVENT_HOLDS_LOCK : 0;
+    flags |= scheduler.runnable > 1 || scheduler.timed_waits || scheduler.polled_waits ? EVENT_CONCURRENT : 0;
+    flags |= scheduler.timed_waits ? EVENT_SLEEPER : 0;
+    flags |= signals_handled() ? EVENT_HANDLER : 0;
+    flags |= spot.plumbing ? EVENT_PLUMBING : 0;
+    flags |= spot.aimed ? EVENT_AIMED : 0;
+    return flags | (runtime.shutting_down ? EVENT_SHUTDOWN : 0);
+}
+
+void record_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
+    struct result *result = runtime.result;
+    uint64_t limit = runtime.channel->request.step_limit;
+    if (++result->steps == limit)
+        failure_here("livelock", "threads keep running, but the run has not ended after %ld steps",
+                     (long)limit);
+    if (self->id < MAX_COUNTED_THREADS)
+        result->thread_steps[self->id] = self->steps;
+
+    // The depth of the stack tells call paths apart almost as well as unwinding does, at no cost.
+    struct python_spot spot = python_spot();
+    uintptr_t depth = self->stack_top - (uintptr_t)__builtin_frame_address(0);
+    self->site = (uint32_t)hash_pair(hash_pair(caller + kind, depth), spot.hash);
+    result->schedule_hash = result->schedule_hash * 0x100000001B3u + (self->id << 4 | kind);
+
+    self->last_event = NULL;
+    if (result->event_count >= DENSE_EVENTS) {
+        uint8_t *visits = &log.visits[self->site % sizeof log.visits];
+        if (result->event_count == MAX_EVENTS || *visits == SPARSE_VISITS)
+            return;
+        ++*visits;
+        log.went_sparse = true;
+    }
+    self->last_event = &runtime.channel->events[result->event_count];
+    *self->last_event = (struct event){self->site,         self->steps,
+                                       (uint16_t)self->id, (uint16_t)flags_of(self, spot),
+                                       (uint8_t)kind,      scheduler.runnable_bits};
+    result->event_count++;
+}
+
+void record_switch(const struct thread *from, enum stretch_end end) {
+    struct result *result = runtime.result;
+    if (!runtime.running || !runtime.channel->request.explain)
+        return;
+    // When the list is full the last entry is replaced, so that it ends with the failure.
+    uint32_t at = result->stretch_count < MAX_STRETCHES ? result->stretch_count++ : MAX_STRETCHES - 1;
+    runtime.channel->stretches[at] =
+        (struct stretch){(uint16_t)from->id, (uint8_t)end, (uint32_t)(result->steps - log.stretch_began),
+                         result->applied_count};
+    log.stretch_began = result->steps;
+}

@@ -1,0 +1,250 @@
+#include "runtime/sched/locks.h"
+
+#include "runtime/python/python.h"
+#include "runtime/sched/clock.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+
+// Bits of glibc's mutex kind, fixed by its static initializers and its process-shared layout.
+enum { KIND_MASK = 3, KIND_ROBUST = 16, KIND_SHARED = 128 };
+
+static struct holding {
+    const void *lock;
+    struct thread *holder;
+} holdings[256];
+
+static struct holding *holding_of(const void *lock) {
+    return &holdings[hash_word((uintptr_t)lock) % LENGTH_OF(holdings)];
+}
+
+void lock_note_holder(const void *lock, struct thread *holder) {
+    *holding_of(lock) = (struct holding){lock, holder};
+}
+
+struct thread *wait_holder(const struct wait *wait) {
+    if (wait->kind == WAIT_MUTEX)
+        return thread_with_tid(((const pthread_mutex_t *)wait->object)->__data.__owner);
+    if (wait->kind == WAIT_JOIN)
+        return (struct thread *)wait->object;
+    if (wait->kind == WAIT_GIL)
+        return gil.holder;
+    const struct holding *holding = holding_of(wait->object);
+    return wait->object && holding->lock == wait->object ? holding->holder : NULL;
+}
+
+void sanitizer_release(void *object) {
+    extern void __tsan_release(void *) __attribute__((weak));
+    if (__tsan_release)
+        __tsan_release(object);
+}
+
+void sanitizer_acquire(void *object) {
+    extern void __tsan_acquire(void *) __attribute__((weak));
+    if (__tsan_acquire)
+        __tsan_acquire(object);
+}
+
+static void count_held(const void *lock, int change) {
+    struct thread *self = scheduled_thread();
+    if (!self || gil_owns(lock) || (change < 0 && !self->locks_held))
+        return;
+    runtime_enter(self); // so that a trace files the accesses so far under the old set
+    self->locks_held += change;
+    self->lock_set = self->locks_held ? self->lock_set ^ 1u << hash_word((uintptr_t)lock) % 32 : 0;
+    runtime_leave(self);
+}
+
+static bool mutex_is_free(const void *mutex) {
+    return !(((const volatile pthread_mutex_t *)mutex)->__data.__lock & FUTEX_TID_MASK);
+}
+
+static int mutex_try(pthread_mutex_t *mutex) {
+    int status = REAL(pthread_mutex_trylock)(mutex);
+    if (status == 0 || status == EOWNERDEAD)
+        count_held(mutex, +1);
+    return status;
+}
+
+int mutex_acquire(struct thread *self, pthread_mutex_t *mutex, int64_t deadline) {
+    int status;
+    while ((status = mutex_try(mutex)) == EBUSY) {
+        int kind = mutex->__data.__kind;
+        if ((kind & KIND_MASK) == PTHREAD_MUTEX_ERRORCHECK && mutex->__data.__owner == self->tid)
+            return EDEADLK;
+        struct wait wait = {.kind = WAIT_MUTEX, .object = mutex, .deadline = deadline, .context = mutex};
+        if (kind & (KIND_SHARED | KIND_ROBUST)) {
+            wait.ready = mutex_is_free;
+            wait.external = !wait_holder(&wait);
+        }
+        if (sched_block(self, wait) == WAKE_TIMEOUT)
+            return ETIMEDOUT;
+    }
+    return status;
+}
+
+int mutex_release(pthread_mutex_t *mutex) {
+    int status = REAL(pthread_mutex_unlock)(mutex);
+    if (status == 0) {
+        count_held(mutex, -1);
+        sched_wake(WAIT_MUTEX, mutex, INT_MAX, 0);
+    }
+    return status;
+}
+
+EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) {
+    struct thread *self = scheduled_thread();
+    if (gil.probe)
+        gil.probe(PROBE_LOCK, mutex);
+    if (!self)
+        return REAL(pthread_mutex_lock)(mutex);
+    if (!gil_owns(mutex))
+        sched_point(self, POINT_SYNC, CALLER);
+    else if (mutex == gil.mutex && gil.holder != self)
+        sched_point(self, POINT_GIL_TAKE, CALLER);
+    return mutex_acquire(self, mutex, NEVER);
+}
+
+EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex) {
+    struct thread *self = scheduled_thread();
+    if (self)
+        sched_point(self, POINT_SYNC, CALLER);
+    return mutex_try(mutex);
+}
+
+static int mutex_lock_until(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *until,
+                            uintptr_t caller) {
+    sched_point(this_thread, POINT_SYNC, caller);
+    if (!clock_is_valid(until))
+        return mutex_try(mutex) ? EINVAL : 0;
+    return mutex_acquire(this_thread, mutex, clock_deadline(clock, until));
+}
+
+EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *until) {
+    if (!scheduled_thread())
+        return REAL(pthread_mutex_timedlock)(mutex, REAL_TIME(CLOCK_REALTIME, until));
+    return mutex_lock_until(mutex, CLOCK_REALTIME, until, CALLER);
+}
+
+EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *until) {
+    if (!scheduled_thread())
+        return REAL(pthread_mutex_clocklock)(mutex, clock, REAL_TIME(clock, until));
+    return mutex_lock_until(mutex, clock, until, CALLER);
+}
+
+EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex) {
+    int status = mutex_release(mutex);
+    struct thread *self = scheduled_thread();
+    if (self && !gil_owns(mutex))
+        sched_point(self, POINT_WOKE, CALLER);
+    else if (self && mutex == gil.mutex)
+        gil_after_unlock(self, CALLER);
+    return status;
+}
+
+// Deadline 0 only tries.
+static int rwlock_acquire(pthread_rwlock_t *lock, bool writing, int64_t deadline, uintptr_t caller) {
+    struct thread *self = this_thread;
+    int status;
+    sched_point(self, POINT_SYNC, caller);
+    while ((status = writing ? REAL(pthread_rwlock_trywrlock)(lock) : REAL(pthread_rwlock_tryrdlock)(lock)) ==
+               EBUSY &&
+           deadline) {
+        if (lock->__data.__cur_writer == self->tid)
+            return EDEADLK;
+        bool shared = lock->__data.__shared;
+        int64_t look_again = scheduler.now + MILLISECOND; // Another process cannot wake us.
+        struct wait wait = {.kind = WAIT_RWLOCK,
+                            .object = lock,
+                            .deadline = shared && look_again < deadline ? look_again : deadline,
+                            .external = shared};
+        if (sched_block(self, wait) == WAKE_TIMEOUT && scheduler.now >= deadline)
+            return ETIMEDOUT;
+    }
+    if (status == 0)
+        lock_note_holder(lock, self);
+    return status;
+}
+
+static int64_t rwlock_deadline(clockid_t clock, const struct timespec *until) {
+    int64_t deadline = clock_deadline(clock, until);
+    return deadline > 0 ? deadline : 1;
+}
+
+#define WRAP_RWLOCK(side, writing)                                                                      \
+    EXPORT int pthread_rwlock_##side##lock(pthread_rwlock_t *lock) {                                    \
+        return scheduled_thread() ? rwlock_acquire(lock, writing, NEVER, CALLER)                        \
+                                  : REAL(pthread_rwlock_##side##lock)(lock);                            \
+    }                                                                                                   \
+    EXPORT int pthread_rwlock_try##side##lock(pthread_rwlock_t *lock) {                                 \
+        return scheduled_thread() ? rwlock_acquire(lock, writing, 0, CALLER)                            \
+                                  : REAL(pthread_rwlock_try##side##lock)(lock);                         \
+    }                                                                                                   \
+    EXPORT int pthread_rwlock_timed##side##lock(pthread_rwlock_t *lock, const struct timespec *until) { \
+        if (!scheduled_thread())                                                                        \
+            return REAL(pthread_rwlock_timed##side##lock)(lock, REAL_TIME(CLOCK_REALTIME, until));      \
+        return rwlock_acquire(lock, writing, rwlock_deadline(CLOCK_REALTIME, until), CALLER);           \
+    }                                                                                                   \
+    EXPORT int pthread_rwlock_clock##side##lock(pthread_rwlock_t *lock, clockid_t clock,                \
+                                                const struct timespec *until) {                         \
+        if (!scheduled_thread())                                                                        \
+            return REAL(pthread_rwlock_clock##side##lock)(lock, clock, REAL_TIME(clock, until));        \
+        return rwlock_acquire(lock, writing, rwlock_deadline(clock, until), CALLER);                    \
+    }
+WRAP_RWLOCK(rd, false)
+WRAP_RWLOCK(wr, true)
+
+EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *lock) {
+    int status = REAL(pthread_rwlock_unlock)(lock);
+    sched_release(WAIT_RWLOCK, lock, CALLER);
+    return status;
+}
+
+EXPORT int pthread_spin_lock(pthread_spinlock_t *lock) {
+    struct thread *self = scheduled_thread();
+    if (!self)
+        return REAL(pthread_spin_lock)(lock);
+    sched_point(self, POINT_SYNC, CALLER);
+    while (REAL(pthread_spin_trylock)(lock) == EBUSY)
+        sched_block(self, (struct wait){.kind = WAIT_SPIN, .object = (void *)lock, .deadline = NEVER});
+    lock_note_holder((void *)lock, self);
+    return 0;
+}
+
+EXPORT int pthread_spin_trylock(pthread_spinlock_t *lock) {
+    if (scheduled_thread())
+        sched_point(this_thread, POINT_SYNC, CALLER);
+    return REAL(pthread_spin_trylock)(lock);
+}
+
+EXPORT int pthread_spin_unlock(pthread_spinlock_t *lock) {
+    int status = REAL(pthread_spin_unlock)(lock);
+    sched_release(WAIT_SPIN, (void *)lock, CALLER);
+    return status;
+}
+
+// glibc's states of a once control.
+enum { ONCE_RUNNING = 1, ONCE_DONE = 2 };
+
+static bool once_is_idle(const void *control) {
+    return !(*(const volatile int *)control & ONCE_RUNNING);
+}
+
+EXPORT int pthread_once(pthread_once_t *control, void (*initialize)(void)) {
+    struct thread *self = scheduled_thread();
+    if (!self || (*control & ONCE_DONE))
+        return REAL(pthread_once)(control, initialize);
+    sched_point(self, POINT_SYNC, CALLER);
+    // Polled, since an exception or a cancellation in the initializer skips the code below.
+    while (!once_is_idle(control) && wait_holder(&(struct wait){.kind = WAIT_ONCE, .object = control}))
+        sched_block(self, (struct wait){.kind = WAIT_ONCE,
+                                        .object = control,
+                                        .deadline = NEVER,
+                                        .ready = once_is_idle,
+                                        .context = control});
+    lock_note_holder(control, self);
+    int status = REAL(pthread_once)(control, initialize);
+    lock_note_holder(control, NULL);
+    sched_release(WAIT_ONCE, control, CALLER);
+    return status;
+}

@@ -1,0 +1,375 @@
+#include "runtime/sched/sched.h"
+
+#include "runtime/faults/signals.h"
+#include "runtime/oracles/failure.h"
+#include "runtime/play.h"
+#include "runtime/preempt/preempt.h"
+#include "runtime/python/python.h"
+#include "runtime/record.h"
+#include "runtime/sched/snapshot.h"
+#include "runtime/sched/watchdog.h"
+
+#include <limits.h>
+
+#define QUANTUM (10 * MILLISECOND)
+// A quantum is 100 yields. CPython's mutex yields 40 times before it sleeps, and must not undo a pause by
+// that.
+#define YIELD_COST (100 * MICROSECOND)
+#define PAUSED_RANK (INT64_C(1) << 16)
+
+struct scheduler scheduler = {.first_rank = -PAUSED_RANK, .last_rank = PAUSED_RANK};
+THREAD_LOCAL struct thread *this_thread;
+
+// In nanoseconds, near what the code between two such points really takes.
+static const int16_t point_cost[] = {
+    [POINT_SYNC] = 200,  [POINT_WOKE] = 200,   [POINT_GIL_DROP] = 50, [POINT_GIL_TAKE] = 50,
+    [POINT_MALLOC] = 50, [POINT_PYMEM] = 50,   [POINT_FREE] = 50,     [POINT_OBJECT] = 50,
+    [POINT_ACCESS] = 20, [POINT_CLOCK] = 1000,
+};
+
+void runtime_enter(struct thread *self) {
+    self->inside++;
+    atomic_signal_fence(memory_order_seq_cst);
+    if (self->traced && self->inside == 1)
+        trace_flush(self);
+}
+
+void runtime_leave(struct thread *self) {
+    if (self->inside == 1 && trace_is_on)
+        trace_resume(self);
+    atomic_signal_fence(memory_order_seq_cst);
+    if (--self->inside == 0 && self->deferred_signals)
+        signals_deliver_deferred(self);
+}
+
+static void tally(const struct thread *thread, int change) {
+    bool blocked = thread->state == THREAD_BLOCKED;
+    scheduler.runnable += thread->state == THREAD_RUNNABLE ? change : 0;
+    scheduler.runnable_bits ^= (thread->state == THREAD_RUNNABLE) << thread->id % 8;
+    scheduler.timed_waits += blocked && thread->wait.deadline != NEVER ? change : 0;
+    scheduler.polled_waits += blocked && thread->wait.ready ? change : 0;
+}
+
+void sched_set_state(struct thread *thread, enum thread_state state) {
+    tally(thread, -1);
+    thread->state = state;
+    tally(thread, +1);
+    if (state == THREAD_RUNNABLE) {
+        thread->passed_over_since = scheduler.now;
+        sched_attend();
+    }
+}
+
+static void make_runnable(struct thread *thread, enum wake_reason reason) {
+    thread->wake_reason = reason;
+    sched_set_state(thread, THREAD_RUNNABLE);
+}
+
+int64_t sched_earliest_deadline(const struct thread **whose) {
+    int64_t earliest = signals_next_timer();
+    *whose = NULL;
+    for (struct thread *thread = scheduler.timed_waits ? scheduler.live : NULL; thread; thread = thread->next)
+        if (thread->state == THREAD_BLOCKED && thread->wait.deadline < earliest)
+            earliest = (*whose = thread)->wait.deadline;
+    return earliest;
+}
+
+static void wake_those_due(void) {
+    bool others_could_run = scheduler.runnable;
+    signals_fire_timers();
+    EACH_THREAD (thread) {
+        if (thread->state != THREAD_BLOCKED)
+            continue;
+        if (thread->wait.ready && thread->wait.ready(thread->wait.context)) {
+            make_runnable(thread, WAKE_CALLED);
+        } else if (thread->deferred_signals) {
+            make_runnable(thread, WAKE_SIGNAL);
+        } else if (thread->wait.deadline <= scheduler.now) {
+            if (others_could_run && thread->wait.kind != WAIT_SLEEP && thread->wait.kind != WAIT_GIL)
+                runtime.result->excuses |= EXCUSE_TIMEOUT;
+            make_runnable(thread, WAKE_TIMEOUT);
+        }
+    }
+}
+
+static void feed_the_starved(void) {
+    struct thread *hungriest = NULL;
+    int64_t longest = QUANTUM - 1;
+    EACH_THREAD (thread) {
+        int64_t since =
+            thread->passed_over_since > thread->held_until ? thread->passed_over_since : thread->held_until;
+        if (thread->state == THREAD_RUNNABLE && thread != scheduler.running &&
+            scheduler.now - since > longest) {
+            longest = scheduler.now - since;
+            hungriest = thread;
+        }
+    }
+    if (hungriest)
+        sched_promote(hungriest);
+    scheduler.quantum_end = scheduler.now + (hungriest ? QUANTUM : QUANTUM / 4);
+}
+
+// Instead of running a held thread, lets a short wait run out: the hold stands for a slow or descheduled
+// thread.
+static bool hurry_time(const struct thread *held) {
+    const struct thread *waiter;
+    int64_t deadline = sched_earliest_deadline(&waiter);
+    if (deadline > held->held_until || (!runtime.shutting_down && waiter && waiter->wait_is_long))
+        return false;
+    EACH_THREAD (thread)
+        if (thread->state == THREAD_BLOCKED && thread->wait.external)
+            return false;
+    runtime.result->excuses |= EXCUSE_TIMEOUT;
+    scheduler.now = deadline;
+    return true;
+}
+
+static struct thread *best_runnable(struct thread *incumbent) {
+    for (;;) {
+        wake_those_due();
+        if (scheduler.now >= scheduler.quantum_end)
+            feed_the_starved();
+        struct thread *best = incumbent && incumbent->state == THREAD_RUNNABLE ? incumbent : NULL;
+        EACH_THREAD (thread)
+            if (thread->state == THREAD_RUNNABLE && (!best || thread->rank < best->rank))
+                best = thread;
+        if (!best || best->held_until <= scheduler.now || !hurry_time(best))
+            return best;
+    }
+}
+
+void sched_order(struct thread *thread, enum order order) {
+    atomic_store(&thread->order, order);
+    if (thread->frozen)
+        snapshot_revive(thread);
+    else
+        futex_rouse(&thread->order);
+}
+
+static void note_concurrency(const struct thread *next) {
+    if (!scheduler.concurrent && runtime.running && (scheduler.runnable > 1 || next->id)) {
+        scheduler.concurrent = true;
+        preempt_begin_concurrency();
+    }
+}
+
+// Releases the lock.
+static void hand_turn(struct thread *from, struct thread *to, enum stretch_end end) {
+    const struct thread *waiter;
+    int64_t deadline = sched_earliest_deadline(&waiter);
+    scheduler.next_attention = deadline < scheduler.quantum_end ? deadline : scheduler.quantum_end;
+    note_concurrency(to);
+    if (to != from) {
+        record_switch(from, end);
+        from->passed_over_since = scheduler.now;
+        scheduler.progress++;
+        scheduler.running = to;
+        watchdog_appoint(from, to);
+    }
+    spin_unlock(&scheduler.lock);
+    if (to != from)
+        sched_order(to, ORDER_RUN);
+}
+
+void sched_pass_turn(struct thread *self, enum stretch_end end) {
+    struct thread *next;
+    for (int64_t nap = 0; !(next = best_runnable(self));)
+        sched_idle(&nap);
+    bool finished = self->state == THREAD_FINISHED;
+    hand_turn(self, next, end);
+    if (next != self && !finished)
+        sched_park(self);
+}
+
+bool sched_take_turn_from(struct thread *asleep) {
+    sched_set_state(asleep, THREAD_AWAY);
+    struct thread *next = best_runnable(NULL);
+    if (!next) {
+        sched_set_state(asleep, THREAD_RUNNABLE);
+        return false;
+    }
+    asleep->wait = (struct wait){.kind = WAIT_KERNEL, .deadline = NEVER};
+    hand_turn(asleep, next, STRETCH_BLOCK);
+    return true;
+}
+
+void sched_park(struct thread *self) {
+    int saved_errno = errno;
+    self->parked = true;
+    for (enum order order; (order = atomic_exchange(&self->order, ORDER_NONE)) != ORDER_RUN;) {
+        if (order == ORDER_DUMP)
+            failure_dump_thread(self);
+        if (order == ORDER_FREEZE)
+            snapshot_freeze(self);
+        self->watching = true; // Set first, so that whoever appoints us either sees it or is seen.
+        self->watching = scheduler.watcher == self;
+        if (!futex_sleep(&self->order, ORDER_NONE, self->watching ? WATCHDOG_PERIOD : NEVER))
+            watchdog_look(self);
+    }
+    self->parked = self->watching = false;
+    snapshot_await_leaver();
+    errno = saved_errno;
+}
+
+void sched_lock(struct thread *self) {
+    for (;;) {
+        if (runtime.failing)
+            failure_dump_thread(self);
+        spin_lock(&scheduler.lock);
+        if (scheduler.running == self)
+            return;
+        if (self->state == THREAD_AWAY)
+            sched_set_state(self, THREAD_RUNNABLE);
+        if (!scheduler.watcher)
+            scheduler.watcher = self;
+        spin_unlock(&scheduler.lock);
+        sched_park(self);
+    }
+}
+
+void sched_reconsider(struct thread *self) {
+    sched_lock(self);
+    sched_pass_turn(self, STRETCH_SWITCH);
+}
+
+void sched_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
+    runtime_enter(self);
+    if (scheduler.running != self)
+        sched_reconsider(self);
+    scheduler.progress++;
+    scheduler.now += point_cost[kind];
+    self->steps++;
+    if (runtime.running) {
+        record_point(self, kind, caller);
+        if (self->steps == self->next_choice_step)
+            play_step(self);
+        if (preempt_awaits_module)
+            preempt_look_for_modules();
+    }
+    if (scheduler.now >= scheduler.next_attention)
+        sched_reconsider(self);
+    gil_request_drop(self);
+    self->foreign_wakes_seen = scheduler.foreign_wakes;
+    runtime_leave(self);
+}
+
+enum wake_reason sched_block(struct thread *self, struct wait wait) {
+    runtime_enter(self);
+    sched_lock(self);
+    if (self->foreign_wakes_seen == scheduler.foreign_wakes) {
+        self->wait = wait;
+        self->wait_number = scheduler.waits++;
+        // Deadlines are worked out a little before the call, so a wait of one second is a little under.
+        self->wait_is_long = wait.deadline - scheduler.now > SECOND - MILLISECOND;
+        sched_set_state(self, THREAD_BLOCKED);
+        sched_pass_turn(self, STRETCH_BLOCK);
+    } else { // An unscheduled thread woke someone after the caller's last test, and may have meant the
+             // caller.
+        self->wake_reason = WAKE_CALLED;
+        spin_unlock(&scheduler.lock);
+    }
+    self->wait.kind = WAIT_NONE;
+    self->foreign_wakes_seen = scheduler.foreign_wakes;
+    enum wake_reason reason = self->wake_reason;
+    runtime_leave(self);
+    return reason;
+}
+
+int sched_wake(enum wait_kind kind, const void *object, int most, uint32_t bitset) {
+    struct thread *self = this_thread;
+    if (runtime.detached || !scheduler.live || runtime.failing)
+        return 0;
+    if (self)
+        runtime_enter(self);
+    spin_lock(&scheduler.lock);
+    scheduler.foreign_wakes += self != scheduler.running;
+    int woken = 0;
+    for (struct thread *best = scheduler.live; best && woken < most;) {
+        best = NULL;
+        EACH_THREAD (thread) {
+            const struct wait *wait = &thread->wait;
+            if (thread->state != THREAD_BLOCKED || wait->object != object || wait->kind != kind ||
+                (bitset && !(wait->bitset & bitset)))
+                continue;
+            if (!best || thread->rank < best->rank ||
+                (thread->rank == best->rank && thread->wait_number < best->wait_number))
+                best = thread;
+            if (most == INT_MAX)
+                break;
+        }
+        if (best) {
+            make_runnable(best, WAKE_CALLED);
+            woken++;
+            if (trace_is_on && self && kind != WAIT_GIL && kind != WAIT_MUTEX)
+                trace_order(self, best);
+        }
+    }
+    spin_unlock(&scheduler.lock);
+    if (self)
+        runtime_leave(self);
+    return woken;
+}
+
+void sched_release(enum wait_kind kind, const void *object, uintptr_t caller) {
+    sched_wake(kind, object, INT_MAX, 0);
+    // Whether or not anyone waited, so that a thread's steps do not depend on the others.
+    struct thread *self = scheduled_thread();
+    if (self)
+        sched_point(self, POINT_WOKE, caller);
+}
+
+void sched_yield_turn(struct thread *self) {
+    runtime_enter(self);
+    sched_lock(self);
+    scheduler.now += YIELD_COST;
+    struct thread *next = best_runnable(self);
+    if (next == self) // Take turns with the equals, and with any lesser thread that the tape did not pause.
+        EACH_THREAD (thread)
+            if (thread != self && thread->state == THREAD_RUNNABLE && thread->rank < PAUSED_RANK &&
+                (next == self || thread->passed_over_since < next->passed_over_since))
+                next = thread;
+    if (next->rank > self->rank)
+        self->rank = next->rank; // Or the next point would take the turn straight back.
+    hand_turn(self, next, STRETCH_SWITCH);
+    if (next != self)
+        sched_park(self);
+    runtime_leave(self);
+}
+
+void sched_set_rank(struct thread *thread, int64_t rank) {
+    thread->rank = rank;
+    thread->held_until = 0;
+    sched_attend();
+}
+
+void sched_pause(struct thread *thread, int64_t hold) {
+    sched_set_rank(thread, ++scheduler.last_rank);
+    thread->held_until = scheduler.now + hold;
+}
+
+void sched_promote(struct thread *thread) {
+    sched_set_rank(thread, --scheduler.first_rank);
+}
+
+void sched_begin_run(void) {
+    scheduler.concurrent = false;
+    scheduler.first_rank = -PAUSED_RANK;
+    scheduler.last_rank = PAUSED_RANK;
+    scheduler.quantum_end = scheduler.now + QUANTUM;
+    EACH_THREAD (thread) {
+        thread->steps = 0;
+        thread->last_event = NULL;
+        thread->passed_over_since = scheduler.now;
+        sched_set_rank(thread, 0);
+    }
+}
+
+void sched_settle(struct thread *self) {
+    // By real time, since pools that spin before they sleep go by the cycle counter.
+    int64_t give_up = real_nanoseconds(CLOCK_MONOTONIC) + 300 * MILLISECOND, began = scheduler.now;
+    while (scheduler.runnable > 1 && real_nanoseconds(CLOCK_MONOTONIC) < give_up) {
+        sched_block(self, (struct wait){.kind = WAIT_SLEEP, .deadline = scheduler.now + MILLISECOND});
+        if (!scheduler.timed_waits)
+            scheduler.now = scheduler.quantum_end = began;
+    }
+}

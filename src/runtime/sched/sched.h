@@ -1,0 +1,158 @@
+// The scheduler. One thread holds the turn and runs; the others are parked on a futex.
+//
+// Policy: the runnable thread of lowest rank runs. Among equals the running thread keeps the turn, and then
+// the oldest gets it. The tape changes ranks, and nothing else does, with one exception: a runnable thread
+// that has been passed over for a quantum of virtual time goes first, so that polling and spinning starve
+// nobody. Virtual time advances by a fixed cost at each scheduling point, and jumps when every thread waits.
+// So every switch sits at a counted place.
+#pragma once
+
+#include "runtime/base.h"
+
+#include <pthread.h>
+
+enum { MAX_THREADS = 1 << 16, ALTERNATE_STACK_SIZE = 64 << 10 };
+
+enum thread_state {
+    THREAD_RUNNABLE,
+    THREAD_BLOCKED,
+    THREAD_AWAY, // asleep in a system call that we do not model; it runs freely until its next point
+    THREAD_FINISHED,
+};
+
+enum wake_reason { WAKE_CALLED, WAKE_TIMEOUT, WAKE_SIGNAL };
+
+struct wait {
+    enum wait_kind kind;
+    const void *object;
+    int64_t deadline;                   // in virtual time, or NEVER
+    bool (*ready)(const void *context); // polled by any thread, when no sched_wake() will come
+    const void *context;
+    bool external;   // something outside this process may end the wait
+    uint32_t bitset; // of a futex wait
+};
+
+// What a parked thread is told.
+enum order { ORDER_NONE, ORDER_RUN, ORDER_WATCH, ORDER_DUMP, ORDER_FREEZE };
+
+struct thread {
+    uint32_t id;
+    int inside;      // in the runtime: wrappers pass straight through
+    bool allocating; // in an allocator, whose nested calls are not points
+    uint32_t steps, next_choice_step;
+    size_t next_choice;
+
+    enum thread_state state;
+    struct thread *next; // among the live threads, oldest first
+    int64_t rank, passed_over_since, held_until;
+    struct wait wait;
+    uint64_t wait_number, foreign_wakes_seen;
+    bool wait_is_long;
+    enum wake_reason wake_reason;
+    atomic_int order;
+    atomic_bool parked, watching;
+
+    pid_t tid;
+    pthread_t handle;
+    uintptr_t stack_top;
+    void *(*start)(void *);
+    void *argument;
+    int exit_round;
+    bool uses_gil, cancelled, started_by_interpreter;
+    const void *barrier;           // the one that it has arrived at
+    uint32_t locks_held, lock_set; // `lock_set` has a bit for each mutex held, by hash
+
+    struct frozen *frozen; // set in a forked run until the thread is started again
+
+    uint32_t site;                                   // of its latest point
+    struct event *last_event;                        // NULL if that point was not logged
+    const struct choice *pending_alloc, *pending_gc; // they wait for its next allocation
+
+    _Atomic uint64_t deferred_signals;
+    uint64_t blocked_signals;
+    bool restarts_calls;       // its last handler was installed with SA_RESTART
+    int handler_signal;        // the asynchronous signal being handled, or 0
+    const struct fault *fault; // a fatal signal that the target's own handler is looking at
+    uint64_t fault_pc;
+    uintptr_t resumed_breakpoint;
+    bool traced;
+};
+
+extern THREAD_LOCAL struct thread *this_thread;
+
+// The calling thread if its call is to be modelled, or NULL.
+static inline struct thread *scheduled_thread(void) {
+    struct thread *self = this_thread;
+    return self && !self->inside ? self : NULL;
+}
+
+struct scheduler {
+    atomic_int lock;
+    struct thread *_Atomic running;
+    struct thread *live;
+    struct thread *watcher; // the parked thread that looks out for a stuck one
+    struct thread *leaving; // finished, but the kernel may not be done with it
+    uint32_t created, timed_waits, polled_waits, runnable;
+    uint8_t runnable_bits;
+    int64_t now;
+    int64_t next_attention; // a point at or after this time takes the slow path
+    int64_t quantum_end, first_rank, last_rank;
+    uint64_t waits, foreign_wakes, progress;
+    bool concurrent;    // a second thread has been able to run since the run began
+    bool world_is_open; // sockets, timers or the like may act at any moment
+};
+extern struct scheduler scheduler;
+
+#define EACH_THREAD(name) for (struct thread * (name) = scheduler.live; (name); (name) = (name)->next)
+
+// A scheduling point: counts a step, applies the tape's choices for it, and may run other threads.
+void sched_point(struct thread *self, enum point_kind kind, uintptr_t caller);
+// Runs whichever thread should, without counting a step.
+void sched_reconsider(struct thread *self);
+// Blocks until woken. WAKE_CALLED may be spurious unless the kind is WAIT_COND.
+enum wake_reason sched_block(struct thread *self, struct wait wait);
+// Makes up to `most` waiters runnable, best rank first, and returns how many. Any thread may call.
+int sched_wake(enum wait_kind kind, const void *object, int most, uint32_t bitset);
+// sched_wake() for every waiter, and then a point if there was one.
+void sched_release(enum wait_kind kind, const void *object, uintptr_t caller);
+void sched_yield_turn(struct thread *self);
+// Has the next point look at polled waits, timers and ranks.
+static inline void sched_attend(void) {
+    scheduler.next_attention = 0;
+}
+
+void sched_pause(struct thread *thread, int64_t hold);
+void sched_promote(struct thread *thread);
+void sched_set_rank(struct thread *thread, int64_t rank);
+
+// Brackets work in the runtime, during which wrappers pass through and signals wait.
+void runtime_enter(struct thread *self);
+void runtime_leave(struct thread *self);
+
+// The thread of this number, whether or not it has been created yet.
+struct thread *thread_numbered(uint32_t id);
+struct thread *thread_with_tid(pid_t tid);
+struct thread *thread_with_handle(pthread_t handle);
+// Makes the caller thread 0.
+void threads_start(void);
+// Renumbers the steps and clears the ranks for a new run.
+void sched_begin_run(void);
+// Lets other threads run until they all wait, within a bound.
+void sched_settle(struct thread *self);
+
+// Between the files of this folder. All need the scheduler's lock, which sched_lock() takes once the caller
+// holds the turn.
+void sched_lock(struct thread *self);
+void sched_set_state(struct thread *thread, enum thread_state state);
+// Gives the turn to the best thread, waiting or moving time until there is one. Releases the lock.
+void sched_pass_turn(struct thread *self, enum stretch_end end);
+// Gives the turn to the best thread if one can run now, on behalf of one that is asleep.
+bool sched_take_turn_from(struct thread *asleep);
+void sched_order(struct thread *thread, enum order order);
+// Waits for the turn. Needs no lock.
+void sched_park(struct thread *self);
+// Nobody can run: moves time, waits for the outside world, or reports a deadlock.
+void sched_idle(int64_t *nap);
+int64_t sched_earliest_deadline(const struct thread **whose);
+// Who holds what the thread waits for, or NULL.
+struct thread *wait_holder(const struct wait *wait);

@@ -1,0 +1,224 @@
+// Creating, ending and joining threads.
+#include "runtime/faults/stack.h"
+#include "runtime/modules.h"
+#include "runtime/play.h"
+#include "runtime/preempt/preempt.h"
+#include "runtime/python/python.h"
+#include "runtime/run.h"
+#include "runtime/sched/clock.h"
+#include "runtime/sched/sched.h"
+#include "runtime/sched/snapshot.h"
+
+#include <limits.h>
+
+// libc calls thread-local destructors in four rounds. The target's come first and must be scheduled;
+// sanitizers take the last.
+enum { FINISHING_ROUND = 3 };
+
+static struct {
+    struct thread *table;
+    char *alternate_stacks;
+    pthread_key_t exit_key;
+} threads;
+
+struct thread *thread_numbered(uint32_t id) {
+    return &threads.table[id];
+}
+
+struct thread *thread_with_tid(pid_t tid) {
+    EACH_THREAD (thread)
+        if (thread->tid == tid)
+            return thread;
+    return NULL;
+}
+
+struct thread *thread_with_handle(pthread_t handle) {
+    EACH_THREAD (thread)
+        if (thread->handle == handle)
+            return thread;
+    return NULL;
+}
+
+static struct thread *enlist(void) {
+    struct thread *thread = thread_numbered(scheduler.created), **link = &scheduler.live;
+    thread->id = scheduler.created++;
+    thread->state = THREAD_FINISHED;
+    thread->wait.deadline = NEVER;
+    sched_set_state(thread, THREAD_RUNNABLE);
+    while (*link)
+        link = &(*link)->next;
+    return *link = thread;
+}
+
+static void delist(struct thread *thread) {
+    struct thread **link = &scheduler.live;
+    while (*link != thread)
+        link = &(*link)->next;
+    *link = thread->next;
+    sched_set_state(thread, THREAD_FINISHED);
+}
+
+static void finish(void *argument) {
+    struct thread *self = argument;
+    if (this_thread != self)
+        return;
+    if (++self->exit_round < FINISHING_ROUND) {
+        pthread_setspecific(threads.exit_key, self);
+        return;
+    }
+    sched_point(self, POINT_SYNC, CALLER);
+    runtime_enter(self);
+    sched_wake(WAIT_JOIN, self, INT_MAX, 0);
+    gil_forget_thread(self);
+    stack_t none = {.ss_flags = SS_DISABLE}, present = {0};
+    if (SYS(sigaltstack, NULL, &present) == 0 &&
+        present.ss_sp == threads.alternate_stacks + (size_t)self->id * ALTERNATE_STACK_SIZE)
+        SYS(sigaltstack, &none);
+    sched_lock(self);
+    delist(self);
+    scheduler.leaving = self;
+    sched_pass_turn(self, STRETCH_EXIT);
+    this_thread = NULL;
+}
+
+static void adopt(struct thread *self) {
+    this_thread = self;
+    self->tid = (pid_t)SYS(gettid);
+    stack_t alternate = {.ss_sp = threads.alternate_stacks + (size_t)self->id * ALTERNATE_STACK_SIZE,
+                         .ss_size = ALTERNATE_STACK_SIZE};
+    SYS(sigaltstack, &alternate);
+}
+
+void threads_start(void) {
+    threads.table = reserve_pages(MAX_THREADS * sizeof(struct thread));
+    threads.alternate_stacks = reserve_pages((size_t)MAX_THREADS * ALTERNATE_STACK_SIZE);
+    if (!threads.table || !threads.alternate_stacks)
+        runtime_give_up("cannot reserve address space; lift the limit on virtual memory (ulimit -v)");
+    pthread_key_create(&threads.exit_key, finish);
+    snapshot_init();
+    extern void *__libc_stack_end;
+    struct thread *self = scheduler.running = enlist();
+    self->handle = pthread_self();
+    self->stack_top = (uintptr_t)__libc_stack_end;
+    adopt(self);
+    pthread_setspecific(threads.exit_key, self);
+}
+
+static void *thread_main(void *argument) {
+    struct thread *self = argument;
+    self->inside = 1;
+    self->stack_top = (uintptr_t)__builtin_frame_address(0);
+    adopt(self);
+    sched_park(self);
+    pthread_setspecific(threads.exit_key, self);
+    runtime_leave(self);
+    void *result = self->start(self->argument);
+    __asm__ volatile(""); // Keep this frame, which marks the top of the stack.
+    return result;
+}
+
+EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*start)(void *),
+                          void *argument) {
+    runtime_start(); // A library's constructor may run before ours.
+    struct thread *self = scheduled_thread();
+    if (!self || scheduler.created == MAX_THREADS)
+        return REAL(pthread_create)(handle, attributes, start, argument);
+    sched_point(self, POINT_SYNC, CALLER);
+    runtime_enter(self);
+    sched_lock(self);
+    struct thread *thread = enlist();
+    spin_unlock(&scheduler.lock);
+    thread->start = start;
+    thread->argument = argument;
+    thread->blocked_signals = self->blocked_signals;
+    const struct module *creator = module_at(CALLER);
+    thread->started_by_interpreter = creator && creator->id == runtime.channel->abilities.interpreter_module;
+    play_thread_start(thread);
+    pthread_attr_t resized;
+    int status =
+        REAL(pthread_create)(handle, stack_attributes_for(thread, attributes, &resized), thread_main, thread);
+    sched_lock(self);
+    if (status) {
+        delist(thread);
+    } else {
+        thread->handle = *handle;
+        gil_note_new_thread(thread);
+        if (!scheduler.watcher)
+            scheduler.watcher = thread;
+    }
+    spin_unlock(&scheduler.lock);
+    if (!status)
+        trace_order(self, thread);
+    runtime_leave(self);
+    sched_point(self, POINT_WOKE, CALLER);
+    return status;
+}
+
+static int join(pthread_t handle, void **result, int64_t deadline, int timeout_status, uintptr_t caller) {
+    struct thread *self = this_thread, *thread;
+    sched_point(self, POINT_SYNC, caller);
+    while ((thread = thread_with_handle(handle)) && thread != self)
+        if (sched_block(self, (struct wait){.kind = WAIT_JOIN, .object = thread, .deadline = deadline}) ==
+            WAKE_TIMEOUT)
+            return timeout_status;
+    runtime_enter(self);
+    for (uint32_t id = scheduler.created; trace_is_on && id--;)
+        if (thread_numbered(id)->handle == handle) {
+            trace_order(thread_numbered(id), self);
+            break;
+        }
+    int status = REAL(pthread_join)(handle, result);
+    runtime_leave(self);
+    return status;
+}
+
+EXPORT int pthread_join(pthread_t handle, void **result) {
+    return scheduled_thread() ? join(handle, result, NEVER, 0, CALLER) : REAL(pthread_join)(handle, result);
+}
+
+EXPORT int pthread_tryjoin_np(pthread_t handle, void **result) {
+    return scheduled_thread() ? join(handle, result, 0, EBUSY, CALLER)
+                              : REAL(pthread_tryjoin_np)(handle, result);
+}
+
+EXPORT int pthread_clockjoin_np(pthread_t handle, void **result, clockid_t clock,
+                                const struct timespec *until) {
+    if (!scheduled_thread())
+        return REAL(pthread_clockjoin_np)(handle, result, clock, REAL_TIME(clock, until));
+    return join(handle, result, clock_deadline(clock, until), ETIMEDOUT, CALLER);
+}
+
+EXPORT int pthread_timedjoin_np(pthread_t handle, void **result, const struct timespec *until) {
+    if (!scheduled_thread())
+        return REAL(pthread_timedjoin_np)(handle, result, REAL_TIME(CLOCK_REALTIME, until));
+    return join(handle, result, clock_deadline(CLOCK_REALTIME, until), ETIMEDOUT, CALLER);
+}
+
+// libc would cancel the thread at once only in its own waits. So ours end, and test for it themselves.
+EXPORT int pthread_cancel(pthread_t handle) {
+    struct thread *self = scheduled_thread(), *thread = self ? thread_with_handle(handle) : NULL;
+    if (thread && thread->frozen)
+        sched_order(thread, ORDER_NONE);
+    int status = REAL(pthread_cancel)(handle);
+    if (thread) {
+        runtime_enter(self);
+        sched_lock(self);
+        thread->cancelled = true;
+        if (thread->state == THREAD_BLOCKED) {
+            thread->wake_reason = WAKE_CALLED;
+            sched_set_state(thread, THREAD_RUNNABLE);
+        }
+        spin_unlock(&scheduler.lock);
+        runtime_leave(self);
+    }
+    return status;
+}
+
+EXPORT int sched_yield(void) {
+    struct thread *self = scheduled_thread();
+    if (!self)
+        return (int)SYS(sched_yield);
+    sched_point(self, POINT_SYNC, CALLER);
+    sched_yield_turn(self);
+    return 0;
+}

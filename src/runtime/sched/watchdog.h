@@ -1,0 +1,16 @@
+// Keeps a run alive when the thread with the turn sleeps in a call that we do not model, or spins with no
+// scheduling point. One parked thread does the watching, so the target gains no thread of ours.
+#pragma once
+
+#include "runtime/sched/sched.h"
+
+#define WATCHDOG_PERIOD (4 * MILLISECOND)
+
+// At a switch, with the scheduler's lock.
+void watchdog_appoint(struct thread *from, struct thread *to);
+// By a parked thread, after a period without an order.
+void watchdog_look(struct thread *self);
+// The handler of CHANNEL_TICK_SIGNAL.
+void watchdog_on_tick(int number, siginfo_t *info, void *context);
+// Ticks the caller by its processor time, so that timers fire even in a loop with no scheduling point.
+void watchdog_tick_self(void);
