@@ -11,7 +11,7 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE JOSTLE_VERSION="${PROJECT_VERSION}")
-add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Werror>")
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers;-Werror>")
 include_directories(include src)
 
 # The build folder has the layout of an installation, so the tool finds its parts one way: beside itself.
@@ -25,6 +25,7 @@ pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
 include(cmake/JostleParts.cmake)
 
 add_subdirectory(src)
+add_subdirectory(harnesses)
 
 if(JOSTLE_BUILD_TESTS)
   enable_testing()

@@ -2,10 +2,16 @@
 #pragma once
 
 // In the order of the help text.
-#define COMMANDS(ROW)                                                       \
-    ROW(explain, "tell how a saved case fails")                             \
-    ROW(triage, "read pasted crash reports, and say how to reproduce them") \
-    ROW(report, "write findings as HTML, SARIF, JUnit XML or Markdown")
+#define COMMANDS(ROW)                                                          \
+    ROW(run, "search a script, function or program for rare failures")         \
+    ROW(replay, "run a saved case again")                                      \
+    ROW(shrink, "reduce a case to the fewest choices")                         \
+    ROW(verify, "check whether a fix holds")                                   \
+    ROW(explain, "tell how a saved case fails")                                \
+    ROW(triage, "read pasted crash reports, and say how to reproduce them")    \
+    ROW(report, "write findings as HTML, SARIF, JUnit XML or Markdown")        \
+    ROW(flags, "print compiler and linker settings for an instrumented build") \
+    ROW(doctor, "check what works with this machine and interpreter")
 
 #define DECLARE_COMMAND(name, summary) int command_##name(int argc, char **argv);
 COMMANDS(DECLARE_COMMAND)

@@ -40,6 +40,8 @@ static bool parse_seconds(const char *value, double *seconds) {
 static bool store(const struct option *option, const char *value, struct error *error) {
     if (option->text)
         *option->text = value;
+    if (option->list)
+        VEC_PUSH(option->list, value);
     if (option->seconds && !parse_seconds(value, option->seconds))
         return fail(error, "%s takes a time above 0, such as 30, 1.5 or 10m, not '%s'", option->name, value);
     if (option->count) {

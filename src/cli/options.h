@@ -2,18 +2,26 @@
 #pragma once
 
 #include "util/error.h"
+#include "util/memory.h"
 
 #include <stddef.h>
 
 enum { EXIT_CLEAN = 0, EXIT_FINDING = 1, EXIT_USAGE = 2 };
 
-// Exactly one of the four destinations is set. A table ends with an empty row.
+// The values of an option that may be repeated. They point into argv; the caller frees the list.
+struct option_list {
+    const char **items;
+    size_t count, capacity;
+};
+
+// Exactly one of the five destinations is set. A table ends with an empty row.
 struct option {
     const char *name;       // "--time" or "-o"
     const char *value_name; // "SECONDS"; NULL for a flag
     const char *help;
     bool *flag;
     const char **text;
+    struct option_list *list;
     long *count;       // a whole number, 0 or more
     double *seconds;   // above 0; may end in s, m or h
     bool ends_options; // Every later word goes to `rest`, as after `python -m MODULE`.

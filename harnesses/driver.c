@@ -1,0 +1,37 @@
+// Embedded Python with a sanitizer and the runtime linked in. One binary serves every version.
+// Usage, by the supervisor only: jostle-driver-SANITIZER LIBPYTHON PYTHON [ARGUMENT...]
+// The interpreter takes PYTHON for its own executable, and so finds that venv or conda environment.
+#include "runtime/python/python.h"
+#include "runtime/run.h"
+
+#include <dlfcn.h>
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <wchar.h>
+
+// Python 3.6 and 3.7 have only the wide entry point.
+static int run_wide(void *library, int argc, char **argv) {
+    wchar_t *(*decode)(const char *, size_t *) =
+        (wchar_t * (*)(const char *, size_t *)) dlsym(library, "Py_DecodeLocale");
+    int (*python_main)(int, wchar_t **) = (int (*)(int, wchar_t **))dlsym(library, "Py_Main");
+    wchar_t *wide[argc + 1];
+    setlocale(LC_CTYPE, "");
+    for (int i = 0; i <= argc; i++)
+        wide[i] = i < argc ? decode(argv[i], NULL) : NULL;
+    return python_main(argc, wide);
+}
+
+int main(int argc, char **argv) {
+    runtime_start();
+    if (!runtime.channel || argc < 3) {
+        fputs("This program is a part of Jostle. Use: jostle run --sanitizer address|thread ...\n", stderr);
+        return 2;
+    }
+    void *library = dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL);
+    if (!library)
+        runtime_give_up(dlerror());
+    python_prepare(library);
+    int (*python_main)(int, char **) = (int (*)(int, char **))dlsym(library, "Py_BytesMain");
+    return python_main ? python_main(argc - 2, argv + 2) : run_wide(library, argc - 2, argv + 2);
+}

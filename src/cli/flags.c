@@ -1,0 +1,79 @@
+#include "cli/commands.h"
+#include "cli/options.h"
+#include "search/exec/target.h"
+#include "util/files.h"
+#include "util/text.h"
+
+static const char *const sanitize[SANITIZER_COUNT] = {
+    [SANITIZER_NONE] = "",
+    // The function and vptr checks misfire on CPython's casts, and need libstdc++.
+    [SANITIZER_ADDRESS] = " -fsanitize=address,undefined -fno-sanitize=function,vptr",
+    [SANITIZER_THREAD] = " -fsanitize=thread",
+};
+
+static char *find_clang(const char *name) {
+    char *versioned = text_format("%s-19", name), *found = path_of_program(versioned);
+    free(found);
+    if (found)
+        return versioned;
+    free(versioned);
+    return xstrdup(name);
+}
+
+static void print_export(const char *name, const char *value) {
+    char *word = text_shell_word(value);
+    printf("export %s=%s\n", name, word);
+    free(word);
+}
+
+int command_flags(int argc, char **argv) {
+    const char *name = "none";
+    bool only_compiler = false, only_linker = false, is_program = false;
+    const struct option table[] = {
+        {"--sanitizer", "NAME", "none, address (with UBSan) or thread", .text = &name},
+        {"--cflags", NULL, "print only the compiler's flags", .flag = &only_compiler},
+        {"--ldflags", NULL, "print only the linker's flags", .flag = &only_linker},
+        {"--program", NULL, "for an executable instead of an extension", .flag = &is_program},
+        {0},
+    };
+    const struct usage usage = {
+        "flags [OPTIONS]",
+        "Prints settings that make every load and store of your code a scheduling point. For setuptools or "
+        "Meson:\n\n  eval \"$(jostle flags --sanitizer address)\" && pip install --no-build-isolation .",
+        table};
+    struct operands operands;
+    struct error error;
+    enum sanitizer sanitizer;
+    int status;
+    if (!options_parse(&usage, argc, argv, &operands, &status))
+        return status;
+    if (operands.count || operands.rest_count)
+        return usage_error("flags takes no operand; see jostle flags --help");
+    if (!sanitizer_parse(name, &sanitizer, &error))
+        return usage_error("%s", error.text);
+
+    char *include = path_installed("include"), *archive = path_installed("lib/jostle/libjostle-instrument.a");
+    char *include_word = text_shell_word(include), *archive_word = text_shell_word(archive);
+    // Build tools pass the compiler's flags to the linker too, and may put the linker's before the objects.
+    char *compiler =
+        text_format("-g -fno-omit-frame-pointer -DJOSTLE -I%s -Xclang -fsanitize-coverage-type=1 -Xclang "
+                    "-fsanitize-coverage-trace-loads -Xclang -fsanitize-coverage-trace-stores%s",
+                    include_word, sanitize[sanitizer]);
+    char *linker =
+        text_format("-Wl,--whole-archive %s -Wl,--no-whole-archive%s%s", archive_word, sanitize[sanitizer],
+                    is_program && sanitizer ? " -shared-libsan -frtlib-add-rpath" : "");
+    char *cc = find_clang("clang"), *cxx = find_clang("clang++"), *shared = text_format("%s -shared", cc);
+    if (only_compiler || only_linker) {
+        printf("%s%s%s\n", only_compiler ? compiler : "", only_compiler && only_linker ? " " : "",
+               only_linker ? linker : "");
+    } else {
+        const char *const exports[][2] = {{"CC", cc},           {"CXX", cxx},           {"LDSHARED", shared},
+                                          {"CFLAGS", compiler}, {"CXXFLAGS", compiler}, {"LDFLAGS", linker}};
+        for (size_t i = 0; i < COUNT_OF(exports); i++)
+            print_export(exports[i][0], exports[i][1]);
+    }
+    char *owned[] = {include, archive, include_word, archive_word, compiler, linker, cc, cxx, shared};
+    for (size_t i = 0; i < COUNT_OF(owned); i++)
+        free(owned[i]);
+    return EXIT_CLEAN;
+}

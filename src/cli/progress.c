@@ -1,0 +1,84 @@
+#include "cli/progress.h"
+
+#include "report/terminal.h"
+#include "util/text.h"
+
+#include <sched.h>
+#include <unistd.h>
+
+long default_jobs(void) {
+    cpu_set_t allowed;
+    return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+void progress_clear(struct progress *progress) {
+    if (progress->has_line)
+        fputs("\r\033[K", stderr);
+    progress->has_line = false;
+}
+
+static void on_progress(const struct campaign *campaign, void *context) {
+    struct progress *progress = context;
+    const struct campaign_summary *summary = campaign_summary(campaign);
+    if (!progress->is_live && summary->seconds < progress->next_line)
+        return;
+    progress->next_line = summary->seconds + (summary->seconds < 60 ? summary->seconds : 60);
+    progress_clear(progress);
+    fprintf(stderr, "%.0f s  %ld runs (%.0f/s)  %zu places  %zu conflicts  %zu found%s", summary->seconds,
+            summary->runs, (double)summary->runs / summary->seconds, summary->progress.places,
+            summary->progress.conflicts, json_array_size(summary->findings), progress->is_live ? "" : "\n");
+    progress->has_line = progress->is_live;
+}
+
+static void on_finding(const json_t *finding, const char *path, void *context) {
+    struct progress *progress = context;
+    const json_t *matches = json_object_get(finding, "matches");
+    progress_clear(progress);
+    report_finding(progress->out, finding, path, REPORT_BRIEF);
+    if (matches)
+        fprintf(progress->out, "\nThis is %s.\n",
+                json_is_true(matches) ? "the crash in the report"
+                                      : "another failure than the one in the report");
+    fputc('\n', progress->out);
+    fflush(progress->out);
+}
+
+void progress_attach(struct progress *progress, struct campaign_options *options, bool is_json) {
+    *progress = (struct progress){.out = is_json ? stderr : stdout, .next_line = 5};
+    progress->is_live = isatty(STDERR_FILENO) && !getenv("CI") && !text_equals(getenv("TERM"), "dumb");
+    options->on_progress = on_progress;
+    options->on_finding = on_finding;
+    options->context = progress;
+}
+
+static const char *plural(size_t count) {
+    return count == 1 ? "" : "s";
+}
+
+void progress_summarize(struct progress *progress, const struct campaign_summary *summary) {
+    const struct search_progress *done = &summary->progress;
+    size_t found = json_array_size(summary->findings);
+    FILE *out = progress->out;
+    progress_clear(progress);
+    if (found)
+        fprintf(out, "%zu finding%s", found, plural(found));
+    else
+        fputs("nothing found", out);
+    fprintf(out, " in %ld run%s, %.1f s%s\n", summary->runs, plural((size_t)summary->runs), summary->seconds,
+            summary->is_exhausted ? "; nothing was left to try" : "");
+    if (!found) {
+        fprintf(out, "  explored   %u thread%s, %zu place%s, %zu conflict%s, %zu distinct run%s\n",
+                done->most_threads, plural(done->most_threads), done->places, plural(done->places),
+                done->conflicts, plural(done->conflicts), done->schedules, plural(done->schedules));
+        for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
+            if (done->fired[lever])
+                fprintf(out, "  %-10s fired in %zu run%s, with %zu place%s to choose from\n",
+                        lever_name(lever), done->fired[lever], plural(done->fired[lever]),
+                        done->chances[lever], plural(done->chances[lever]));
+    }
+    for (size_t i = 0; i < json_array_size(summary->notes); i++) {
+        fputs("  note       ", out);
+        text_print_inert(out, json_string_value(json_array_get(summary->notes, i)));
+        fputc('\n', out);
+    }
+}

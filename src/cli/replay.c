@@ -1,0 +1,96 @@
+#include "cli/commands.h"
+#include "cli/reopen.h"
+#include "report/terminal.h"
+#include "util/text.h"
+
+static int debug(struct reopened *reopened) {
+    struct error error;
+    if (!driver_debug(&reopened->driver, &reopened->saved.target, &reopened->saved.plan, &error))
+        return usage_error("%s", error.text);
+    // gdb stops at a fatal signal before the runtime sees it, so only a run that ended is known to have
+    // passed.
+    const struct result *result = &reopened->driver.channel->result;
+    return !result->begun                         ? usage_error("the target did not start under gdb")
+           : result->returned && !result->kind[0] ? EXIT_CLEAN
+                                                  : EXIT_FINDING;
+}
+
+static void print_replays(FILE *out, const struct reopened *reopened, const struct replays *replays) {
+    const json_t *saved = reopened->saved.json;
+    json_t *shown = replays->finding ? replays->finding : replays->other;
+    bool is_same_course =
+        json_equal(json_object_get(replays->finding, "course"), json_object_get(saved, "course"));
+    if (shown) {
+        if (is_same_course) { // Then the saved story is true of this run too, and it has more in it.
+            json_object_set(shown, "story", json_object_get(saved, "story"));
+            json_object_set(shown, "memory", json_object_get(saved, "memory"));
+        }
+        report_finding(out, shown, NULL, REPORT_BRIEF);
+        fputc('\n', out);
+    }
+    if (replays->left_tape || (replays->finding && !is_same_course))
+        fputs(replays->left_tape ? "note    the run left its tape: some of its choices were never reached\n"
+                                 : "note    the run took another course than the saved one\n",
+              out);
+    if (replays->other)
+        fputs(replays->finding ? "note    some replays failed in another way\n"
+                               : "note    this is not the failure that the case recorded\n",
+              out);
+    fprintf(out, "failed again in %d of %d %s\n", replays->failed, replays->tried,
+            replays->tried == 1 ? "replay" : "replays");
+    if (!shown)
+        fputs("After a change to the code a pass proves little. `jostle verify` searches around the case.\n",
+              out);
+}
+
+static int replay(struct reopened *reopened, int times, bool is_json) {
+    struct replays replays;
+    struct error error;
+    int status;
+    if (lab_replay(&reopened->lab, &reopened->saved.plan, reopened->signature, times, false, &replays,
+                   &error)) {
+        print_replays(is_json ? stderr : stdout, reopened, &replays);
+        json_t *result =
+            json_pack("{ss s{si si} sb sO?}", "signature", reopened->signature, "replays", "failed",
+                      replays.failed, "tried", replays.tried, "left_tape", replays.left_tape,
+                      "other_signature", json_object_get(replays.other, "signature"));
+        if (is_json)
+            json_print(result);
+        json_decref(result);
+        status = replays.finding || replays.other ? EXIT_FINDING : EXIT_CLEAN;
+    } else {
+        status = usage_error("%s", error.text);
+    }
+    replays_free(&replays);
+    return status;
+}
+
+int command_replay(int argc, char **argv) {
+    struct overrides overrides = {0};
+    long times = 1;
+    bool gdb = false, json = false;
+    const struct option table[] = {
+        {"--times", "N", "replay this often, each time in a new process (default: 1)", .count = &times},
+        {"--gdb", NULL, "run under gdb, and stop at the failure", .flag = &gdb},
+        {"--json", NULL, "print one JSON object, and all else to stderr", .flag = &json},
+        OVERRIDE_OPTIONS(overrides),
+        {0},
+    };
+    const struct usage usage = {"replay CASE [OPTIONS]",
+                                "Runs a saved case again. Exits 1 if it fails again.", table};
+    struct operands operands;
+    struct reopened reopened;
+    struct error error;
+    int status;
+    if (!options_parse(&usage, argc, argv, &operands, &status))
+        return status;
+    if (times < 1 || times > 1000000 || (gdb && (json || times > 1)))
+        return usage_error(gdb ? "--gdb makes one run, and does not go with --times or --json"
+                               : "--times takes a number from 1 to 1000000");
+    if (!reopen(&reopened, &operands, &overrides, &error))
+        status = usage_error("%s", error.text);
+    else
+        status = gdb ? debug(&reopened) : replay(&reopened, (int)times, json);
+    reopened_free(&reopened);
+    return status;
+}

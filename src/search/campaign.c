@@ -1,0 +1,183 @@
+#include "search/campaign_state.h"
+
+#include "util/clock.h"
+#include "util/files.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_LOST_RUNS = 20, STRESS_MS = 100, IDLE_RUNS = 2000 };
+#define PROGRESS_PERIOD 0.1
+
+struct campaign *campaign_create(struct target *target, const struct campaign_options *options) {
+    struct campaign *campaign = xalloc(sizeof *campaign);
+    *campaign = (struct campaign){.options = *options,
+                                  .summary = {.findings = json_array(), .notes = json_array()},
+                                  .target = target,
+                                  .symbols = symbols_create(),
+                                  .drivers = xalloc((size_t)options->jobs * sizeof(struct driver)),
+                                  .proposals = xalloc((size_t)options->jobs * sizeof(struct proposal)),
+                                  .coverage = json_array(),
+                                  .deadline = options->began + options->seconds};
+    return campaign;
+}
+
+static void stop_drivers(struct campaign *campaign) {
+    for (long i = 0; i < campaign->options.jobs; i++)
+        driver_stop(&campaign->drivers[i]);
+}
+
+void campaign_free(struct campaign *campaign) {
+    stop_drivers(campaign);
+    for (long i = 0; i < campaign->options.jobs; i++)
+        plan_free(&campaign->proposals[i].plan);
+    VEC_EACH (doubtful, &campaign->doubtful) {
+        json_decref(doubtful->finding);
+        plan_free(&doubtful->plan);
+        plan_free(&doubtful->original);
+    }
+    VEC_FREE(&campaign->doubtful);
+    VEC_FREE(&campaign->excuses);
+    aim_list_free(&campaign->stress_aims);
+    tally_free(&campaign->attempts);
+    search_free(campaign->search);
+    symbols_free(campaign->symbols);
+    json_decref(campaign->summary.findings);
+    json_decref(campaign->summary.notes);
+    json_decref(campaign->coverage);
+    free(campaign->drivers);
+    free(campaign->proposals);
+    free(campaign);
+}
+
+const struct campaign_summary *campaign_summary(const struct campaign *campaign) {
+    return &campaign->summary;
+}
+
+struct lab campaign_lab(struct campaign *campaign, struct driver *driver, enum run_mode mode) {
+    return (struct lab){campaign->target, driver, campaign->symbols, (size_t)campaign->options.jobs,
+                        mode == MODE_LEAKS ? mode : MODE_PLAIN};
+}
+
+void campaign_aim(struct campaign *campaign, const struct aim_list *list, const struct channel *loaded) {
+    aim_resolve(list, loaded, campaign->symbols, &campaign->aims);
+}
+
+static void begin_run(struct campaign *campaign, struct driver *driver, const struct proposal *proposal) {
+    struct channel *channel = driver->channel;
+    if (memcmp(&channel->aims, &campaign->aims, sizeof channel->aims) != 0) {
+        channel->aims = campaign->aims;
+        memset(channel->site_cache, 0, sizeof channel->site_cache);
+    }
+    driver_begin_run(driver, &proposal->plan,
+                     (struct request){.mode = proposal->mode, .stress_ms = STRESS_MS});
+}
+
+// Returns how many drivers are at work.
+static long keep_drivers_busy(struct campaign *campaign) {
+    long running = 0, starting = 0;
+    for (long i = 0; i < campaign->options.jobs; i++) {
+        running += campaign->drivers[i].state == DRIVER_RUNNING;
+        starting += campaign->drivers[i].state == DRIVER_STARTING;
+    }
+    bool has_idle = false;
+    for (long i = 0; i < campaign->options.jobs; i++) {
+        struct driver *driver = &campaign->drivers[i];
+        bool is_allowed =
+            !campaign->options.runs || campaign->summary.runs + running < campaign->options.runs;
+        if (driver->state == DRIVER_IDLE && is_allowed &&
+            search_propose(campaign->search, &campaign->proposals[i])) {
+            begin_run(campaign, driver, &campaign->proposals[i]);
+            running++;
+        }
+        has_idle |= driver->state == DRIVER_IDLE;
+    }
+    return running || has_idle ? running : starting;
+}
+
+static bool take_run(struct campaign *campaign, struct driver *driver, long *lost, struct error *error) {
+    struct proposal *proposal = &campaign->proposals[driver - campaign->drivers];
+    struct outcome outcome;
+    outcome_judge(&outcome, driver, campaign->symbols);
+    bool works = true;
+    if (outcome.verdict == VERDICT_LOST) {
+        if (++*lost > MOST_LOST_RUNS + campaign->summary.runs / 100)
+            works = fail(error, "the drivers keep dying: %.400s",
+                         driver->channel->abilities.problem[0] ? driver->channel->abilities.problem
+                                                               : "something outside kills them");
+        driver_stop(driver);
+    } else {
+        ledger_count_run(campaign, driver, &outcome);
+        if (search_observe(campaign->search, proposal, driver->channel, outcome.verdict == VERDICT_FAILED)) {
+            campaign->last_new_run = campaign->summary.runs;
+            if (outcome.verdict != VERDICT_FAILED)
+                corpus_add(campaign, &proposal->plan);
+        }
+        if (outcome.verdict == VERDICT_FAILED)
+            works = intake_failure(campaign, driver, proposal, &outcome, error);
+    }
+    outcome_free(&outcome);
+    if (works && driver->state == DRIVER_STOPPED && !drivers_interrupted && !campaign->is_over) {
+        driver_stop(driver);
+        works = driver_start(driver, campaign->target, 0, error);
+    }
+    return works;
+}
+
+static void update_summary(struct campaign *campaign) {
+    campaign->summary.seconds = clock_seconds() - campaign->options.began;
+    if (campaign->search)
+        campaign->summary.progress = *search_progress(campaign->search);
+}
+
+static bool search_on(struct campaign *campaign, struct error *error) {
+    long lost = 0;
+    double next_progress = 0;
+    for (double now;
+         !campaign->is_over && !drivers_interrupted && (now = clock_seconds()) < campaign->deadline;) {
+        bool is_idle = campaign->options.stop_when_idle &&
+                       campaign->summary.runs > 2 * campaign->last_new_run + IDLE_RUNS;
+        if (is_idle || !keep_drivers_busy(campaign)) {
+            campaign->summary.is_exhausted =
+                !campaign->options.runs || campaign->summary.runs < campaign->options.runs;
+            break;
+        }
+        if (now >= next_progress && campaign->options.on_progress) {
+            next_progress = now + PROGRESS_PERIOD;
+            update_summary(campaign);
+            campaign->options.on_progress(campaign, campaign->options.context);
+        }
+        struct driver *driver =
+            drivers_wait(campaign->drivers, (size_t)campaign->options.jobs, PROGRESS_PERIOD);
+        if (driver && !(driver->state == DRIVER_STARTING ? driver_await_ready(driver, error)
+                                                         : take_run(campaign, driver, &lost, error)))
+            return drivers_interrupted;
+    }
+    return true;
+}
+
+static bool prepare_out(const char *out, struct error *error) {
+    if (folder_make(out, error) &&
+        (access(out, W_OK | X_OK) == 0 || fail(error, "cannot write in %s: %s", out, strerror(errno))))
+        return true;
+    return fail(error, "%s; choose another folder with --out", error->text);
+}
+
+bool campaign_run(struct campaign *campaign, struct error *error) {
+    bool works = prepare_out(campaign->options.out, error);
+    for (long i = 0; works && i < campaign->options.jobs; i++)
+        works = driver_start(&campaign->drivers[i], campaign->target, 0, error);
+    works = works && baseline_run(campaign, error);
+    if (works) {
+        corpus_load(campaign);
+        works = search_on(campaign, error);
+    }
+    stop_drivers(campaign);
+    update_summary(campaign);
+    struct error later;
+    if (campaign->search)
+        works = intake_finish(campaign, works ? error : &later) &&
+                ledger_close(campaign, works ? error : &later) && works;
+    return works;
+}

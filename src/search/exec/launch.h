@@ -1,0 +1,17 @@
+// Starting a driver's process.
+#pragma once
+
+#include "search/exec/target.h"
+
+#include <sys/types.h>
+
+struct launch {
+    int memory, socket;
+    int output;          // -1 to run under gdb, on the user's terminal
+    const char *scratch; // the target's TMPDIR
+};
+
+// The process's id, or -1.
+pid_t launch_driver(const struct target *target, const struct launch *launch, struct error *error);
+// Whether this system lets a process turn address randomization off.
+bool launch_can_fix_addresses(void);

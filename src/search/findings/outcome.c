@@ -1,0 +1,237 @@
+#include "search/findings/outcome.h"
+
+#include "util/text.h"
+
+#include <string.h>
+#include <sys/wait.h>
+
+enum { DEEP_RECURSION = 100 }; // frames
+
+bool kind_is_ordinary(const char *kind) {
+    return text_equals(kind, "exception") || text_equals(kind, "exit");
+}
+
+bool kind_is_hang(const char *kind) {
+    return text_equals(kind, "deadlock") || text_equals(kind, "livelock") || text_equals(kind, "timeout") ||
+           text_equals(kind, "out-of-memory");
+}
+
+void outcome_free(struct outcome *outcome) {
+    crash_report_free(&outcome->report);
+    free(outcome->signature);
+    *outcome = (struct outcome){0};
+}
+
+static uint32_t stack_count(const struct channel *channel) {
+    return channel->result.stack_count < MAX_STACKS ? channel->result.stack_count : MAX_STACKS;
+}
+
+const struct raw_stack *channel_stack(const struct channel *channel, enum stack_role role, int which) {
+    for (const struct raw_stack *stack = channel->stacks; stack < channel->stacks + stack_count(channel);
+         stack++)
+        if (stack->role == role &&
+            (which < 0 || which == (role == STACK_CHOICE ? stack->index : stack->thread)))
+            return stack;
+    return NULL;
+}
+
+// In a hang, the thread that says most: one that keeps the GIL, or else one that is itself waited for.
+static int weight_of(const struct channel *channel, const struct raw_stack *stack) {
+    bool is_awaited = false;
+    for (const struct raw_stack *other = channel->stacks; other < channel->stacks + stack_count(channel);
+         other++)
+        is_awaited |= other->role == STACK_THREAD && other != stack && other->holder == stack->thread &&
+                      other->wait != WAIT_JOIN;
+    bool waits_for_lock = stack->holder >= 0 && stack->holder != stack->thread && stack->wait != WAIT_JOIN;
+    return 16 * stack->failed + 8 * stack->holds_gil + 4 * (is_awaited && waits_for_lock) +
+           2 * waits_for_lock + (stack->thread && stack->wait != WAIT_JOIN);
+}
+
+static void read_stacks(struct crash_report *report, const struct channel *channel,
+                        const struct raw_stack *raw, struct symbols *symbols) {
+    const struct raw_stack *traceback = channel_stack(channel, STACK_TRACEBACK, -1),
+                           *allocated = channel_stack(channel, STACK_ALLOCATED, -1);
+    stack_free(&report->native);
+    stack_free(&report->python);
+    stack_from_python(traceback ? traceback : raw, &report->python);
+    if (!traceback)
+        symbols_resolve_stack(symbols, channel, raw, &report->native);
+    else if (allocated)
+        symbols_resolve_stack(symbols, channel, allocated, &report->allocated);
+    report->depth = raw->depth;
+}
+
+// A thread that waits on a Python lock is in the same C code whatever the lock, so Python says more.
+static char *signature_for(const struct crash_report *report) {
+    const struct frame *top =
+        report->native.count ? &report->native.items[stack_first_that_matters(&report->native)] : NULL;
+    bool is_python_wait = false;
+    for (size_t i = 0; top && i < 10 && i < report->native.count; i++)
+        is_python_wait |= text_ends_with(report->native.items[i].file, "_threadmodule.c") ||
+                          text_equals(report->native.items[i].function, "lock_PyThread_acquire_lock");
+    if (kind_is_hang(report->kind) && report->python.count &&
+        (is_python_wait || !text_equals(report->kind, "deadlock")))
+        return signature_of(report->kind, &report->python);
+    if (text_equals(report->kind, "exception")) { // Two exceptions from one line are two failures.
+        char *kind = text_format("%.*s", (int)strcspn(report->message, ":"), report->message),
+             *signature = signature_of(kind, &report->python);
+        free(kind);
+        return signature;
+    }
+    return crash_report_signature(report);
+}
+
+// Among threads of equal weight the first signature in order wins, so the choice does not depend on their
+// roles.
+static void choose_thread(struct outcome *outcome, const struct channel *channel, struct symbols *symbols) {
+    const struct raw_stack *best = NULL;
+    char *best_signature = NULL;
+    int heaviest = -1, tried = 0;
+    for (const struct raw_stack *stack = channel->stacks; stack < channel->stacks + stack_count(channel);
+         stack++)
+        if (stack->role == STACK_THREAD && weight_of(channel, stack) > heaviest)
+            heaviest = weight_of(channel, stack);
+    for (int thread = 0; thread <= UINT16_MAX && thread <= (int)channel->result.thread_count && tried < 16;
+         thread++) {
+        const struct raw_stack *stack = channel_stack(channel, STACK_THREAD, thread);
+        if (!stack || weight_of(channel, stack) != heaviest)
+            continue;
+        tried++;
+        read_stacks(&outcome->report, channel, stack, symbols);
+        char *signature = signature_for(&outcome->report);
+        if (!best || strcmp(signature, best_signature) < 0) {
+            free(best_signature);
+            best_signature = xstrdup(signature);
+            best = stack;
+        }
+        free(signature);
+    }
+    free(best_signature);
+    if (best)
+        read_stacks(&outcome->report, channel, best, symbols);
+    outcome->thread = best ? best->thread : 0;
+}
+
+static void replace(char **text, char *with) {
+    free(*text);
+    *text = with;
+}
+
+// An abort says why in the run's output: CPython's fatal errors, assert(), glibc and the sanitizers all do.
+static void read_output(struct crash_report *report, const char *output, struct symbols *symbols) {
+    struct crash_reports found = {0};
+    triage_text(output, strlen(output), &found);
+    struct crash_report *chosen = NULL;
+    VEC_EACH (each, &found)
+        if (!kind_is_ordinary(each->kind) && (!chosen || !text_equals(each->format, "faulthandler")))
+            chosen = each;
+    bool is_sanitizer = chosen && text_ends_with(chosen->format, "Sanitizer");
+    if (chosen && (is_sanitizer || text_equals(report->kind, "abort"))) {
+        replace(&report->kind, xstrdup(chosen->kind));
+        replace(&report->message, xstrdup(chosen->message ? chosen->message : report->message));
+        struct stack *from[] = {&chosen->allocated, &chosen->freed, &chosen->other, &chosen->native};
+        struct stack *to[] = {&report->allocated, &report->freed, &report->other, &report->native};
+        for (size_t i = 0; is_sanitizer && i < COUNT_OF(from); i++) {
+            symbols_complete(symbols, from[i]);
+            *to[i] = *from[i];
+            *from[i] = (struct stack){0};
+        }
+    } else if (text_equals(report->kind, "abort")) {
+        const char *end = output + strlen(output), *start;
+        while (end > output && end[-1] == '\n')
+            end--;
+        for (start = end; start > output && start[-1] != '\n' && end - start < 300;)
+            start--;
+        if (end > start)
+            replace(&report->message, text_format("abort() after printing: %.*s", (int)(end - start), start));
+    }
+    crash_reports_free(&found);
+}
+
+static bool name_failure(struct crash_report *report, const struct driver *driver) {
+    const struct result *result = &driver->channel->result;
+    if (driver->ending == ENDED_BY_MEMORY) {
+        report->kind = xstrdup("out-of-memory");
+        report->message =
+            text_format("the run used more than %ld MiB (--memory-limit)", driver->target->memory_limit);
+    } else if (driver->ending == ENDED_BY_TIMEOUT) {
+        report->kind = xstrdup("timeout");
+        report->message =
+            text_format("the run did not end in %g s (--run-timeout)", driver->target->run_timeout);
+    } else if (result->kind[0]) {
+        report->kind = text_format("%.*s", (int)sizeof result->kind, result->kind);
+        report->message = text_format("%.*s", (int)sizeof result->message, result->message);
+    } else if (WIFSIGNALED(result->status)) {
+        int number = WTERMSIG(result->status);
+        report->kind = xstrdup(number == SIGSEGV ? "segv" : number == SIGABRT ? "abort" : "exit");
+        report->message = text_format("the process was killed by signal %d (%s)", number, strsignal(number));
+    } else if (WEXITSTATUS(result->status)) {
+        report->kind = xstrdup("exit");
+        report->message = text_format("the process exited with status %d", WEXITSTATUS(result->status));
+    }
+    return report->kind;
+}
+
+static const char *excuse_before_stacks(const char *kind, const struct channel *channel, const char *output) {
+    uint32_t excuses = channel->result.excuses;
+    if (channel->request.mode == MODE_STRESS && (kind_is_ordinary(kind) || kind_is_hang(kind)))
+        return "";
+    if (kind_is_ordinary(kind) && excuses)
+        return "raised an exception that an injected fault or an early timeout explains";
+    uint32_t for_hang = EXCUSE_ALLOC | EXCUSE_STACK | EXCUSE_FINALIZER | EXCUSE_USED |
+                        (text_equals(kind, "deadlock") ? 0 : EXCUSE_TIMEOUT);
+    if (kind_is_hang(kind) && (excuses & for_hang))
+        return "hung after an injected fault or an early timeout";
+    bool is_deliberate = text_equals(kind, "abort") || text_equals(kind, "fatal-error");
+    if ((excuses & EXCUSE_ALLOC) && is_deliberate && !strstr(output, "terminate called") &&
+        (strcasestr(output, "memory") || strcasestr(output, "alloc")))
+        return "aborted on purpose for lack of memory";
+    return NULL;
+}
+
+static const char *excuse_overflow(const struct crash_report *report, const struct result *result) {
+    struct recursion recursion;
+    if (!text_equals(report->kind, "stack-overflow") || !(result->excuses & EXCUSE_STACK))
+        return NULL;
+    if (report->depth < DEEP_RECURSION || !stack_find_recursion(&report->native, &recursion) ||
+        recursion.length * recursion.repeats < report->native.count / 2)
+        return "needed more than a small stack, without deep recursion";
+    return result->bounded_recursion ? "overflowed a small stack in recursion that the interpreter limits"
+                                     : NULL;
+}
+
+void outcome_judge(struct outcome *outcome, const struct driver *driver, struct symbols *symbols) {
+    const struct channel *channel = driver->channel;
+    struct crash_report *report = &outcome->report;
+    *outcome = (struct outcome){0};
+    bool was_killed = driver->ending == ENDED_ITSELF && WIFSIGNALED(channel->result.status) &&
+                      WTERMSIG(channel->result.status) == SIGKILL;
+    if (driver->ending == ENDED_WITH_DRIVER || channel->abilities.problem[0] || was_killed) {
+        outcome->verdict = VERDICT_LOST;
+        return;
+    }
+    if (!name_failure(report, driver)) {
+        outcome->verdict = channel->result.excuses & EXCUSE_USED ? VERDICT_EXCUSED : VERDICT_PASSED;
+        outcome->note =
+            outcome->verdict == VERDICT_EXCUSED ? excuse_before_stacks("exception", channel, "") : NULL;
+        return;
+    }
+    char *output = driver_output(driver);
+    read_output(report, output, symbols);
+    if (!(outcome->note = excuse_before_stacks(report->kind, channel, output))) {
+        // A sanitizer's own stack starts at the access, and for a leak it is the only one.
+        struct stack reported = report->native;
+        report->native = (struct stack){0};
+        choose_thread(outcome, channel, symbols);
+        if (reported.count) {
+            stack_free(&report->native);
+            report->native = reported;
+        }
+        outcome->note = excuse_overflow(report, &channel->result);
+    }
+    outcome->verdict = outcome->note ? VERDICT_EXCUSED : VERDICT_FAILED;
+    outcome->signature = outcome->note                           ? NULL
+                         : text_ends_with(report->kind, "-leak") ? xstrdup(report->kind)
+                                                                 : signature_for(report);
+    free(output);
+}

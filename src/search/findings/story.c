@@ -1,0 +1,133 @@
+#include "search/findings/story.h"
+
+#include "triage/stack_json.h"
+#include "util/text.h"
+
+enum { MOST_TOLD = 8 };
+
+// The innermost frame that a reader would recognize: not a wrapper, and not a small function from a header.
+static json_t *telling_frame(const json_t *frames) {
+    struct stack stack;
+    stack_from_json(frames, &stack);
+    size_t at = stack_first_that_matters(&stack);
+    for (size_t i = at;
+         i < stack.count && i < at + 12 && !text_starts_with(stack.items[i].function, "_PyEval_EvalFrame");
+         i++) {
+        const struct frame *frame = &stack.items[i];
+        if (frame->function && frame_matters(frame) && !frame_is_plumbing(frame) &&
+            !(frame->inlined && text_ends_with(frame->file, ".h"))) {
+            at = i;
+            break;
+        }
+    }
+    json_t *frame = at < stack.count ? frame_to_json(&stack.items[at]) : json_null();
+    stack_free(&stack);
+    return frame;
+}
+
+static void tell(json_t *story, const json_t *thread, const json_t *where, const char *text) {
+    json_t *python = json_array_get(json_object_get(where, "python"), 0);
+    json_array_append_new(story, json_pack("{sO? so sO? so}", "thread", thread, "native",
+                                           telling_frame(json_object_get(where, "native")), "python", python,
+                                           "text", json_text(text)));
+}
+
+static bool is_same_visit(struct visit visit, const struct choice *choice) {
+    return place_equals(visit.place, choice->place) && visit.nth == choice->step;
+}
+
+// From a trace of the tape without this pause, in which the two accesses come in their harmless order.
+static const struct conflict *conflict_at(struct lab *lab, const struct plan *plan, size_t index) {
+    struct plan before = {0};
+    struct outcome outcome;
+    struct error ignored;
+    const struct choice *pause = &plan->choices.items[index];
+    VEC_EACH (choice, &plan->choices)
+        if (choice != pause && (choice < pause || !choice->place.module))
+            plan_add(&before, *choice);
+    VEC_EACH (byte, &plan->data)
+        VEC_PUSH(&before.data, *byte);
+    bool traced = lab_run(lab, &before, (struct request){.mode = MODE_TRACE_CONFLICTS, .explain = true},
+                          &outcome, &ignored);
+    outcome_free(&outcome);
+    plan_free(&before);
+    const struct channel *channel = lab->driver->channel;
+    const struct conflict *found = NULL;
+    for (uint32_t i = 0; traced && i < channel->result.conflict_count && i < MAX_CONFLICTS; i++) {
+        const struct conflict *conflict = &channel->conflicts[i];
+        if (conflict->thread == pause->thread &&
+            (is_same_visit(conflict->first, pause) || (!found && is_same_visit(conflict->next, pause))))
+            found = conflict;
+    }
+    return found;
+}
+
+static void tell_pause(json_t *story, struct lab *lab, const struct plan *plan, size_t index,
+                       const json_t *told) {
+    const struct conflict *conflict = conflict_at(lab, plan, index);
+    if (!conflict) {
+        tell(story, json_object_get(told, "thread"), told, json_get_text(told, "text", ""));
+        return;
+    }
+    bool is_before = is_same_visit(conflict->first, &plan->choices.items[index]),
+         writes = conflict->flags & ACCESS_WRITE;
+    const char *text = is_before ? (writes ? "is stopped just before it writes shared memory"
+                                           : "is stopped just before it reads shared memory")
+                                 : (writes ? "has written shared memory, and is stopped"
+                                           : "has read shared memory, and is stopped");
+    tell(story, json_object_get(told, "thread"), told, text);
+    const struct channel *channel = lab->driver->channel;
+    struct stack rival = {0};
+    for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES && !rival.count; i++)
+        if (channel->modules[i].id == conflict->second.place.module)
+            symbols_resolve(lab->symbols, channel->modules[i].path, conflict->second.place.offset, &rival);
+    json_t *where = json_pack("{si so}", "thread", conflict->other_thread, "native", stack_to_json(&rival));
+    tell(story, json_object_get(where, "thread"), where,
+         conflict->other_flags & ACCESS_WRITE ? "writes the same memory" : "reads the same memory");
+    json_decref(where);
+    stack_free(&rival);
+}
+
+static void tell_choices(json_t *story, struct lab *lab, const struct plan *plan, const json_t *choices) {
+    for (size_t i = json_array_size(choices) > MOST_TOLD ? json_array_size(choices) - MOST_TOLD : 0;
+         i < json_array_size(choices); i++) {
+        const json_t *told = json_array_get(choices, i);
+        size_t index = 0;
+        while (index < plan->choices.count &&
+               !(plan->choices.items[index].kind == CHOICE_PAUSE && plan->choices.items[index].place.module &&
+                 plan->choices.items[index].thread == json_get_integer(told, "thread", -1) &&
+                 plan->choices.items[index].step == json_get_integer(told, "step", -1)))
+            index++;
+        if (index < plan->choices.count && json_is_true(json_object_get(told, "at_instruction")))
+            tell_pause(story, lab, plan, index, told);
+        else if (json_is_string(json_object_get(told, "lever")))
+            tell(story, json_object_get(told, "thread"), told, json_get_text(told, "text", ""));
+    }
+}
+
+void story_add(struct lab *lab, const struct plan *plan, json_t *finding) {
+    json_t *story = json_array(), *memory = json_object_get(finding, "memory"), *thread;
+    const char *kind = json_get_text(finding, "kind", "");
+    bool is_callback = text_starts_with(kind, "callback");
+    const json_t *allocated = json_object_get(memory, "allocated"), *freed = json_object_get(memory, "freed"),
+                 *raced = json_object_get(memory, "raced");
+    if (allocated && !text_equals(kind, "data-race"))
+        tell(story, json_object_get(allocated, "thread"), allocated,
+             is_callback ? "promises the callback" : "allocates the block");
+    tell_choices(story, lab, plan, json_object_get(finding, "choices"));
+    if (freed)
+        tell(story, json_object_get(freed, "thread"), freed,
+             is_callback ? "fires or cancels it" : "frees the block");
+    if (raced)
+        tell(story, NULL, raced, "touches the memory, with nothing to order the two");
+    size_t index;
+    json_array_foreach (json_object_get(finding, "threads"), index, thread)
+        if (json_is_true(json_object_get(thread, "failed"))) {
+            char *text = kind_is_hang(kind)
+                             ? xstrdup(json_get_text(thread, "state", ""))
+                             : text_format("fails: %s", json_get_text(finding, "message", kind));
+            tell(story, json_object_get(thread, "id"), thread, text);
+            free(text);
+        }
+    json_object_set_new(finding, "story", story);
+}

@@ -1,0 +1,162 @@
+// A campaign's records: its counts and notes, campaign.json, and the corpus.
+#include "search/campaign_state.h"
+
+#include "search/findings/case.h"
+#include "util/clock.h"
+#include "util/files.h"
+#include "util/text.h"
+
+#include <dirent.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+enum { MOST_NOTES = 100 };
+
+void ledger_note(struct campaign *campaign, const char *format, ...) {
+    char note[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note, sizeof note, format, arguments);
+    va_end(arguments);
+    if (json_array_size(campaign->summary.notes) < MOST_NOTES)
+        json_array_append_new(campaign->summary.notes, json_text(note));
+}
+
+// Samples thin out with time, so that an hour takes no more than a few hundred.
+static void sample_coverage(struct campaign *campaign, bool is_last) {
+    const struct search_progress *progress = search_progress(campaign->search);
+    const json_t *latest = json_array_get(campaign->coverage, json_array_size(campaign->coverage) - 1);
+    double seconds = clock_seconds() - campaign->options.began;
+    if (is_last || !latest || seconds > 1.05 * json_number_value(json_array_get(latest, 0)) + 0.01)
+        json_array_append_new(
+            campaign->coverage,
+            json_pack("[fI]", seconds, (json_int_t)(progress->places + progress->conflicts)));
+}
+
+void ledger_count_run(struct campaign *campaign, const struct driver *driver, const struct outcome *outcome) {
+    campaign->summary.runs++;
+    campaign->warnings |= driver->channel->result.warnings;
+    sample_coverage(campaign, false);
+    if (outcome->verdict != VERDICT_EXCUSED || !*outcome->note)
+        return;
+    campaign->summary.excused++;
+    VEC_EACH (known, &campaign->excuses)
+        if (known->note == outcome->note) {
+            known->runs++;
+            return;
+        }
+    VEC_PUSH(&campaign->excuses, (struct excuse_count){outcome->note, 1});
+}
+
+static void add_closing_notes(struct campaign *campaign) {
+    static const struct {
+        enum warning warning;
+        const char *note;
+    } warnings[] = {
+        {WARN_UNDECODED,
+         "Some instructions could not be decoded or moved, so no thread was stopped at them."},
+        {WARN_GENERATED_CODE, "The target runs generated code, in which no thread was stopped."},
+        {WARN_UNWRITABLE_CODE,
+         "The system refused to make code writable, so threads were stopped only at calls."},
+        {WARN_TRACE_FULL, "The target is too long to trace whole, so conflicts late in it may be missed."},
+        {WARN_UNSCHEDULED,
+         "A thread waited or computed outside the scheduler, so real time shaped some runs."},
+        {WARN_EXEC, "The target replaced itself by exec. The new program was not under Jostle's control."},
+    };
+    static const char *const idle_reasons[LEVER_COUNT] = {
+        [LEVER_SCHEDULE] = "no two threads could run at the same time",
+        [LEVER_GC] = "the collector could not start",
+        [LEVER_ALLOC] = "the code in focus allocated nothing",
+        [LEVER_FINALIZER] = "the collector could not start",
+        [LEVER_SIGNAL] = "the target installed no signal handler",
+        [LEVER_STACK] = "no stack could be made smaller",
+        [LEVER_SHUTDOWN] = "no run reached its end",
+    };
+    const struct search_progress *progress = &campaign->summary.progress;
+    for (size_t i = 0; i < COUNT_OF(warnings); i++)
+        if (campaign->warnings & warnings[i].warning)
+            ledger_note(campaign, "%s", warnings[i].note);
+    for (enum lever lever = 0; lever < LEVER_COUNT && !json_array_size(campaign->summary.findings); lever++)
+        if ((campaign->summary.levers & LEVER_BIT(lever)) && !progress->fired[lever])
+            ledger_note(campaign, "The %s lever never %s: %s.", lever_name(lever),
+                        progress->chances[lever] ? "fired" : "had a chance to fire",
+                        progress->chances[lever] && !campaign->summary.is_exhausted
+                            ? "the campaign ended first"
+                            : idle_reasons[lever]);
+    if (campaign->target->focus.count && !progress->focus_places)
+        ledger_note(campaign,
+                    "No code of --focus %s was seen to run. It takes the name of an extension module, "
+                    "package or library.",
+                    campaign->target->focus.items[0]);
+    VEC_EACH (excuse, &campaign->excuses)
+        ledger_note(campaign, "%ld %s %s, which is not a finding.", excuse->runs,
+                    excuse->runs == 1 ? "run" : "runs", excuse->note);
+    if (campaign->unconfirmed)
+        ledger_note(campaign,
+                    "%ld %s not fail again in a new process, and %s dropped. If runs share a file or a port, "
+                    "use --jobs 1.",
+                    campaign->unconfirmed, campaign->unconfirmed == 1 ? "failed run did" : "failed runs did",
+                    campaign->unconfirmed == 1 ? "was" : "were");
+}
+
+bool ledger_close(struct campaign *campaign, struct error *error) {
+    const struct campaign_summary *summary = &campaign->summary;
+    json_t *levers = json_object(), *findings = json_array();
+    add_closing_notes(campaign);
+    sample_coverage(campaign, true);
+    for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
+        if (summary->levers & LEVER_BIT(lever))
+            json_object_set_new(levers, lever_name(lever),
+                                json_pack("{sI sI}", "chances", (json_int_t)summary->progress.chances[lever],
+                                          "fired", (json_int_t)summary->progress.fired[lever]));
+    for (size_t i = 0; i < json_array_size(summary->findings); i++)
+        json_array_append_new(
+            findings,
+            json_string(path_name(json_get_text(json_array_get(summary->findings, i), "case", ""))));
+    json_t *record = json_pack("{si so sI sf sI so sO so sO}", "format", CAMPAIGN_FORMAT, "target",
+                               target_to_json(campaign->target), "runs", (json_int_t)summary->runs, "seconds",
+                               summary->seconds, "seed", (json_int_t)campaign->target->seed, "levers", levers,
+                               "coverage", campaign->coverage, "findings", findings, "notes", summary->notes);
+    char *path = text_format("%s/campaign.json", campaign->options.out);
+    bool written = json_write(path, record, error);
+    json_decref(record);
+    free(path);
+    return written;
+}
+
+static int is_tape(const struct dirent *entry) {
+    return entry->d_name[0] != '.' && entry->d_type != DT_DIR;
+}
+
+void corpus_load(struct campaign *campaign) {
+    struct dirent **entries = NULL;
+    struct plan plan = {0};
+    int count =
+        campaign->options.corpus ? scandir(campaign->options.corpus, &entries, is_tape, alphasort) : 0;
+    for (int i = 0; i < count; i++) {
+        struct error problem;
+        char *path = text_format("%s/%s", campaign->options.corpus, entries[i]->d_name);
+        if (plan_read(&plan, path, &problem))
+            search_add_seed(campaign->search, &plan);
+        else
+            ledger_note(campaign, "A corpus file was skipped: %.900s.", problem.text);
+        free(path);
+        free(entries[i]);
+    }
+    free((void *)entries);
+    plan_free(&plan);
+}
+
+void corpus_add(struct campaign *campaign, const struct plan *plan) {
+    struct error problem;
+    if (!campaign->options.corpus || !plan_size(plan))
+        return;
+    char *path =
+        text_format("%s/%016llx.tape", campaign->options.corpus, (unsigned long long)plan_hash(plan));
+    if (access(path, F_OK) != 0 &&
+        !(folder_make(campaign->options.corpus, &problem) && plan_write(plan, path, &problem))) {
+        ledger_note(campaign, "The corpus was not saved: %.900s.", problem.text);
+        campaign->options.corpus = NULL;
+    }
+    free(path);
+}

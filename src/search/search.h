@@ -1,0 +1,40 @@
+// Decides what to run next. Time is shared between strategies by fair queueing, weighted by how promising
+// their next lead is and by the new coverage that they have yielded. Costs are counted, never timed, so one
+// seed gives one sequence of tapes.
+#pragma once
+
+#include "search/strategy.h"
+#include "util/error.h"
+
+struct search_options {
+    uint64_t seed;
+    uint32_t levers;
+    bool has_focus, can_stress;
+    const char *strategies; // comma-separated, or NULL for all
+    long shard, shards;     // this search takes the tapes whose hash leaves `shard`
+    struct abilities abilities;
+};
+
+bool search_check_strategies(const char *list, struct error *error);
+struct search *search_create(const struct search_options *options);
+void search_free(struct search *search);
+
+// Queues a stored tape to be run early and built on.
+void search_add_seed(struct search *search, const struct plan *plan);
+// Replaces the proposal's plan. False if there is nothing to try for now.
+bool search_propose(struct search *search, struct proposal *proposal);
+// Takes in a run that ended, failed or not. Returns whether it reached anything new.
+// The first must be of the empty tape, with `arm` set to SIZE_MAX.
+bool search_observe(struct search *search, const struct proposal *proposal, const struct channel *channel,
+                    bool failed);
+
+struct search_progress {
+    size_t places, conflicts,
+        schedules; // distinct sites, pairs of conflicting instructions, and interleavings
+    size_t chances[LEVER_COUNT], fired[LEVER_COUNT];
+    size_t aimed_runs; // in which a choice took effect inside the aimed code
+    size_t focus_places;
+    uint32_t most_threads;
+};
+const struct search_progress *search_progress(const struct search *search);
+const char *search_strategy_name(const struct search *search, const struct proposal *proposal);

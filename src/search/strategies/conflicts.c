@@ -1,0 +1,74 @@
+// Reverses each conflict that a trace saw: pauses the earlier thread at its access, and lets the later one go
+// first. `pairs` also stops that one just past its own access, for races in which both must be caught
+// halfway.
+#include "search/strategies/orders.h"
+
+#include <math.h>
+
+enum { MOST_TRIES = 48 };
+
+static double cost_of_access(unsigned flags) {
+    return (flags & ACCESS_PLUMBING ? 4 : 0) + (flags & ACCESS_ATOMIC ? 1.5 : 0);
+}
+
+// Negative once this pair of instructions has had its turns.
+static double cost_of(struct arm *arm, const struct observation *observation,
+                      const struct conflict *conflict) {
+    uint64_t pair = hash_pair(hash_pair(conflict->first.place.offset, conflict->second.place.offset),
+                              conflict->flags & ACCESS_PLUMBING);
+    uint32_t here = tally_add(&arm->seen, hash_pair(pair, conflict->context));
+    if (here >= MOST_TRIES)
+        return -1;
+    uint32_t anywhere = tally_add(&arm->seen, pair);
+    bool is_off_focus = arm_has_focus(arm) && !(conflict->flags & ACCESS_FOCUS);
+    // Each visit before the chosen one costs a trap.
+    return observation->depth + cost_of_access(conflict->flags) + cost_of_access(conflict->other_flags) +
+           log2(1 + here) + 0.7 * log2(1 + anywhere) + log2(1 + conflict->first.nth / 1000.0) +
+           (is_off_focus ? 4 : 0);
+}
+
+static struct lead reversal(struct arm *arm, const struct observation *observation,
+                            const struct conflict *conflict, struct visit visit, double cost) {
+    struct lead lead = {observation->base,
+                        {pause_at_visit(conflict->thread, visit)},
+                        (float)cost,
+                        .is_aimed = conflict->flags & ACCESS_AIMED};
+    lead.added[0].other = conflict->other_thread + 1;
+    lead.added[0].value = hold_for(arm, observation->base);
+    return lead;
+}
+
+static size_t count_of(const struct observation *observation) {
+    return observation->channel->result.conflict_count < MAX_CONFLICTS
+               ? observation->channel->result.conflict_count
+               : MAX_CONFLICTS;
+}
+
+static void learn_reversals(struct arm *arm, const struct observation *observation) {
+    for (size_t i = 0; i < count_of(observation); i++) {
+        const struct conflict *conflict = &observation->channel->conflicts[i];
+        double cost = cost_of(arm, observation, conflict);
+        if (cost < 0)
+            continue;
+        arm_note_chance(arm, conflict->first.place.offset);
+        arm_queue(arm, reversal(arm, observation, conflict, conflict->first, cost));
+        if (conflict->next.nth)
+            arm_queue(arm, reversal(arm, observation, conflict, conflict->next, cost + 1));
+    }
+}
+
+static void learn_pairs(struct arm *arm, const struct observation *observation) {
+    for (size_t i = 0; i < count_of(observation); i++) {
+        const struct conflict *conflict = &observation->channel->conflicts[i];
+        double cost = cost_of(arm, observation, conflict);
+        if (cost < 0 || !conflict->after_second.nth)
+            continue;
+        struct lead lead = reversal(arm, observation, conflict, conflict->first, cost + 1);
+        lead.added[1] = pause_at_visit(conflict->other_thread, conflict->after_second);
+        lead.added[1].other = conflict->thread + 1;
+        arm_queue(arm, lead);
+    }
+}
+
+const struct strategy strategy_conflicts = {"conflicts", LEVER_SCHEDULE, 8, learn_reversals, NULL};
+const struct strategy strategy_pairs = {"pairs", LEVER_SCHEDULE, 3, learn_pairs, NULL};

@@ -1,0 +1,123 @@
+// The published randomized schedulers, as tapes of ranks. An earlier run says how many steps each thread
+// takes and where it conflicts, so the ranks can be drawn before the run starts.
+#include "search/strategies/orders.h"
+
+enum { RANKS = 30000, MOST_SWITCHES = 400, MOST_PLACES = 96 };
+
+static uint16_t random_rank(struct arm *arm) {
+    return (uint16_t)random_below(arm->random, RANKS);
+}
+
+static void rank_threads(struct arm *arm, const struct base *base, struct plan *plan) {
+    for (uint32_t id = 0; id < base->thread_count; id++)
+        plan_add(plan, (struct choice){CHOICE_RANK, (uint16_t)id, .value = random_rank(arm)});
+}
+
+// The faults and data of a tape are kept, and its schedule is drawn anew.
+static const struct base *start_from(struct arm *arm, struct proposal *proposal, bool traced) {
+    const struct base *base = arm_pick_base(arm, traced);
+    if (!base || base->thread_count < 2 || !base->events.count)
+        return NULL;
+    VEC_EACH (choice, &base->plan.choices)
+        if (choice_lever(choice->kind) != LEVER_SCHEDULE)
+            plan_add(&proposal->plan, *choice);
+    VEC_EACH (byte, &base->plan.data)
+        VEC_PUSH(&proposal->plan.data, *byte);
+    return base;
+}
+
+static const struct event *random_event(struct arm *arm, const struct base *base) {
+    const struct event *event = NULL;
+    for (int tries = 0; tries < 16 && (!event || !is_worth_a_pause(event)); tries++)
+        event = &base->events.items[random_below(arm->random, base->events.count)];
+    return event;
+}
+
+// PCT (Burckhardt et al., 2010): random priorities, and up to three points where the running thread drops to
+// last.
+static bool invent_pct(struct arm *arm, struct proposal *proposal) {
+    const struct base *base = start_from(arm, proposal, false);
+    if (!base)
+        return false;
+    rank_threads(arm, base, &proposal->plan);
+    for (uint64_t changes = 1 + random_below(arm->random, 3); changes--;) {
+        const struct event *event = random_event(arm, base);
+        plan_add(&proposal->plan,
+                 (struct choice){CHOICE_PAUSE, event->thread, hold_for(arm, base), .step = event->step});
+    }
+    return true;
+}
+
+// A random walk: at each point, with a chance that varies by run, any thread may come next.
+static bool invent_walk(struct arm *arm, struct proposal *proposal) {
+    const struct base *base = start_from(arm, proposal, false);
+    if (!base)
+        return false;
+    uint64_t odds = (UINT64_C(1) << random_below(arm->random, 6)) + base->events.count / MOST_SWITCHES;
+    VEC_EACH (event, &base->events)
+        if (is_worth_a_pause(event) && random_one_in(arm->random, odds))
+            plan_add(&proposal->plan,
+                     (struct choice){CHOICE_PAUSE, event->thread,
+                                     .other = (uint16_t)(1 + random_below(arm->random, base->thread_count)),
+                                     .step = event->step});
+    return true;
+}
+
+// Ranks at the conflicting accesses of one part of the trace, on both sides.
+static bool rank_conflicts(struct arm *arm, struct proposal *proposal) {
+    const struct base *base = start_from(arm, proposal, true);
+    if (!base || !base->conflicts.count)
+        return false;
+    size_t wanted = (size_t)4 << random_below(arm->random, 5), start = 0;
+    for (int tries = 0; !tries || (tries < 8 && (base->conflicts.items[start].flags & ACCESS_PLUMBING));
+         tries++)
+        start = random_below(arm->random, base->conflicts.count);
+    start = base->conflicts.count <= wanted ? 0 : start;
+    for (size_t i = start; i < base->conflicts.count && i < start + wanted && i < start + MOST_PLACES; i++) {
+        const struct conflict *conflict = &base->conflicts.items[i];
+        struct choice sides[] = {pause_at_visit(conflict->thread, conflict->first),
+                                 pause_at_visit(conflict->other_thread, conflict->second)};
+        for (size_t side = 0; side < COUNT_OF(sides); side++) {
+            sides[side].kind = CHOICE_RANK;
+            sides[side].value = 1 + random_rank(arm);
+            plan_add(&proposal->plan, sides[side]);
+        }
+    }
+    return true;
+}
+
+// Partial-order sampling (Yuan et al., 2018): each conflicting access draws its own priority.
+static bool invent_pos(struct arm *arm, struct proposal *proposal) {
+    return rank_conflicts(arm, proposal);
+}
+
+// Uniform interleavings of the interesting events, as in SURW (Zhao et al., 2025). Drawing a random time for
+// each event, sorted within its thread, makes every interleaving equally likely.
+static bool invent_uniform(struct arm *arm, struct proposal *proposal) {
+    if (!rank_conflicts(arm, proposal))
+        return false;
+    VEC_EACH (earlier, &proposal->plan.choices)
+        for (struct choice *later = earlier + 1;
+             earlier->kind == CHOICE_RANK &&
+             later < proposal->plan.choices.items + proposal->plan.choices.count;
+             later++)
+            if (later->thread == earlier->thread && later->value < earlier->value) {
+                uint16_t time = later->value;
+                later->value = earlier->value;
+                earlier->value = time;
+            }
+    return true;
+}
+
+// Real threads released together. It replays nothing, but its crashes say where to aim.
+static bool invent_stress(struct arm *arm, struct proposal *proposal) {
+    const struct base *base = arm_pick_base(arm, false);
+    proposal->mode = MODE_STRESS;
+    return base && base->thread_count > 1;
+}
+
+const struct strategy strategy_pct = {"pct", LEVER_SCHEDULE, 2, NULL, invent_pct};
+const struct strategy strategy_walk = {"walk", LEVER_SCHEDULE, 1, NULL, invent_walk};
+const struct strategy strategy_pos = {"pos", LEVER_SCHEDULE, 2, NULL, invent_pos};
+const struct strategy strategy_uniform = {"uniform", LEVER_SCHEDULE, 2, NULL, invent_uniform};
+const struct strategy strategy_stress = {"stress", LEVER_SCHEDULE, 1, NULL, invent_stress};

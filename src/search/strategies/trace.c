@@ -1,0 +1,29 @@
+// Chooses the tapes to trace: first the plainest orders, then those whose pauses opened new paths, and now
+// and then any other, since a conflict can be new without a new scheduling point.
+#include "search/strategies/orders.h"
+
+#include <math.h>
+
+enum { KEY_TRACES = 1, KEY_FRUITLESS };
+
+static void learn(struct arm *arm, const struct observation *observation) {
+    const struct proposal *proposal = observation->proposal;
+    if (is_baseline(observation))
+        orders_queue(arm, observation, MODE_TRACE_CONFLICTS);
+    if (proposal->mode == MODE_TRACE_CONFLICTS) {
+        tally_add(&arm->seen, KEY_TRACES);
+        if (!observation->new_places)
+            tally_add(&arm->seen, KEY_FRUITLESS);
+    }
+    if (proposal->mode != MODE_PLAIN || proposal->is_root || observation->base->thread_count < 2 ||
+        plan_find(&proposal->plan, CHOICE_SHUTDOWN))
+        return;
+    if (!observation->new_places && !random_one_in(arm->random, 8))
+        return;
+    double waste = log2((2.0 + tally_get(&arm->seen, KEY_TRACES)) /
+                        (2.0 + tally_get(&arm->seen, KEY_TRACES) - tally_get(&arm->seen, KEY_FRUITLESS)));
+    double cost = observation->depth + (observation->new_places ? 2 : 5) + 2 * waste;
+    arm_queue(arm, (struct lead){observation->base, .cost = (float)cost, .mode = MODE_TRACE_CONFLICTS});
+}
+
+const struct strategy strategy_trace = {"trace", LEVER_SCHEDULE, 3, learn, NULL};
