@@ -75,6 +75,8 @@ struct search *search_create(const struct search_options *options) {
     for (size_t i = 0; i < search->arm_count; i++) {
         search->arms[i].search = search;
         search->arms[i].random = &search->random;
+        // Sampling starts once the first leads have had their turn.
+        search->arms[i].clock = search->arms[i].strategy->invent ? 20 / search->arms[i].strategy->share : 0;
     }
     return search;
 }
@@ -180,7 +182,7 @@ static void follow_lead(struct arm *arm, struct proposal *proposal) {
     // A read of freed memory can pass unseen, so each lead gets a later turn with guard pages.
     if (can_guard(arm->search, proposal) && used < COUNT_OF(lead.added) && arm->strategy != &strategy_seeds) {
         lead.added[used] = (struct choice){.kind = CHOICE_HEAP, .value = HEAP_GUARD};
-        lead.cost += (float)GUARD_COST;
+        lead.cost = (float)(fmax(lead.cost, 0) + GUARD_COST);
         lead.is_root = false;
         leads_push(arm, lead);
     }

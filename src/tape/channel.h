@@ -121,7 +121,9 @@ enum access_flag {
     ACCESS_ATOMIC = 2,
     ACCESS_PLUMBING = 4,
     ACCESS_AIMED = 8,
-    ACCESS_FOCUS = 16
+    ACCESS_FOCUS = 16,
+    ACCESS_LOCKED = 32, // Both threads seem to hold one inline lock.
+
 };
 
 struct visit {
@@ -135,7 +137,8 @@ struct conflict {
     struct visit first, next, second, after_second; // Each is followed by its thread's next access.
     uint16_t thread, other_thread;
     uint8_t flags, other_flags;
-    uint32_t context; // the Python code around `first`
+    uint32_t context;    // the Python code around `first`
+    uint32_t other_step; // the last that the other thread took before `second`
 };
 
 struct instruction {

@@ -22,6 +22,7 @@ void trace_flush(struct thread *self) {}
 void trace_resume(struct thread *self) {}
 void trace_order(const struct thread *earlier, const struct thread *later) {}
 void trace_note_write(const void *start, size_t size) {}
+void trace_note_fresh(const void *start, size_t size) {}
 void trace_finish(void) {}
 
 #endif

@@ -30,6 +30,9 @@ void trace_flush(struct thread *self);
 void trace_resume(struct thread *self);
 // What `earlier` has done so far cannot be overtaken by what `later` does next.
 void trace_order(const struct thread *earlier, const struct thread *later);
+// The block is being freed, which conflicts with every access to it.
 void trace_note_write(const void *start, size_t size);
+// The memory has a new owner, so what was done to it before conflicts with nothing.
+void trace_note_fresh(const void *start, size_t size);
 // Publishes the conflicts.
 void trace_finish(void);

@@ -2,6 +2,7 @@
 #include "runtime/faults/alloc.h"
 #include "runtime/oracles/failure.h"
 #include "runtime/oracles/handlers.h"
+#include "runtime/preempt/preempt.h"
 #include "runtime/python/api.h"
 
 #include <stdlib.h>
@@ -49,9 +50,11 @@ static bool begin_allocation(struct thread *self, const struct domain *domain, u
     return true;
 }
 
-static void *end_allocation(struct thread *self, void *block) {
+static void *end_allocation(struct thread *self, void *block, size_t size) {
+    if (self && trace_is_on)
+        trace_note_fresh(block, block ? size : 0);
     if (self)
-        self->allocating = false;
+        self->allocating = self->freeing = false;
     return block;
 }
 
@@ -59,7 +62,7 @@ static void *hooked_malloc(void *context, size_t size) {
     const struct domain *domain = context;
     struct thread *self = enter(domain);
     return begin_allocation(self, domain, CALLER)
-               ? end_allocation(self, domain->inner.malloc(domain->inner.context, size))
+               ? end_allocation(self, domain->inner.malloc(domain->inner.context, size), size)
                : NULL;
 }
 
@@ -67,16 +70,19 @@ static void *hooked_calloc(void *context, size_t count, size_t size) {
     const struct domain *domain = context;
     struct thread *self = enter(domain);
     return begin_allocation(self, domain, CALLER)
-               ? end_allocation(self, domain->inner.calloc(domain->inner.context, count, size))
+               ? end_allocation(self, domain->inner.calloc(domain->inner.context, count, size), count * size)
                : NULL;
 }
 
 static void *hooked_realloc(void *context, void *block, size_t size) {
     const struct domain *domain = context;
     struct thread *self = enter(domain);
-    return begin_allocation(self, domain, CALLER)
-               ? end_allocation(self, domain->inner.realloc(domain->inner.context, block, size))
-               : NULL;
+    if (!begin_allocation(self, domain, CALLER))
+        return NULL;
+    if (self)
+        self->freeing = true;
+    void *resized = domain->inner.realloc(domain->inner.context, block, size);
+    return end_allocation(self, resized, resized == block ? 0 : size);
 }
 
 static void hooked_free(void *context, void *block) {
@@ -84,10 +90,10 @@ static void hooked_free(void *context, void *block) {
     struct thread *self = block ? enter(domain) : NULL;
     if (self) {
         sched_point(self, POINT_FREE, CALLER);
-        self->allocating = true;
+        self->allocating = self->freeing = true;
     }
     domain->inner.free(domain->inner.context, block);
-    end_allocation(self, NULL);
+    end_allocation(self, NULL, 0);
 }
 
 void allocators_hook(void) {

@@ -39,6 +39,7 @@ struct thread {
     uint32_t id;
     int inside;      // in the runtime: wrappers pass straight through
     bool allocating; // in an allocator, whose nested calls are not points
+    bool freeing;
     uint32_t steps, next_choice_step;
     size_t next_choice;
 

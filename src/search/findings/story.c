@@ -5,22 +5,28 @@
 
 enum { MOST_TOLD = 8 };
 
+// The GIL's own code is no place to look either: the Python line says where the thread was.
+static bool is_helper(const struct frame *frame) {
+    return (frame->inlined && text_ends_with(frame->file, ".h")) ||
+           text_ends_with(frame->file, "ceval_gil.c") || text_ends_with(frame->function, "_gil") ||
+           text_starts_with(frame->function, "PyThread_") ||
+           text_equals(frame->function, "PyEval_SaveThread") ||
+           text_equals(frame->function, "PyEval_RestoreThread");
+}
+
 // The innermost frame that a reader would recognize: not a wrapper, and not a small function from a header.
 static json_t *telling_frame(const json_t *frames) {
     struct stack stack;
     stack_from_json(frames, &stack);
-    size_t at = stack_first_that_matters(&stack);
-    for (size_t i = at;
-         i < stack.count && i < at + 12 && !text_starts_with(stack.items[i].function, "_PyEval_EvalFrame");
-         i++) {
-        const struct frame *frame = &stack.items[i];
-        if (frame->function && frame_matters(frame) && !frame_is_plumbing(frame) &&
-            !(frame->inlined && text_ends_with(frame->file, ".h"))) {
-            at = i;
-            break;
-        }
-    }
-    json_t *frame = at < stack.count ? frame_to_json(&stack.items[at]) : json_null();
+    const struct frame *candidates[6], *chosen = NULL;
+    size_t count = stack_telling_frames(&stack, candidates, COUNT_OF(candidates));
+    while (count--)
+        if (!chosen || !is_helper(candidates[count]))
+            chosen = candidates[count];
+    json_t *frame = chosen && (!is_helper(chosen) || text_ends_with(chosen->file, ".h")) &&
+                            !text_ends_with(chosen->function, "_gil")
+                        ? frame_to_json(chosen)
+                        : json_null();
     stack_free(&stack);
     return frame;
 }

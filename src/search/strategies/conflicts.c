@@ -8,7 +8,8 @@
 enum { MOST_TRIES = 48 };
 
 static double cost_of_access(unsigned flags) {
-    return (flags & ACCESS_PLUMBING ? 4 : 0) + (flags & ACCESS_ATOMIC ? 1.5 : 0);
+    return (flags & ACCESS_PLUMBING ? 4 : 0) + (flags & ACCESS_ATOMIC ? 1.5 : 0) +
+           (flags & ACCESS_LOCKED ? 5 : 0);
 }
 
 // Negative once this pair of instructions has had its turns.
@@ -61,12 +62,20 @@ static void learn_pairs(struct arm *arm, const struct observation *observation) 
     for (size_t i = 0; i < count_of(observation); i++) {
         const struct conflict *conflict = &observation->channel->conflicts[i];
         double cost = cost_of(arm, observation, conflict);
-        if (cost < 0 || !conflict->after_second.nth)
+        if (cost < 0)
             continue;
         struct lead lead = reversal(arm, observation, conflict, conflict->first, cost + 1);
         lead.added[1] = pause_at_visit(conflict->other_thread, conflict->after_second);
         lead.added[1].other = conflict->thread + 1;
-        arm_queue(arm, lead);
+        if (conflict->after_second.nth)
+            arm_queue(arm, lead);
+        // Or a little later, when it has put what it took to use.
+        lead.added[1].place = (struct place){0};
+        for (uint32_t later = 1; later <= 4; later *= 4) {
+            lead.added[1].step = conflict->other_step + later;
+            arm_queue(arm, lead);
+            lead.cost += 2;
+        }
     }
 }
 

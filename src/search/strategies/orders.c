@@ -2,7 +2,7 @@
 
 #include "search/leads.h"
 
-enum { STARTED_LATE = 6, STEPS_IN_A_QUANTUM = 100000 };
+enum { STARTED_LATE = 6 };
 
 void orders_queue(struct arm *arm, const struct observation *baseline, enum run_mode mode) {
     uint32_t threads = baseline->base->thread_count;

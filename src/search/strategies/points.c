@@ -1,6 +1,8 @@
 // Pauses a thread at each distinct scheduling point: locks, waits, GIL hand-overs and instrumented accesses.
 #include "search/strategies/orders.h"
 
+enum { FEW_THREADS = 3, MOST_KINDS = 6 };
+
 static double cost_of_kind(const struct event *event) {
     switch (event->kind) {
     case POINT_GIL_DROP:
@@ -16,9 +18,35 @@ static double cost_of_kind(const struct event *event) {
     }
 }
 
+// One thread of each kind, where a kind is the set of places that a thread visits.
+struct kinds {
+    size_t count;
+    uint16_t first[MOST_KINDS];
+};
+
+static struct kinds kinds_of(const struct observation *observation) {
+    uint64_t places[MAX_COUNTED_THREADS] = {0};
+    struct kinds kinds = {0};
+    for (size_t i = 0; i < observation->event_count; i++)
+        if (!observation->visits[i] && observation->events[i].thread < MAX_COUNTED_THREADS)
+            places[observation->events[i].thread] ^= observation->events[i].site;
+    for (uint16_t id = 1; id < MAX_COUNTED_THREADS && kinds.count < MOST_KINDS; id++) {
+        bool is_new = places[id];
+        for (size_t i = 0; i < kinds.count; i++)
+            is_new &= places[kinds.first[i]] != places[id];
+        if (is_new)
+            kinds.first[kinds.count++] = id;
+    }
+    return kinds;
+}
+
 static void learn(struct arm *arm, const struct observation *observation) {
+    struct kinds kinds =
+        observation->base->thread_count > FEW_THREADS ? kinds_of(observation) : (struct kinds){0};
     if (is_baseline(observation))
         orders_queue(arm, observation, MODE_PLAIN);
+    if (is_baseline(observation) && arm_abilities(arm)->own_heap)
+        arm_queue(arm, (struct lead){.added = {{.kind = CHOICE_HEAP, .value = HEAP_GUARD}}, .cost = 1});
     for (size_t i = observation->first_new; i < observation->event_count; i++) {
         const struct event *event = &observation->events[i];
         // The same place is worth another try when other threads are ready.
@@ -26,9 +54,14 @@ static void learn(struct arm *arm, const struct observation *observation) {
         if (cost < 0)
             continue;
         cost += cost_of_kind(event) - (event->flags & EVENT_HOLDS_LOCK ? 0.5 : 0);
-        bool is_long = observation->base->steps > 100000;
+        bool is_long = observation->base->steps > STEPS_IN_A_QUANTUM;
         arm_queue_at(arm, observation, event,
                      (struct choice){.kind = CHOICE_PAUSE, .value = is_long ? 999 : 0}, cost);
+        // In a crowd the next in line is most likely a twin, which would close the window again.
+        for (size_t kind = 0; kind < kinds.count; kind++)
+            if (kinds.first[kind] != event->thread && kinds.first[kind] != event->thread + 1)
+                arm_queue_at(arm, observation, event,
+                             (struct choice){.kind = CHOICE_PAUSE, .other = kinds.first[kind] + 1}, cost);
         if ((event->flags & EVENT_SLEEPER) && !is_long)
             arm_queue_at(arm, observation, event, (struct choice){.kind = CHOICE_PAUSE, .value = 999},
                          cost + 1);

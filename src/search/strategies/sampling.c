@@ -2,7 +2,7 @@
 // takes and where it conflicts, so the ranks can be drawn before the run starts.
 #include "search/strategies/orders.h"
 
-enum { RANKS = 30000, MOST_SWITCHES = 400, MOST_PLACES = 96 };
+enum { RANKS = 30000, MOST_SWITCHES = 400 };
 
 static uint16_t random_rank(struct arm *arm) {
     return (uint16_t)random_below(arm->random, RANKS);
@@ -63,25 +63,55 @@ static bool invent_walk(struct arm *arm, struct proposal *proposal) {
     return true;
 }
 
-// Ranks at the conflicting accesses of one part of the trace, on both sides.
+// Plain accesses of the target's own code, early enough to be cheap to reach.
+static bool is_interesting(const struct conflict *conflict) {
+    unsigned flags = conflict->flags | conflict->other_flags;
+    return !(flags & (ACCESS_PLUMBING | ACCESS_ATOMIC | ACCESS_LOCKED)) &&
+           conflict->first.nth + conflict->second.nth < 64;
+}
+
+static void add_rank(struct arm *arm, struct plan *plan, uint16_t thread, struct visit visit) {
+    VEC_EACH (known, &plan->choices)
+        if (known->thread == thread && known->step == visit.nth && place_equals(known->place, visit.place))
+            return;
+    plan_add(plan, (struct choice){CHOICE_RANK, thread, 1 + random_rank(arm), .step = visit.nth,
+                                   .place = visit.place});
+}
+
+// Where locks cover every access there are no conflicts, and the calls themselves are the events.
+static bool rank_points(struct arm *arm, struct proposal *proposal) {
+    const struct base *base = start_from(arm, proposal, false);
+    if (!base)
+        return false;
+    uint64_t odds = 1 + base->events.count / MOST_SWITCHES;
+    rank_threads(arm, base, &proposal->plan);
+    VEC_EACH (event, &base->events)
+        if (is_worth_a_pause(event) && !(event->flags & EVENT_PLUMBING) && random_one_in(arm->random, odds))
+            plan_add(&proposal->plan,
+                     (struct choice){CHOICE_RANK, event->thread, random_rank(arm), .step = event->step});
+    return true;
+}
+
+// Ranks on both sides of the conflicts in one part of a trace.
 static bool rank_conflicts(struct arm *arm, struct proposal *proposal) {
+    if (!arm_pick_base(arm, true) || random_one_in(arm->random, 6))
+        return rank_points(arm, proposal);
     const struct base *base = start_from(arm, proposal, true);
     if (!base || !base->conflicts.count)
         return false;
+    bool takes_any = random_one_in(arm->random, 4);
     size_t wanted = (size_t)4 << random_below(arm->random, 5), start = 0;
-    for (int tries = 0; !tries || (tries < 8 && (base->conflicts.items[start].flags & ACCESS_PLUMBING));
-         tries++)
+    for (int tries = 0;
+         !tries || (tries < 64 && !takes_any && !is_interesting(&base->conflicts.items[start])); tries++)
         start = random_below(arm->random, base->conflicts.count);
-    start = base->conflicts.count <= wanted ? 0 : start;
-    for (size_t i = start; i < base->conflicts.count && i < start + wanted && i < start + MOST_PLACES; i++) {
+    takes_any |= !is_interesting(&base->conflicts.items[start]);
+    for (size_t i = base->conflicts.count <= wanted ? 0 : start; i < base->conflicts.count && wanted; i++) {
         const struct conflict *conflict = &base->conflicts.items[i];
-        struct choice sides[] = {pause_at_visit(conflict->thread, conflict->first),
-                                 pause_at_visit(conflict->other_thread, conflict->second)};
-        for (size_t side = 0; side < COUNT_OF(sides); side++) {
-            sides[side].kind = CHOICE_RANK;
-            sides[side].value = 1 + random_rank(arm);
-            plan_add(&proposal->plan, sides[side]);
-        }
+        if (!takes_any && !is_interesting(conflict))
+            continue;
+        add_rank(arm, &proposal->plan, conflict->thread, conflict->first);
+        add_rank(arm, &proposal->plan, conflict->other_thread, conflict->second);
+        wanted--;
     }
     return true;
 }
@@ -118,6 +148,6 @@ static bool invent_stress(struct arm *arm, struct proposal *proposal) {
 
 const struct strategy strategy_pct = {"pct", LEVER_SCHEDULE, 2, NULL, invent_pct};
 const struct strategy strategy_walk = {"walk", LEVER_SCHEDULE, 1, NULL, invent_walk};
-const struct strategy strategy_pos = {"pos", LEVER_SCHEDULE, 2, NULL, invent_pos};
-const struct strategy strategy_uniform = {"uniform", LEVER_SCHEDULE, 2, NULL, invent_uniform};
-const struct strategy strategy_stress = {"stress", LEVER_SCHEDULE, 1, NULL, invent_stress};
+const struct strategy strategy_pos = {"pos", LEVER_SCHEDULE, 6, NULL, invent_pos};
+const struct strategy strategy_uniform = {"uniform", LEVER_SCHEDULE, 6, NULL, invent_uniform};
+const struct strategy strategy_stress = {"stress", LEVER_SCHEDULE, 0.5, NULL, invent_stress};

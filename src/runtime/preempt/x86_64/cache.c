@@ -24,6 +24,8 @@ enum gate_reason {
     GATE_FILL,
     GATE_COMPARE,
     GATE_FREE,
+    GATE_FRESH,
+    GATE_UNMAP,
     GATE_STRING_COPY,
     GATE_STRING_FILL
 };
@@ -64,7 +66,7 @@ static struct {
     struct {
         uintptr_t pc;
         enum gate_reason reason;
-    } ranges[6];
+    } ranges[8];
 } cache;
 
 static void emit_call_through(struct emitter *out, const void *pointer) {
@@ -276,10 +278,13 @@ static void dispatch(bool is_direct) {
 
 static void note_ranges(struct thread *self, const struct gate_frame *frame) {
     enum gate_reason reason = frame->reason & 0xFF;
-    size_t size = reason == GATE_FREE          ? frame->rsi
-                  : reason >= GATE_STRING_COPY ? frame->rcx * (frame->reason >> 8)
-                                               : frame->rdx;
-    conflicts_add_range(self, frame->rdi, size, reason != GATE_COMPARE);
+    size_t size = reason >= GATE_STRING_COPY ? frame->rcx * (frame->reason >> 8)
+                  : reason >= GATE_FREE      ? frame->rsi
+                                             : frame->rdx;
+    if (reason != GATE_FRESH)
+        conflicts_add_range(self, frame->rdi, size, reason != GATE_COMPARE);
+    if (reason == GATE_FRESH || reason == GATE_UNMAP)
+        conflicts_forget(frame->rdi, size);
     if (reason == GATE_COPY || reason == GATE_COMPARE || reason == GATE_STRING_COPY)
         conflicts_add_range(self, frame->rsi, size, false);
 }
@@ -325,12 +330,13 @@ bool cache_start(void) {
     cache_return_stub = out->at;
     emit_return(out);
 
-    static const char *const names[] = {"memcpy", "memmove", "memset", "memcmp", "bcmp"};
-    static const enum gate_reason reasons[] = {GATE_COPY,    GATE_COPY,    GATE_FILL,
-                                               GATE_COMPARE, GATE_COMPARE, GATE_FREE};
+    static const char *const names[] = {"memcpy", "memmove", "memset", "memcmp", "bcmp", "munmap"};
+    static const enum gate_reason reasons[] = {GATE_COPY,    GATE_COPY,  GATE_FILL, GATE_COMPARE,
+                                               GATE_COMPARE, GATE_UNMAP, GATE_FREE, GATE_FRESH};
     for (size_t i = 0; i < LENGTH_OF(reasons); i++) {
-        cache.ranges[i].pc =
-            i < LENGTH_OF(names) ? (uintptr_t)dlsym(RTLD_DEFAULT, names[i]) : (uintptr_t)trace_note_write;
+        cache.ranges[i].pc = i < LENGTH_OF(names)      ? (uintptr_t)dlsym(RTLD_DEFAULT, names[i])
+                             : reasons[i] == GATE_FREE ? (uintptr_t)trace_note_write
+                                                       : (uintptr_t)trace_note_fresh;
         cache.ranges[i].reason = reasons[i];
     }
     return true;

@@ -14,6 +14,7 @@ enum {
     EARLY_VISITS = 3,  // The first visits to an instruction are always kept and checked.
     LONGEST_WALK = 160,
     LONGEST_RANGE = 8192,
+    LONGEST_FORGOTTEN = 16 << 20,
     MOST_OF_A_PAIR = 24, // conflicts reported for one pair of instructions in one place in Python code
     GIL_LOCK = 1,
 };
@@ -27,7 +28,8 @@ struct access {
     struct at self, next, rival;
     uint32_t rival_access; // its entry, if it was kept
     uint32_t earlier;      // in the word's history
-    uint32_t clock, locks, context;
+    uint32_t clock, locks, context, rival_step;
+    uint16_t byte_locks;
     uint16_t thread, rival_thread;
     uint8_t bytes, flags, rival_flags;
 };
@@ -43,6 +45,7 @@ struct tracked_thread {
     uint32_t *visits; // by site
     uint32_t clocks[CLOCKS];
     struct at at;
+    uint16_t byte_locks; // a bit for each one-byte lock that it seems to hold, by hash
     uint32_t unfollowed; // its accesses from here on have no `next` yet
     uint8_t flags;
 };
@@ -79,14 +82,14 @@ void trace_order(const struct thread *earlier, const struct thread *later) {
         to[i] = from[i] > to[i] ? from[i] : to[i];
 }
 
-static struct word *word_at(uintptr_t address) {
+static struct word *word_at(uintptr_t address, bool add) {
     uintptr_t number = (address >> 12) + 1;
     struct page *recent = &history.recent[number % LENGTH_OF(history.recent)];
     if (recent->number != number) {
         size_t at = hash_word(number) % (2 * MOST_PAGES);
         while (history.pages[at].number && history.pages[at].number != number)
             at = (at + 1) % (2 * MOST_PAGES);
-        if (!history.pages[at].number && history.page_count == MOST_PAGES)
+        if (!history.pages[at].number && (!add || history.page_count == MOST_PAGES))
             return NULL;
         if (!history.pages[at].number)
             history.pages[at] = (struct page){number, history.words + history.page_count++ * 512};
@@ -95,10 +98,19 @@ static struct word *word_at(uintptr_t address) {
     return &recent->words[address >> 3 & 511];
 }
 
+void conflicts_forget(uintptr_t start, size_t size) {
+    uintptr_t end = start + (size < LONGEST_FORGOTTEN ? size : LONGEST_FORGOTTEN);
+    for (start &= ~(uintptr_t)7; start < end; start = (start | 4095) + 1) {
+        struct word *word = word_at(start, false);
+        for (uintptr_t at = start; word && at < end && at >> 12 == start >> 12; at += 8)
+            *word++ = (struct word){0};
+    }
+}
+
 // A plain write by the target's own code says more than two reference counts that meet in thread start-up.
 static int interest_of(unsigned flags) {
-    return (flags & ACCESS_PLUMBING ? 0 : 4) + (flags & ACCESS_ATOMIC ? 0 : 2) +
-           (flags & ACCESS_WRITE ? 1 : 0);
+    return (flags & ACCESS_PLUMBING ? 0 : 8) + (flags & ACCESS_LOCKED ? 0 : 4) +
+           (flags & ACCESS_ATOMIC ? 0 : 2) + (flags & ACCESS_WRITE ? 1 : 0);
 }
 
 static void look_for_rivals(const struct word *word, uint32_t id, unsigned bytes, unsigned flags) {
@@ -112,20 +124,22 @@ static void look_for_rivals(const struct word *word, uint32_t id, unsigned bytes
         if (old->clock < thread->clocks[old->thread % CLOCKS])
             continue;
         // Among many threads, one that does something else is a better rival than one more of the same kind.
+        unsigned rival_flags = flags | (old->byte_locks & thread->byte_locks ? ACCESS_LOCKED : 0);
         bool is_other_kind =
             old->rival.site == old->self.site && thread->at.site != old->self.site && id != old->rival_thread;
-        if (!old->rival.site || interest_of(flags) > interest_of(old->rival_flags) || is_other_kind) {
+        if (!old->rival.site || interest_of(rival_flags) > interest_of(old->rival_flags) || is_other_kind) {
             old->rival = thread->at;
             old->rival_access = history.count;
             old->rival_thread = (uint16_t)id;
-            old->rival_flags = (uint8_t)flags;
+            old->rival_flags = (uint8_t)rival_flags;
+            old->rival_step = this_thread->steps;
         }
     }
 }
 
 static void touch(uint32_t id, uintptr_t address, unsigned bytes, unsigned flags) {
     struct tracked_thread *thread = &history.threads[id];
-    struct word *word = word_at(address);
+    struct word *word = word_at(address, true);
     if (!word)
         return;
     bool is_new_owner = word->owner != id + 1, is_early = thread->at.nth <= EARLY_VISITS;
@@ -149,6 +163,7 @@ static void touch(uint32_t id, uintptr_t address, unsigned bytes, unsigned flags
                                                       .clock = thread->clocks[id % CLOCKS],
                                                       .locks = history.locks,
                                                       .context = history.context,
+                                                      .byte_locks = thread->byte_locks,
                                                       .thread = (uint16_t)id,
                                                       .bytes = (uint8_t)bytes,
                                                       .flags = (uint8_t)flags};
@@ -191,7 +206,13 @@ void conflicts_add(struct thread *self, const struct logged *log, size_t count) 
             if (history.accesses[index].self.site == previous.site)
                 history.accesses[index].next = thread->at;
         thread->unfollowed = 0;
-        if (!is_sanitizer_shadow(entry->address))
+        // CPython's inline mutex is one byte, taken and released by one atomic instruction each.
+        if (site->size == 1 && (site->flags & ACCESS_ATOMIC))
+            thread->byte_locks ^= 1u << hash_word(entry->address) % 16;
+        // Its allocators only hand memory from thread to thread. Freeing is logged as a range.
+        bool is_allocator =
+            self->allocating && site->place.module == runtime.channel->abilities.interpreter_module;
+        if (!is_allocator && !is_sanitizer_shadow(entry->address))
             touch_range(self->id, entry->address, site->size, site->flags | thread->flags);
     }
 }
@@ -199,7 +220,8 @@ void conflicts_add(struct thread *self, const struct logged *log, size_t count) 
 void conflicts_add_range(struct thread *self, uintptr_t start, size_t size, bool is_write) {
     const struct tracked_thread *thread = self->id < TRACED_THREADS ? &history.threads[self->id] : NULL;
     size = size < LONGEST_RANGE ? size : LONGEST_RANGE;
-    if (!thread || !thread->at.site || (history.seen += size / 8) > MOST_SEEN)
+    if (!thread || !thread->at.site || (self->allocating && !self->freeing) ||
+        (history.seen += size / 8) > MOST_SEEN)
         return;
     unsigned relevance = trace_sites[thread->at.site].flags & (ACCESS_FOCUS | ACCESS_AIMED);
     touch_range(self->id, start, size, (is_write ? ACCESS_WRITE : 0) | thread->flags | relevance);
@@ -239,6 +261,6 @@ void conflicts_publish(void) {
                               visit_of(access->rival), visit_of(after_rival(access)),
                               access->thread,          access->rival_thread,
                               access->flags,           access->rival_flags,
-                              access->context};
+                              access->context,         access->rival_step};
     }
 }

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 
 // Short, so that the Python code at its end stands for all of it.
-enum { LOG_LENGTH = 64, LOG_SPACING = 1 << 16, HUGE_PAGE = 2 << 20 };
+enum { LOG_LENGTH = 64, LOG_SPACING = 1 << 16, HUGE_PAGE = 2 << 20, REUSED_STACK = 128 << 10 };
 
 bool trace_is_on;
 THREAD_LOCAL struct logged *trace_cursor;
@@ -56,11 +56,18 @@ void trace_resume(struct thread *self) {
     in_target = true;
     if (!self->traced) {
         self->traced = true;
+        if (!self->steps && self->id) // A new thread may have an old one's stack.
+            conflicts_forget(self->stack_top - REUSED_STACK,
+                             (uintptr_t)__builtin_thread_pointer() + 4096 - self->stack_top + REUSED_STACK);
         cache_enter();
     }
 }
 
-// The cache logs a call to this as a write to the range.
+// The cache acts on calls to these two. Their bodies differ so that they are not merged.
+__attribute__((noinline)) void trace_note_fresh(const void *start, size_t size) {
+    __asm__ volatile("nop" : : "D"(start), "S"(size));
+}
+
 __attribute__((noinline)) void trace_note_write(const void *start, size_t size) {
     __asm__ volatile("" : : "D"(start), "S"(size));
 }

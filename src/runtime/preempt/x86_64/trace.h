@@ -24,6 +24,7 @@ bool conflicts_start(void);
 // Both are for the thread that has the turn. A range belongs to its latest site, such as the call to memcpy.
 void conflicts_add(struct thread *self, const struct logged *log, size_t count);
 void conflicts_add_range(struct thread *self, uintptr_t start, size_t size, bool is_write);
+void conflicts_forget(uintptr_t start, size_t size);
 void conflicts_publish(void);
 
 // Memory for the trace's own tables, on huge pages where the system has them.
