@@ -25,6 +25,7 @@ static bool is_third_party(const char *path) {
 }
 
 // "pkg.sub" names a binary whose path has pkg/sub as whole parts, up to a dot; "_" or "lib" may come first.
+// After either of those, "_" may also follow, as in libname_cpu.so.
 static bool names_path(const char *name, const char *path) {
     for (const char *at = path; *at; at++) {
         const char *part = at + 1, *wanted = name;
@@ -32,13 +33,14 @@ static bool names_path(const char *name, const char *path) {
             continue;
         if (!text_has_prefix(part, name))
             part += *part == '_' ? 1 : text_has_prefix(part, "lib") ? 3 : 0;
+        bool has_prefix = part != at + 1;
         while (*wanted && (*part == *wanted || (*part == '/' && *wanted == '.')))
             part++, wanted++;
         bool is_file = !text_find(part, "/");
         bool is_package =
             text_find(path, "-packages/") ? text_find(path, "-packages/") < at : is_third_party(path);
-        if (!*wanted && (!*part || *part == '.' || *part == '/' || (*part == '-' && is_file)) &&
-            (is_file || is_package))
+        bool has_suffix = is_file && (*part == '-' || (*part == '_' && has_prefix));
+        if (!*wanted && (!*part || *part == '.' || *part == '/' || has_suffix) && (is_file || is_package))
             return true;
     }
     return false;

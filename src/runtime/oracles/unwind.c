@@ -6,7 +6,8 @@
 
 static THREAD_LOCAL void **escape;
 
-bool guarded(void (*work)(void *), void *argument) {
+// Inlined, the compiler would assume that after an escape the work had changed nothing.
+__attribute__((noinline)) bool guarded(void (*work)(void *), void *argument) {
     void *place[5], **outer = escape;
     bool finished = false;
     if (!__builtin_setjmp(place)) {

@@ -1,0 +1,51 @@
+"""Traits of released libraries, each in a small library of our own."""
+
+import json
+import platform
+import subprocess
+from pathlib import Path
+
+import pytest
+
+UNCHECKED = """
+#include <stdlib.h>
+void work(void) { *(volatile char *)malloc(8) = 1; }
+"""
+
+# The unwind table omits the push, so an unwinder takes 16 for the return address and faults on it.
+WRONG_TABLE = r"""
+__attribute__((used)) static void crash(void) { *(volatile char *)8 = 1; }
+__attribute__((used)) static void middle(void) { crash(); }
+__asm__(".text; .globl work; .type work, @function; work: .cfi_startproc;"
+        "push $16; call middle; pop %rax; ret; .cfi_endproc; .size work, . - work");
+"""
+
+
+def write_target(folder, library, source):
+    command = ["clang-19", "-g", "-shared", "-fPIC", "-xc", "-", "-o", folder / library]
+    subprocess.run(command, input=source, text=True, check=True)
+    (folder / "use.py").write_text(f"import ctypes\nwork = ctypes.CDLL('./{library}').work\n")
+    return "use.py:work"
+
+
+@pytest.mark.parametrize(
+    ("library", "is_named"),
+    [
+        ("libgrid_cpu.so", True),
+        ("_grid_backend.so", True),
+        ("grid_other.so", False),
+        ("libgridlock.so", False),
+    ],
+)
+def test_focus_reaches_the_parts_of_a_split_library(jostle, tmp_path, library, is_named):
+    target = write_target(tmp_path, library, UNCHECKED)
+    result = jostle("run", target, "--focus=grid", "--faults=alloc", "--runs=20", "--seed=1", "--jobs=1")
+    assert ("segv in work" in result.stdout) == is_named, result.stdout + result.stderr
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the library is x86-64 assembly")
+def test_frames_above_a_wrong_unwind_table_are_kept(jostle, tmp_path):
+    target = write_target(tmp_path, "libkernel.so", WRONG_TABLE)
+    (finding,) = jostle("run", target, "--runs=1", "--jobs=1", "--json", expect=1).json["findings"]
+    (thread,) = json.loads((tmp_path / Path(finding["case"]) / "case.json").read_text())["threads"]
+    assert [frame["function"] for frame in thread["native"][:3]] == ["crash", "middle", "work"]
