@@ -1,7 +1,9 @@
 """The runtime's built-in module. It exists only in an interpreter that Jostle started, and is private."""
 
 from types import CodeType
-from typing import Callable, NoReturn
+from typing import Callable, NoReturn, TypeVar
+
+_T = TypeVar("_T")
 
 def attach() -> tuple[int, int, int]:
     """Hooks the interpreter. Returns the target's form, the fork point and the levers."""
@@ -24,6 +26,18 @@ def take(kind: int, /) -> int:
 
 def draw() -> int:
     """The tape's next data byte."""
+
+def python_folder() -> bytes:
+    """The folder that holds the `jostle` package, or nothing."""
+
+def unobserved(function: Callable[[], _T], /) -> _T:
+    """Calls a function with no scheduling point or fault in it. It must not wait for another thread."""
+
+def keep_script(script: bytes, /) -> None:
+    """The run as plain Python, for its case."""
+
+def confine(folder: bytes, /) -> int:
+    """See src/runtime/confine.h."""
 
 def excuse(added: int, /) -> int:
     """Adds reasons why an exception proves nothing, and returns them all."""

@@ -14,6 +14,8 @@ add_library(jostle-instrument STATIC instrument/callbacks.c)
 set_target_properties(jostle-instrument PROPERTIES ARCHIVE_OUTPUT_DIRECTORY ${JOSTLE_LIB_DIR})
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/jostle ${PROJECT_BINARY_DIR}/include/jostle SYMBOLIC)
+file(MAKE_DIRECTORY ${JOSTLE_LIB_DIR}/python)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/jostle ${JOSTLE_LIB_DIR}/python/jostle SYMBOLIC)
 
 file(GLOB commands CONFIGURE_DEPENDS cli/*.c)
 add_executable(jostle ${commands})

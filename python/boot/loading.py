@@ -3,6 +3,8 @@
 import posix
 import sys
 
+import _jostle
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Callable
@@ -43,8 +45,14 @@ def method_of(owner: "Any", name: str) -> "Callable[[], object]":
     return lambda: getattr(owner(), name)()
 
 
-def load_function(path: str, name: str) -> "Callable[[], object]":
-    owner = function = module = import_file(path)
+def import_module(name: str) -> "Any":
+    sys.path[0] = posix.getcwd()
+    __import__(name)
+    return sys.modules[name]
+
+
+def load_function(module: "Any", path: str, name: str) -> "Callable[[], object]":
+    owner = function = module
     for step in name.split("."):
         owner, function = function, getattr(function, step, None)
     if not callable(function):
@@ -93,10 +101,27 @@ def load_module(name: str) -> "Callable[[], object]":
     return lambda: runpy._run_module_as_main(name)
 
 
+class PackageFinder:
+    """Finds the `jostle` package that belongs to this runtime, and leaves sys.path as it is."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> object:
+        if name != "jostle":
+            return None
+        folder = _jostle.python_folder().decode(sys.getfilesystemencoding(), "surrogateescape")
+        return sys.modules["_frozen_importlib_external"].PathFinder.find_spec(name, [folder])
+
+
+def offer_package() -> None:
+    if _jostle.python_folder():
+        sys.meta_path.insert(0, PackageFinder)  # type: ignore[arg-type]
+
+
 def load(form: int, path: str, function: str, *arguments: str) -> "Callable[[], object]":
     sys.argv[:] = [path, *arguments]
     if not sys.path or sys.path[0]:  # -I and PYTHONSAFEPATH leave no entry to replace
         sys.path.insert(0, "")
-    if form == FORM_FUNCTION:
-        return load_function(path, function)
+    offer_package()
+    if function:
+        return load_function((import_file if form == FORM_FUNCTION else import_module)(path), path, function)
     return load_script(path) if form == FORM_SCRIPT else load_module(path)

@@ -1,7 +1,7 @@
 """Runs inside the target's interpreter: loads the target, serves runs, and ends each one.
 
-The files of this folder are built into the runtime. They run on CPython 3.6 and later, and import only built-in
-modules: some bugs show only on a module's first use.
+The files of this folder are built into the runtime. They run on CPython 3.6 and later, and import only
+built-in modules: some bugs show only on a module's first use.
 """
 
 import sys
@@ -19,7 +19,7 @@ FORK_AFTER_IMPORT, FORK_BEFORE_IMPORT = 0, 1
 MODE_STRESS, MODE_LEAKS = 3, 4
 CHOICE_GC_AT_END, CHOICE_FINALIZER_AT_END = 8, 9
 COLLECTING_LEVERS = 0b1010
-EXCUSE_USED = 1 << 8
+EXCUSE_ARGUMENTS, EXCUSE_USED = 32, 1 << 8
 BAD_RETURNS = (
     "without setting an e",
     "with an error set",
@@ -136,7 +136,7 @@ def judge(error: "BaseException | None") -> None:
     _jostle.stop_failing()
     if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
         return
-    if is_bad_return(error) or not _jostle.excuse(0):
+    if is_bad_return(error) or not _jostle.excuse(0) & ~EXCUSE_ARGUMENTS:
         fail(error)
     _jostle.excuse(EXCUSE_USED)
 

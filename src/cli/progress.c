@@ -35,6 +35,10 @@ static void on_finding(const json_t *finding, const char *path, void *context) {
     const json_t *matches = json_object_get(finding, "matches");
     progress_clear(progress);
     report_finding(progress->out, finding, path, REPORT_BRIEF);
+    if (json_get_text(finding, "script", NULL)) {
+        fputs("\nThe run as plain Python, saved in the case as script.py:\n\n", progress->out);
+        text_print_inert(progress->out, json_get_text(finding, "script", NULL));
+    }
     if (matches)
         fprintf(progress->out, "\nThis is %s.\n",
                 json_is_true(matches) ? "the crash in the report"

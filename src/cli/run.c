@@ -26,7 +26,9 @@ static bool name_target(struct target *target, const struct run_arguments *given
                     "name one target; its own arguments go after --, as in: jostle run FILE.py -- ARG");
     if (given->module) {
         target->form = FORM_MODULE;
-        target->path = xstrdup(given->module);
+        const char *colon = strchr(given->module, ':');
+        target->path = text_format("%.*s", (int)strcspn(given->module, ":"), given->module);
+        target->function = colon ? xstrdup(colon + 1) : NULL;
         target->label = text_format("-m %s", given->module);
     } else if (operands->count) {
         target_set_file(target, operands->words[0]);

@@ -80,6 +80,8 @@ void record_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
 
     // The depth of the stack tells call paths apart almost as well as unwinding does, at no cost.
     struct python_spot spot = python_spot();
+    if (result->script_size) // Generated code differs in every run, so its places say nothing.
+        spot.hash = 0;
     uintptr_t depth = self->stack_top - (uintptr_t)__builtin_frame_address(0);
     self->site = (uint32_t)hash_pair(hash_pair(caller + kind, depth), spot.hash);
     result->schedule_hash = result->schedule_hash * 0x100000001B3u + (self->id << 4 | kind);

@@ -22,6 +22,7 @@ enum {
     MAX_PYTHON_FRAMES = 48,
     MAX_MODULES = 1024,
     MAX_COUNTED_THREADS = 512,
+    MAX_SCRIPT = 1 << 18,
     MAX_FOCUS = 8,
     MAX_AIMS = 64,
     SITE_CACHE_SIZE = 1 << 14,
@@ -44,6 +45,7 @@ struct settings {
     int64_t epoch;  // of the wall clock, in seconds
     uint64_t watch; // the heap block whose allocating and freeing stacks are wanted, or 0
     char focus[MAX_FOCUS][128];
+    char python_folder[4096]; // holds the `jostle` package
 };
 
 // Code that a reported crash names, for the search to try first.
@@ -213,7 +215,8 @@ enum excuse {
     EXCUSE_SIGNAL = 4,
     EXCUSE_TIMEOUT = 8,
     EXCUSE_FINALIZER = 16,
-    EXCUSE_USED = 1 << 8, // An exception was in fact let pass.
+    EXCUSE_ARGUMENTS = 32, // Generated arguments may ask for an endless wait or a huge block.
+    EXCUSE_USED = 1 << 8,  // An exception was in fact let pass.
 };
 
 enum warning {
@@ -237,6 +240,7 @@ struct result {
     uint32_t thread_count, data_used, collections, finalized;
     uint32_t event_count, conflict_count, instruction_count, stretch_count, applied_count, stack_count,
         module_count;
+    uint32_t script_size;
     uint64_t block, block_size; // the heap block at fault
     int64_t block_offset;
     char kind[32], message[480]; // `kind` is empty unless the run failed
@@ -251,6 +255,7 @@ struct channel {
     struct abilities abilities;
     struct aims aims;
     uint8_t tape[MAX_TAPE_BYTES];
+    char script[MAX_SCRIPT];              // a generated run, as plain Python
     uint32_t site_cache[SITE_CACHE_SIZE]; // what unwinding found at a site; kept between runs
     struct event events[MAX_EVENTS];
     struct stretch stretches[MAX_STRETCHES];

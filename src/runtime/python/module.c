@@ -1,4 +1,5 @@
 // The built-in module `_jostle`, through which the boot code drives a run. python/_jostle.pyi describes it.
+#include "runtime/confine.h"
 #include "runtime/faults/alloc.h"
 #include "runtime/faults/signals.h"
 #include "runtime/heap/heap.h"
@@ -99,6 +100,37 @@ FUNCTION(draw) {
     return py.Py_BuildValue("i", play_draw());
 }
 
+FUNCTION(python_folder) {
+    return py.Py_BuildValue("y", runtime.channel->settings.python_folder);
+}
+
+FUNCTION(unobserved) {
+    object *function;
+    struct thread *self = scheduled_thread();
+    if (!py.PyArg_ParseTuple(arguments, "O", &function))
+        return NULL;
+    if (self)
+        runtime_enter(self);
+    object *result = py.PyObject_CallObject(function, NULL);
+    if (self)
+        runtime_leave(self);
+    return result;
+}
+
+FUNCTION(keep_script) {
+    const char *script;
+    if (!py.PyArg_ParseTuple(arguments, "y", &script))
+        return NULL;
+    text_copy(runtime.channel->script, MAX_SCRIPT, script);
+    runtime.result->script_size = (uint32_t)text_length(runtime.channel->script);
+    return NONE;
+}
+
+FUNCTION(confine) {
+    const char *folder;
+    return py.PyArg_ParseTuple(arguments, "y", &folder) ? py.Py_BuildValue("i", confine_to(folder)) : NULL;
+}
+
 FUNCTION(excuse) {
     unsigned added;
     return py.PyArg_ParseTuple(arguments, "I", &added)
@@ -190,6 +222,10 @@ static struct method methods[] = {
     ROW(stop_failing),
     ROW(take),
     ROW(draw),
+    ROW(python_folder),
+    ROW(unobserved),
+    ROW(keep_script),
+    ROW(confine),
     ROW(excuse),
     ROW(count_finalized),
     ROW(is_run),

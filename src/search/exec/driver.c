@@ -46,6 +46,9 @@ static void write_settings(struct driver *driver) {
                                   .watch = driver->watch};
     for (size_t i = 0; i < target->focus.count && i < MAX_FOCUS; i++)
         snprintf(settings->focus[i], sizeof settings->focus[i], "%s", target->focus.items[i]);
+    char *folder = path_installed("lib/jostle/python");
+    snprintf(settings->python_folder, sizeof settings->python_folder, "%s", folder);
+    free(folder);
 }
 
 static void write_request(struct driver *driver, const struct plan *plan, struct request request) {

@@ -72,7 +72,11 @@ static char *folder_name(const char *signature) {
 
 static bool write_json(const char *folder, const json_t *finding, struct error *error) {
     char *path = text_format("%s/case.json", folder);
-    bool written = json_write(path, finding, error);
+    char *script_path = text_format("%s/script.py", folder);
+    const char *script = json_get_text(finding, "script", NULL);
+    bool written = json_write(path, finding, error) &&
+                   (!script || file_write(script_path, script, strlen(script), error));
+    free(script_path);
     free(path);
     return written;
 }

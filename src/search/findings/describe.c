@@ -251,6 +251,11 @@ json_t *describe_failure(const struct driver *driver, const struct plan *plan, c
     json_object_set_new(finding, "course", json_string(course));
     json_object_set_new(finding, "output",
                         json_text(output + (length > OUTPUT_KEPT ? length - OUTPUT_KEPT : 0)));
+    if (channel->result.script_size) {
+        char *script = text_format("%.*s", (int)(channel->result.script_size % MAX_SCRIPT), channel->script);
+        json_object_set_new(finding, "script", json_text(script));
+        free(script);
+    }
     json_t *binaries = json_array(), *build_id;
     const char *path;
     json_object_foreach (scene.binaries, path, build_id)

@@ -172,8 +172,34 @@ static bool name_failure(struct crash_report *report, const struct driver *drive
     return report->kind;
 }
 
+// Python's own locks are semaphores, and any caller can take one twice. A mutex is the library's own affair.
+static bool waits_for_native_lock(const struct channel *channel) {
+    for (const struct raw_stack *stack = channel->stacks; stack < channel->stacks + stack_count(channel);
+         stack++)
+        if (stack->role == STACK_THREAD && stack->wait >= WAIT_MUTEX && stack->wait <= WAIT_ONCE)
+            return true;
+    return false;
+}
+
+static const char *excuse_arguments(const char *kind, const struct channel *channel, const char *output) {
+    if (!(channel->result.excuses & EXCUSE_ARGUMENTS))
+        return NULL;
+    if (kind_is_hang(kind) && !(text_equals(kind, "deadlock") && waits_for_native_lock(channel)))
+        return "waited, looped or allocated without end, as generated arguments may ask";
+    if (text_equals(kind, "exit"))
+        return "exited, as a generated call may ask";
+    bool is_too_large = strstr(output, "std::bad_alloc") || strstr(output, "memory allocation of") ||
+                        strcasestr(output, "out of memory") || strcasestr(output, "cannot allocate memory");
+    return text_equals(kind, "abort") && is_too_large && !(channel->result.excuses & EXCUSE_ALLOC)
+               ? "aborted on a huge allocation that generated arguments asked for"
+               : NULL;
+}
+
 static const char *excuse_before_stacks(const char *kind, const struct channel *channel, const char *output) {
-    uint32_t excuses = channel->result.excuses;
+    uint32_t excuses = channel->result.excuses & ~(uint32_t)EXCUSE_ARGUMENTS;
+    const char *asked_for = excuse_arguments(kind, channel, output);
+    if (asked_for)
+        return asked_for;
     if (channel->request.mode == MODE_STRESS && (kind_is_ordinary(kind) || kind_is_hang(kind)))
         return "";
     if (kind_is_ordinary(kind) && excuses)
