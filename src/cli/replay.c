@@ -51,9 +51,9 @@ static int replay(struct reopened *reopened, int times, bool is_json) {
                    &error)) {
         print_replays(is_json ? stderr : stdout, reopened, &replays);
         json_t *result =
-            json_pack("{ss s{si si} sb sO?}", "signature", reopened->signature, "replays", "failed",
-                      replays.failed, "tried", replays.tried, "left_tape", replays.left_tape,
-                      "other_signature", json_object_get(replays.other, "signature"));
+            json_pack("{ss s{si si} si sb sO?}", "signature", reopened->signature, "replays", "failed",
+                      replays.failed, "tried", replays.tried, "same_course", replays.same_course, "left_tape",
+                      replays.left_tape, "other_signature", json_object_get(replays.other, "signature"));
         if (is_json)
             json_print(result);
         json_decref(result);

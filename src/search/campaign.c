@@ -56,8 +56,12 @@ const struct campaign_summary *campaign_summary(const struct campaign *campaign)
 }
 
 struct lab campaign_lab(struct campaign *campaign, struct driver *driver, enum run_mode mode) {
-    return (struct lab){campaign->target, driver, campaign->symbols, (size_t)campaign->options.jobs,
-                        mode == MODE_LEAKS ? mode : MODE_PLAIN};
+    return (struct lab){campaign->target,
+                        driver,
+                        campaign->symbols,
+                        (size_t)campaign->options.jobs,
+                        mode == MODE_LEAKS ? mode : MODE_PLAIN,
+                        campaign->options.began};
 }
 
 void campaign_aim(struct campaign *campaign, const struct aim_list *list, const struct channel *loaded) {

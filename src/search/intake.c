@@ -39,8 +39,9 @@ static bool publish(struct campaign *campaign, json_t *finding, const struct pla
     if (campaign->options.on_finding)
         campaign->options.on_finding(finding, path, campaign->options.context);
     json_t *brief = json_object(); // Stacks stay on disk, so that a long campaign's memory is flat.
-    static const char *const members[] = {"kind",      "signature",     "message", "faults",  "blame",
-                                          "first_run", "first_seconds", "replays", "matches", "strategy"};
+    static const char *const members[] = {"kind",    "signature", "message",       "faults",
+                                          "blame",   "first_run", "first_seconds", "replayed_seconds",
+                                          "replays", "matches",   "strategy"};
     for (size_t i = 0; i < COUNT_OF(members); i++)
         if (json_object_get(finding, members[i]))
             json_object_set(brief, members[i], json_object_get(finding, members[i]));

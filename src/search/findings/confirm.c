@@ -47,6 +47,8 @@ json_t *confirm(struct lab *lab, struct plan *plan, const char *signature, struc
     if (finding) {
         json_object_set_new(finding, "replays",
                             json_pack("{si si}", "failed", best->failed, "tried", best->tried));
+        if (lab->began)
+            json_object_set_new(finding, "replayed_seconds", json_real(best->failed_at - lab->began));
         story_add(lab, plan, finding);
     }
     replays_free(&replays);

@@ -73,7 +73,11 @@ static uint64_t count_replay(struct replays *replays, struct lab *lab, const str
                              const struct plan *plan, const struct outcome *outcome, const char *signature) {
     bool is_same = outcome->signature && (!signature || text_equals(outcome->signature, signature));
     json_t **described = is_same ? &replays->finding : &replays->other;
-    replays->tried++;
+    if (!replays->tried++)
+        replays->course = driver->channel->result.schedule_hash;
+    replays->same_course += replays->course == driver->channel->result.schedule_hash;
+    if (is_same && !replays->failed)
+        replays->failed_at = driver->began + driver->seconds;
     replays->failed += is_same;
     replays->left_tape |= driver->channel->result.applied_count < plan->choices.count;
     if (outcome->signature &&

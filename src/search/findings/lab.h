@@ -10,6 +10,7 @@ struct lab {
     struct symbols *symbols;
     size_t jobs;
     enum run_mode mode; // of the failure: MODE_PLAIN or MODE_LEAKS
+    double began;       // clock_seconds() when the command started, or 0
 };
 
 // One run. False if it could not be made.
@@ -24,7 +25,10 @@ struct replays {
     int failed, tried;
     json_t *finding; // owned: from the fullest replay that had the signature, or NULL
     json_t *other;   // owned: from a replay that failed in another way, or NULL
-    bool left_tape;  // some choice was never reached
+    int same_course; // how many passed the very points that the first did, in its order
+    uint64_t course;
+    double failed_at; // clock_seconds() when one first had the signature
+    bool left_tape;   // some choice was never reached
 };
 // Runs the plan in `times` new processes. With `impatient`, stops if the first few do not fail.
 bool lab_replay(struct lab *lab, const struct plan *plan, const char *signature, int times, bool impatient,
