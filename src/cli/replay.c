@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "cli/harness.h"
 #include "cli/reopen.h"
 #include "report/terminal.h"
 #include "util/text.h"
@@ -67,6 +68,7 @@ static int replay(struct reopened *reopened, int times, bool is_json) {
 
 int command_replay(int argc, char **argv) {
     struct overrides overrides = {0};
+    struct harness harness = {0};
     long times = 1;
     bool gdb = false, json = false;
     const struct option table[] = {
@@ -74,9 +76,12 @@ int command_replay(int argc, char **argv) {
         {"--gdb", NULL, "run under gdb, and stop at the failure", .flag = &gdb},
         {"--json", NULL, "print one JSON object, and all else to stderr", .flag = &json},
         OVERRIDE_OPTIONS(overrides),
+        {"--harness", "NAME", "FILE is an input that libFuzzer saved from this harness",
+         .text = &harness.name},
+        HARNESS_OPTIONS(harness),
         {0},
     };
-    const struct usage usage = {"replay CASE [OPTIONS]",
+    const struct usage usage = {"replay CASE | FILE --harness NAME [OPTIONS] [-- --HARNESS_OPTION=VALUE...]",
                                 "Runs a saved case again. Exits 1 if it fails again.", table};
     struct operands operands;
     struct reopened reopened;
@@ -87,6 +92,12 @@ int command_replay(int argc, char **argv) {
     if (times < 1 || times > 1000000 || (gdb && (json || times > 1)))
         return usage_error(gdb ? "--gdb makes one run, and does not go with --times or --json"
                                : "--times takes a number from 1 to 1000000");
+    if (harness.name && (overrides.python || overrides.target || overrides.folder || overrides.env.count))
+        return usage_error("--python, --target, --cwd and --env are for cases, and do not go with --harness");
+    if (harness.name)
+        return replay_with_harness(&harness, &operands, (int)times, gdb, json);
+    if (harness.sanitizer || harness.fixed)
+        return usage_error("--sanitizer and --fixed go with --harness");
     if (!reopen(&reopened, &operands, &overrides, &error))
         status = usage_error("%s", error.text);
     else
