@@ -128,6 +128,7 @@ static void add(const struct link_map *map, bool is_program) {
     for (size_t i = 0; i < LENGTH_OF(system); i++)
         module->is_system |= text_find(module->path, system[i]) != NULL;
     module->in_focus = !module->is_system && !module->is_runtime && is_in_focus(module->path);
+    module->is_third_party = is_third_party(module->path);
     table.known[table.count].map = map;
     table.known[table.count++].loaded = true;
 }

@@ -10,7 +10,7 @@ struct module {
     uint32_t id;
     bool is_runtime,
         is_system; // Threads are never stopped inside either. System: libc, the loader, sanitizers.
-    bool in_focus;
+    bool in_focus, is_third_party;
     const char *path;
 };
 

@@ -1,6 +1,7 @@
 #include "runtime/faults/alloc.h"
 
 #include "runtime/oracles/failure.h"
+#include "runtime/oracles/unwind.h"
 #include "runtime/play.h"
 #include "runtime/record.h"
 
@@ -26,6 +27,17 @@ void alloc_allow_failures(bool allowed) {
     famine.stopped = !allowed;
 }
 
+static bool is_under_extension(void) {
+    uint64_t frames[12];
+    uint32_t depth, count = unwind_native(frames, LENGTH_OF(frames), LENGTH_OF(frames), NULL, &depth);
+    for (uint32_t i = 0; i < count; i++) {
+        const struct module *module = module_at(frames[i] & ~FRAME_INTERRUPTED);
+        if (module && (module->in_focus || module->is_third_party))
+            return true;
+    }
+    return false;
+}
+
 static bool should_fail(struct thread *self) {
     if (famine.stopped || !runtime.running ||
         (modules_have_focus() && !(record_relevance(self) & EVENT_FOCUS)))
@@ -36,6 +48,8 @@ static bool should_fail(struct thread *self) {
         self->pending_alloc = NULL;
     }
     runtime.result->excuses |= EXCUSE_ALLOC;
+    if (famine.failures || !is_under_extension())
+        runtime.result->excuses |= EXCUSE_LOST_EXCEPTION;
     if (++famine.failures > MOST_FAILURES)
         failure_here("livelock", "allocations keep failing");
     return true;

@@ -30,7 +30,7 @@ static json_t *native_json(struct scene *scene, const struct stack *stack) {
 static json_t *with_stacks(struct scene *scene, json_t *object, const struct raw_stack *raw) {
     struct stack native = {0}, python = {0};
     if (raw) {
-        symbols_resolve_stack(scene->symbols, scene->channel, raw, &native);
+        symbols_resolve_stack(scene->symbols, scene->channel, raw, SIZE_MAX, &native);
         stack_from_python(raw, &python);
     }
     json_object_set_new(object, "native", native_json(scene, &native));
@@ -134,12 +134,11 @@ static json_t *threads_json(struct scene *scene) {
             continue;
         char *state = state_text(raw);
         json_t *entry = json_pack("{si sb ss}", "id", id, "failed", id == outcome->thread, "state", state);
-        if (id == outcome->thread) {
+        with_stacks(scene, entry, raw);
+        if (id == outcome->thread && (outcome->is_reported || !outcome->report.native.count))
             json_object_set_new(entry, "native", native_json(scene, &outcome->report.native));
+        if (id == outcome->thread)
             json_object_set_new(entry, "python", stack_to_json(&outcome->report.python));
-        } else {
-            with_stacks(scene, entry, raw);
-        }
         json_array_append_new(list, entry);
         free(state);
     }

@@ -5,7 +5,10 @@
 #include <string.h>
 #include <sys/wait.h>
 
-enum { DEEP_RECURSION = 100 }; // frames
+enum {
+    DEEP_RECURSION = 100,
+    SIGNING_FRAMES = 2
+}; // Inlined calls count in the first few frames of a signature.
 
 bool kind_is_ordinary(const char *kind) {
     return text_equals(kind, "exception") || text_equals(kind, "exit");
@@ -55,10 +58,22 @@ static void read_stacks(struct crash_report *report, const struct channel *chann
     stack_free(&report->python);
     stack_from_python(traceback ? traceback : raw, &report->python);
     if (!traceback)
-        symbols_resolve_stack(symbols, channel, raw, &report->native);
+        symbols_resolve_stack(symbols, channel, raw,
+                              text_equals(report->kind, "stack-overflow") ? SIZE_MAX : SIGNING_FRAMES,
+                              &report->native);
     else if (allocated)
-        symbols_resolve_stack(symbols, channel, allocated, &report->allocated);
+        symbols_resolve_stack(symbols, channel, allocated, SIZE_MAX, &report->allocated);
     report->depth = raw->depth;
+}
+
+static bool is_python_lock(const char *function) {
+    static const char *const prefixes[] = {
+        "lock_PyThread_acquire_lock", "rlock_acquire", "_thread_", "ThreadHandle_join",
+        "PyThreadHandleObject_join",  "_queue_"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+        if (text_starts_with(function, prefixes[i]))
+            return true;
+    return false;
 }
 
 // A thread that waits on a Python lock is in the same C code whatever the lock, so Python says more.
@@ -67,8 +82,7 @@ static char *signature_for(const struct crash_report *report) {
         report->native.count ? &report->native.items[stack_first_that_matters(&report->native)] : NULL;
     bool is_python_wait = false;
     for (size_t i = 0; top && i < 10 && i < report->native.count; i++)
-        is_python_wait |= text_ends_with(report->native.items[i].file, "_threadmodule.c") ||
-                          text_equals(report->native.items[i].function, "lock_PyThread_acquire_lock");
+        is_python_wait |= is_python_lock(report->native.items[i].function);
     if (kind_is_hang(report->kind) && report->python.count &&
         (is_python_wait || !text_equals(report->kind, "deadlock")))
         return signature_of(report->kind, &report->python);
@@ -202,7 +216,8 @@ static const char *excuse_before_stacks(const char *kind, const struct channel *
         return asked_for;
     if (channel->request.mode == MODE_STRESS && (kind_is_ordinary(kind) || kind_is_hang(kind)))
         return "";
-    if (kind_is_ordinary(kind) && excuses)
+    bool is_lost = text_equals(kind, "bad-error-return") && (excuses & EXCUSE_LOST_EXCEPTION);
+    if (is_lost || (kind_is_ordinary(kind) && excuses))
         return "raised an exception that an injected fault or an early timeout explains";
     uint32_t for_hang = EXCUSE_ALLOC | EXCUSE_STACK | EXCUSE_FINALIZER | EXCUSE_USED |
                         (text_equals(kind, "deadlock") ? 0 : EXCUSE_TIMEOUT);
@@ -252,6 +267,7 @@ void outcome_judge(struct outcome *outcome, const struct driver *driver, struct 
         if (reported.count) {
             stack_free(&report->native);
             report->native = reported;
+            outcome->is_reported = true;
         }
         outcome->note = excuse_overflow(report, &channel->result);
     }

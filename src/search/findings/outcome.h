@@ -19,7 +19,8 @@ struct outcome {
     const char *note; // static text: why it was excused
     struct crash_report report;
     char *signature;
-    int thread; // the one whose stacks the report holds
+    int thread;       // the one whose stacks the report holds
+    bool is_reported; // The native stack is a sanitizer's. Otherwise only its top has lines.
 };
 
 void outcome_judge(struct outcome *outcome, const struct driver *driver, struct symbols *symbols);

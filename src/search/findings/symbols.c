@@ -182,9 +182,13 @@ static char *source_path(Dwarf_Die *unit, const char *file) {
                                                                 : xstrdup(file);
 }
 
+static bool is_libc(const char *path) {
+    return text_starts_with(path_name(path), "libc.so");
+}
+
 static void look_up(struct binary *binary, uint64_t offset, struct stack *frames) {
     // libc's lines say little, and unpacking its DWARF would take longer than most searches.
-    Dwarf_Die *unit = text_starts_with(path_name(binary->path), "libc.so") ? NULL : unit_at(binary, offset);
+    Dwarf_Die *unit = is_libc(binary->path) ? NULL : unit_at(binary, offset);
     Dwarf_Line *row = unit ? dwarf_getsrc_die(unit, offset) : NULL;
     const char *file = row ? dwarf_linesrc(row, NULL, NULL) : NULL, *symbol = symbol_at(binary, offset);
     int line = 0;
@@ -225,6 +229,13 @@ void symbols_resolve(struct symbols *symbols, const char *path, uint64_t offset,
                                        frame->line, offset, frame->inlined, false});
 }
 
+static void resolve_by_symbol(struct symbols *symbols, const char *path, uint64_t offset,
+                              struct stack *stack) {
+    const char *symbol = symbol_at(open_binary(symbols, path), offset);
+    VEC_PUSH(stack,
+             (struct frame){symbol ? function_name_of(symbol) : NULL, xstrdup(path), .offset = offset});
+}
+
 static const struct raw_module *module_holding(const struct channel *channel, uint64_t address) {
     for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES; i++)
         if (channel->modules[i].start <= address && address < channel->modules[i].end &&
@@ -234,7 +245,7 @@ static const struct raw_module *module_holding(const struct channel *channel, ui
 }
 
 void symbols_resolve_stack(struct symbols *symbols, const struct channel *channel,
-                           const struct raw_stack *raw, struct stack *stack) {
+                           const struct raw_stack *raw, size_t detailed, struct stack *stack) {
     uint32_t count = raw->native_count < MAX_NATIVE_FRAMES ? raw->native_count : MAX_NATIVE_FRAMES;
     for (uint32_t i = 0; i < count; i++) {
         uint64_t address = raw->native[i] & ~FRAME_INTERRUPTED;
@@ -243,8 +254,11 @@ void symbols_resolve_stack(struct symbols *symbols, const struct channel *channe
             VEC_PUSH(stack, (struct frame){.signal = true});
         else if (!module)
             VEC_PUSH(stack, (struct frame){.offset = address});
-        else if (!module->is_runtime)
+        else if (!module->is_runtime && detailed)
             symbols_resolve(symbols, module->path, address - module->bias, stack);
+        else if (!module->is_runtime)
+            resolve_by_symbol(symbols, module->path, address - module->bias, stack);
+        detailed -= detailed && module && !module->is_runtime && !is_libc(module->path);
     }
 }
 

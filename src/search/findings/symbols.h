@@ -12,9 +12,10 @@ void symbols_free(struct symbols *symbols);
 
 // Appends the frames at this address of the file: those inlined there, then the function that holds them.
 void symbols_resolve(struct symbols *symbols, const char *path, uint64_t offset, struct stack *stack);
-// Appends a run's native frames, without the runtime's own.
+// Appends a run's native frames, without the runtime's own. DWARF is slow, and only the first `detailed` get
+// it.
 void symbols_resolve_stack(struct symbols *symbols, const struct channel *channel,
-                           const struct raw_stack *raw, struct stack *stack);
+                           const struct raw_stack *raw, size_t detailed, struct stack *stack);
 // Fills in frames that know only their module and offset, as a sanitizer prints them.
 void symbols_complete(struct symbols *symbols, struct stack *stack);
 // Adds the functions of this name to the aims. Returns how many.
