@@ -13,3 +13,5 @@ endforeach()
 if(CMAKE_C_COMPILER_ID STREQUAL Clang)
   add_subdirectory(fuzz)
 endif()
+
+add_subdirectory(preemption)

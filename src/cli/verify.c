@@ -3,7 +3,28 @@
 #include "cli/reopen.h"
 #include "triage/stack_json.h"
 #include "util/clock.h"
+#include "util/files.h"
 #include "util/text.h"
+
+static bool is_interpreter(const struct frame *frame) {
+    const char *name = frame->module ? path_name(frame->module) : NULL;
+    return text_starts_with(name, "python") || text_starts_with(name, "libpython");
+}
+
+// The innermost run of frames that belong to one library other than the interpreter, whose own functions run
+// everywhere and so mark no window. It borrows from `stack`.
+static struct stack extension_frames(const struct stack *stack) {
+    struct stack found = {0};
+    for (size_t i = 0; i < stack->count && !frame_runs_python(&stack->items[i]); i++) {
+        struct frame *frame = &stack->items[i];
+        if (found.count && !text_equals(frame->module, found.items->module))
+            break;
+        if (!found.count && frame->function && frame_matters(frame) && !is_interpreter(frame))
+            found.items = frame;
+        found.count += found.items != NULL;
+    }
+    return found;
+}
 
 // The window is the code where the case's choices acted. One with no such place has only the code that
 // failed.
@@ -14,7 +35,8 @@ static bool aim_at_window(const json_t *saved, const struct crash_report *failur
         struct stack native, python;
         stack_from_json(json_object_get(choice, "native"), &native);
         stack_from_json(json_object_get(choice, "python"), &python);
-        aim_add_stacks(aims, &native, &python);
+        struct stack own = extension_frames(&native);
+        aim_add_stacks(aims, &own, own.count ? &(struct stack){0} : &python);
         stack_free(&native);
         stack_free(&python);
     }

@@ -67,7 +67,7 @@ void play_applied(const struct choice *choice, unsigned detail) {
 void play_choice(struct thread *self, const struct choice *choice) {
     switch (choice->kind) {
     case CHOICE_PAUSE:
-        sched_pause(self, choice->value * MILLISECOND);
+        sched_pause(self, choice_hold_ms(choice) * MILLISECOND);
         if (choice->other && choice->other - 1u != self->id)
             sched_promote(thread_numbered(choice->other - 1u));
         play_applied(choice, 0);

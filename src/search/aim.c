@@ -9,7 +9,7 @@ static void add_frames(__typeof__(((struct aim_list *)0)->native) *names, const 
                        size_t most) {
     // Frames under the evaluation loop belong to some other Python call.
     for (size_t i = stack_first_that_matters(stack);
-         i < stack->count && most && !text_starts_with(stack->items[i].function, "_PyEval_EvalFrame"); i++) {
+         i < stack->count && most && !frame_runs_python(&stack->items[i]); i++) {
         const struct frame *frame = &stack->items[i];
         if (frame->function && frame_matters(frame) && !frame_is_plumbing(frame)) {
             VEC_PUSH(names, xstrdup(frame->function));

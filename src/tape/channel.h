@@ -125,6 +125,7 @@ enum access_flag {
     ACCESS_AIMED = 8,
     ACCESS_FOCUS = 16,
     ACCESS_LOCKED = 32, // Both threads seem to hold one inline lock.
+    ACCESS_SPLITS = 64, // One instruction reads and writes, and is not atomic.
 
 };
 

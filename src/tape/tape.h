@@ -79,6 +79,15 @@ static inline bool place_equals(struct place first, struct place second) {
 static inline bool choice_has_step(const struct choice *choice) {
     return choice->kind < CHOICE_STACK;
 }
+// In the value of a pause with a place. An instruction such as `inc [memory]` is not atomic between
+// processors, so the thread is stopped after the instruction has read its word, and before it writes it back.
+enum { PAUSE_SPLITS = 0x8000 };
+static inline bool choice_splits(const struct choice *choice) {
+    return choice->kind == CHOICE_PAUSE && choice->place.module && (choice->value & PAUSE_SPLITS);
+}
+static inline unsigned choice_hold_ms(const struct choice *choice) {
+    return choice->value - (choice_splits(choice) ? PAUSE_SPLITS : 0);
+}
 static inline size_t choice_stack_bytes(const struct choice *choice) {
     return (size_t)(128 << 10) << (choice->value % 4);
 }

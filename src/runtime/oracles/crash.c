@@ -42,12 +42,12 @@ static _Noreturn void report(struct fault fault) {
 }
 
 // A crash handler ends by raising a signal or exiting, and the failure is the fault that called it.
-static void report_fault_in_hand(void) {
+static void report_fault_in_hand(const ucontext_t *latest) {
     const struct fault *fault = this_thread ? this_thread->fault : NULL;
     uint64_t frames[64];
     uint32_t depth,
-        count = fault ? unwind_native(frames, LENGTH_OF(frames), LENGTH_OF(frames), NULL, &depth) : 0;
-    for (uint32_t i = 0; i < count; i++) // The handler may have jumped out long ago.
+        count = fault ? unwind_native(frames, LENGTH_OF(frames), LENGTH_OF(frames), latest, &depth) : 0;
+    for (uint32_t i = latest ? 1 : 0; i < count; i++) // The handler may have jumped out long ago.
         if (frames[i] == (this_thread->fault_pc | FRAME_INTERRUPTED))
             report(*fault);
 }
@@ -66,7 +66,7 @@ void crash_on_signal(int number, siginfo_t *info, void *context) {
         return;
     if (number == SIGSEGV || number == SIGBUS)
         guarded_escape();
-    report_fault_in_hand();
+    report_fault_in_hand(context);
     if (signals_have_handler(number) && !runtime.failing && !(self && self->inside)) {
         if (self) {
             self->fault = &fault;
@@ -89,13 +89,13 @@ void crash_on_signal(int number, siginfo_t *info, void *context) {
 }
 
 EXPORT void exit(int status) {
-    report_fault_in_hand();
+    report_fault_in_hand(NULL);
     REAL(exit)(status);
     __builtin_unreachable();
 }
 
 EXPORT void _exit(int status) {
-    report_fault_in_hand();
+    report_fault_in_hand(NULL);
     for (;;)
         SYS(exit_group, status);
 }

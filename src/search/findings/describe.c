@@ -46,6 +46,8 @@ static char *choice_text(const struct choice *choice, unsigned detail) {
     bool at_start = !choice->step && !choice->place.module;
     switch (choice->kind) {
     case CHOICE_PAUSE:
+        if (choice_splits(choice))
+            return xstrdup("has read a word, and is stopped before the same instruction writes it back");
         if (choice->value)
             return xstrdup(at_start ? "starts late, after short waits have run out"
                                     : "is stopped, while short waits run out");
@@ -207,7 +209,7 @@ static json_t *blame_json(const struct scene *scene, const struct target *target
     const char *blamed = NULL;
     for (size_t i = recursion.start; i < stack->count && i < recursion.start + recursion.length; i++) {
         const struct frame *frame = &stack->items[i];
-        if (frame->signal || (blamed && text_starts_with(frame->function, "_PyEval_EvalFrame")))
+        if (frame->signal || (blamed && frame_runs_python(frame)))
             break;
         if (!frame->module || !frame_matters(frame))
             continue;

@@ -81,7 +81,8 @@ static void tell_pause(json_t *story, struct lab *lab, const struct plan *plan, 
                                            : "is stopped just before it reads shared memory")
                                  : (writes ? "has written shared memory, and is stopped"
                                            : "has read shared memory, and is stopped");
-    tell(story, json_object_get(told, "thread"), told, text);
+    tell(story, json_object_get(told, "thread"), told,
+         choice_splits(&plan->choices.items[index]) ? json_get_text(told, "text", "") : text);
     const struct channel *channel = lab->driver->channel;
     struct stack rival = {0};
     for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES && !rival.count; i++)

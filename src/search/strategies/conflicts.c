@@ -53,6 +53,11 @@ static void learn_reversals(struct arm *arm, const struct observation *observati
             continue;
         arm_note_chance(arm, conflict->first.place.offset);
         arm_queue(arm, reversal(arm, observation, conflict, conflict->first, cost));
+        if ((conflict->flags & ACCESS_SPLITS) && (conflict->other_flags & ACCESS_WRITE)) {
+            struct lead split = reversal(arm, observation, conflict, conflict->first, cost - 0.5);
+            split.added[0].value |= PAUSE_SPLITS;
+            arm_queue(arm, split);
+        }
         if (conflict->next.nth)
             arm_queue(arm, reversal(arm, observation, conflict, conflict->next, cost + 1));
     }

@@ -2,6 +2,7 @@
 
 #include "runtime/faults/signals.h"
 #include "runtime/modules.h"
+#include "runtime/oracles/unwind.h"
 #include "runtime/play.h"
 #include "runtime/preempt/preempt.h"
 #include "runtime/preempt/x86_64/relocate.h"
@@ -185,7 +186,33 @@ void preempt_begin_concurrency(void) {
         trace_begin();
 }
 
-static void keep_appointments(struct thread *self, struct breakpoint *breakpoint) {
+// The word that a split instruction has read. Putting it back just before the instruction runs has the effect
+// of a load before the pause and a store after it.
+struct loaded {
+    void *address;
+    size_t size; // 0 unless the instruction was split
+    uint64_t value;
+};
+
+static struct loaded load_early(const struct breakpoint *breakpoint, const ucontext_t *context) {
+    struct decoded decoded;
+    struct loaded loaded = {0};
+    if (decode(&decoded, breakpoint->pc, breakpoint->original) && decoded_splits(&decoded)) {
+        loaded.address = (void *)decoded_address(&decoded, context);
+        if (read_safely(&loaded.value, (uintptr_t)loaded.address, decoded.memory->size / 8))
+            loaded.size = decoded.memory->size / 8;
+    }
+    return loaded;
+}
+
+static void put_back(void *argument) {
+    const struct loaded *loaded = argument;
+    copy_bytes(loaded->address, &loaded->value, loaded->size);
+}
+
+// Returns whether one of them splits the instruction.
+static bool keep_appointments(struct thread *self, struct breakpoint *breakpoint) {
+    bool splits = false;
     for (size_t i = 0; i < breakpoints.appointment_count; i++) {
         struct appointment *appointment = &breakpoints.appointments[i];
         if (appointment->breakpoint != breakpoint || appointment->choice->thread != self->id ||
@@ -193,21 +220,26 @@ static void keep_appointments(struct thread *self, struct breakpoint *breakpoint
             continue;
         self->site = (uint32_t)hash_word(breakpoint->pc);
         play_choice(self, appointment->choice);
+        splits |= choice_splits(appointment->choice);
         if (!--breakpoint->waiting)
             clear(breakpoint);
     }
+    return splits;
 }
 
 // Returns whether a signal now waits to interrupt the instruction.
-static bool visit(struct thread *self, struct breakpoint *breakpoint) {
+static bool visit(struct thread *self, struct breakpoint *breakpoint, const ucontext_t *context) {
     runtime_enter(self);
     if (scheduler.running != self)
         sched_reconsider(self);
     scheduler.progress++;
     scheduler.now += 100;
-    keep_appointments(self, breakpoint);
+    struct loaded loaded =
+        keep_appointments(self, breakpoint) ? load_early(breakpoint, context) : (struct loaded){0};
     if (scheduler.now >= scheduler.next_attention)
         sched_reconsider(self);
+    if (loaded.size && !self->deferred_signals) // No signal can come in the middle of an instruction.
+        guarded(put_back, &loaded);
     // Blocked until this handler returns, so that the target's handler sees the target's own registers.
     uint64_t pending = self->deferred_signals;
     if (pending)
@@ -232,7 +264,7 @@ bool preempt_on_trap(ucontext_t *context) {
     if (is_return)
         self->resumed_breakpoint = 0;
     else if (self && breakpoint->waiting)
-        is_interrupted = visit(self, breakpoint);
+        is_interrupted = visit(self, breakpoint, context);
     errno = saved_errno;
 
     if (is_copy && !breakpoint->waiting)

@@ -172,11 +172,11 @@ static void instrument(struct emitter *out, const struct decoded *decoded) {
     if (category == ZYDIS_CATEGORY_WIDENOP || category == ZYDIS_CATEGORY_NOP ||
         category == ZYDIS_CATEGORY_PREFETCH)
         return;
-    bool is_atomic =
-        (instruction->attributes & ZYDIS_ATTRIB_HAS_LOCK) || instruction->mnemonic == ZYDIS_MNEMONIC_XCHG;
+
     emit_log(out, decoded, operand->size / 8,
              (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE ? ACCESS_WRITE : 0) |
-                 (is_atomic ? ACCESS_ATOMIC : 0));
+                 (decoded_is_atomic(decoded) ? ACCESS_ATOMIC : 0) |
+                 (decoded_splits(decoded) ? ACCESS_SPLITS : 0));
 }
 
 static void list_instruction(uintptr_t pc) {
@@ -271,9 +271,7 @@ static void dispatch(bool is_direct) {
         add_entry(pc, code);
     }
     spin_unlock(&cache.lock);
-    if (!code && this_thread)
-        this_thread->traced = false; // until its next scheduling point
-    spill.target = code ? (uintptr_t)code : pc;
+    spill.target = code ? (uintptr_t)code : pc; // natively, until the next scheduling point
 }
 
 static void note_ranges(struct thread *self, const struct gate_frame *frame) {

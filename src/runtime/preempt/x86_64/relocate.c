@@ -79,6 +79,33 @@ static bool is_pc_relative(const struct decoded *decoded) {
            decoded->instruction.raw.modrm.rm == 5;
 }
 
+bool decoded_is_atomic(const struct decoded *decoded) {
+    return (decoded->instruction.attributes & ZYDIS_ATTRIB_HAS_LOCK) ||
+           decoded->instruction.mnemonic == ZYDIS_MNEMONIC_XCHG;
+}
+
+bool decoded_splits(const struct decoded *decoded) {
+    const ZydisDecodedOperand *operand = decoded->memory;
+    if (!operand || operand->size > 64 || decoded->instruction.address_width != 64 ||
+        decoded_is_atomic(decoded))
+        return false;
+    bool is_shared = operand->mem.segment != ZYDIS_REGISTER_FS && operand->mem.segment != ZYDIS_REGISTER_GS;
+    return is_shared && operand->actions == ZYDIS_OPERAND_ACTION_READWRITE &&
+           decoded->instruction.meta.category != ZYDIS_CATEGORY_BITBYTE;
+}
+
+uintptr_t decoded_address(const struct decoded *decoded, const ucontext_t *context) {
+    static const int slots[] = {REG_RAX, REG_RCX, REG_RDX, REG_RBX, REG_RSP, REG_RBP, REG_RSI, REG_RDI,
+                                REG_R8,  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15};
+    const ZydisDecodedOperandMem *memory = &decoded->memory->mem;
+    int base = number_of(memory->base), index = number_of(memory->index);
+    uintptr_t address = is_pc_relative(decoded) ? end_of(decoded)
+                        : base < 0              ? 0
+                                                : (uintptr_t)MACHINE_REGISTER(context, slots[base]);
+    return address + (uintptr_t)memory->disp.value +
+           (index < 0 ? 0 : (uintptr_t)MACHINE_REGISTER(context, slots[index]) * memory->scale);
+}
+
 void emit_operand(struct emitter *out, uint8_t opcode, int reg, const struct decoded *decoded) {
     const ZydisDecodedOperandMem *memory = &decoded->memory->mem;
     if (is_pc_relative(decoded)) {

@@ -28,6 +28,12 @@ struct decoded {
 // instruction.
 bool decode(struct decoded *decoded, uintptr_t pc, uint8_t first_byte);
 
+// Whether it reads and writes its memory operand without being atomic.
+bool decoded_splits(const struct decoded *decoded);
+bool decoded_is_atomic(const struct decoded *decoded);
+// Where the memory operand is when the registers are these.
+uintptr_t decoded_address(const struct decoded *decoded, const ucontext_t *context);
+
 struct emitter {
     uint8_t *at;
     void (*leave_to)(struct emitter *, uintptr_t target);

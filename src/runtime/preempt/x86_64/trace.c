@@ -54,13 +54,11 @@ void trace_resume(struct thread *self) {
         return;
     trace_cursor = log_start = (struct logged *)(logs + (size_t)(self->id + 1) * LOG_SPACING) - LOG_LENGTH;
     in_target = true;
-    if (!self->traced) {
-        self->traced = true;
-        if (!self->steps && self->id) // A new thread may have an old one's stack.
-            conflicts_forget(self->stack_top - REUSED_STACK,
-                             (uintptr_t)__builtin_thread_pointer() + 4096 - self->stack_top + REUSED_STACK);
-        cache_enter();
-    }
+    if (!self->traced && !self->steps && self->id) // A new thread may have an old one's stack.
+        conflicts_forget(self->stack_top - REUSED_STACK,
+                         (uintptr_t)__builtin_thread_pointer() + 4096 - self->stack_top + REUSED_STACK);
+    self->traced = true;
+    cache_enter(); // Generated code, or a longjmp out of a signal handler, may have left the cache.
 }
 
 // The cache acts on calls to these two. Their bodies differ so that they are not merged.

@@ -1,0 +1,7 @@
+# A stock program with one race, hidden behind whatever makes tracing or patching hard.
+find_package(Threads REQUIRED)
+add_library(preemption_plugin MODULE plugin.c)
+add_executable(awkward awkward.c)
+target_link_libraries(awkward PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
+target_compile_definitions(awkward PRIVATE PLUGIN="$<TARGET_FILE:preemption_plugin>")
+add_dependencies(awkward preemption_plugin)

@@ -1,0 +1,7 @@
+#include <stdatomic.h>
+
+static atomic_int calls;
+
+int count_call(void) {
+    return ++calls;
+}

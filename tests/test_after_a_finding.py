@@ -1,0 +1,122 @@
+"""shrink, verify and run --match."""
+
+import json
+import shutil
+
+import pytest
+from conftest import BUILD
+
+REPEATABLE = ["--json", "--seed", 1, "--jobs", 1, "--faults", "schedule"]
+
+TRANSFERS = """
+import threading
+
+def deposit(account, lock):
+    {guard}
+        balance = read(account)
+        write(account, balance + 1)
+
+def read(account):
+    return account[0]
+
+def write(account, balance):
+    account[0] = balance
+
+def scenario():
+    account, lock = [0], threading.Lock()
+    threads = [threading.Thread(target={job}, args=(account, lock)) for _ in range(2)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert account[0] in (0, 2), "a deposit was lost"
+"""
+BUGGY = TRANSFERS.format(guard="if lock:", job="deposit")
+FIXED = TRANSFERS.format(guard="with lock:", job="deposit")
+NEVER_CALLED = TRANSFERS.format(guard="if lock:", job="slice")
+
+
+def find(jostle, *options):
+    return jostle("run", *REPEATABLE, "--runs", 2000, *options, expect=1).json["findings"][-1]
+
+
+@pytest.fixture
+def bank(jostle, tmp_path):
+    (tmp_path / "bank.py").write_text(BUGGY)
+    return find(jostle, "bank.py:scenario")["case"]
+
+
+def test_story_names_the_python_line_where_the_gil_changed_hands(bank, tmp_path):
+    stop, failure = json.loads((tmp_path / bank / "case.json").read_text())["story"][-2:]
+    assert (stop["text"], stop["python"]["function"]) in [
+        ("is stopped", name) for name in ("deposit", "write")
+    ]
+    assert failure["text"] == "fails: AssertionError: a deposit was lost"
+
+
+def test_shrink_reduces_a_random_schedule_and_keeps_the_original(jostle, tmp_path):
+    program = BUILD / "patterns" / "lock-order"
+    case = find(jostle, "--strategies", "pct", "--no-shrink", "--", program, 10)["case"]
+    original = (tmp_path / case / "original.tape").read_bytes()
+    result = jostle("shrink", "--json", case, expect=0).json
+    assert result["choices_before"] > 10
+    assert result["choices_after"] <= 3
+    assert (tmp_path / case / "original.tape").read_bytes() == original
+    assert jostle("replay", "--json", "--times", 3, case, expect=1).json["replays"] == {
+        "failed": 3,
+        "tried": 3,
+    }
+
+
+def test_shrink_refuses_a_case_that_passes(jostle, bank, tmp_path):
+    (tmp_path / "bank.py").write_text(FIXED)
+    assert "does not fail any more" in jostle("shrink", bank, expect=2).stderr
+
+
+@pytest.mark.parametrize(
+    "source, verdict, status",
+    [
+        (BUGGY, "still-fails", 1),
+        # The old tape no longer lines up, and passes.
+        (
+            BUGGY.replace("    if lock:", "    [str(each) for each in range(50)]\n    if lock:"),
+            "still-fails",
+            1,
+        ),
+        (FIXED, "safe", 0),
+        (NEVER_CALLED, "not-reached", 2),
+    ],
+    ids=["unchanged", "moved", "fixed", "unreached"],
+)
+def test_verify(jostle, bank, tmp_path, source, verdict, status):
+    (tmp_path / "bank.py").write_text(source)
+    assert jostle("verify", "--json", "--runs", 300, bank, expect=status).json["verdict"] == verdict
+
+
+@pytest.mark.parametrize("build, verdict", [("aba", "still-fails"), ("aba-fixed", "safe")])
+def test_verify_finds_the_window_again_in_a_rebuilt_binary(jostle, tmp_path, build, verdict):
+    program = shutil.copy(BUILD / "patterns" / "aba", tmp_path / "program")
+    case = find(jostle, "--", program, 2)["case"]
+    shutil.copy(BUILD / "patterns" / build, program)
+    assert jostle("verify", "--json", "--runs", 200, case).json["verdict"] == verdict
+
+
+def gdb_report(*functions):
+    frames = [f"#{n}  0x0000555555555{n}00 in {name} () at stack.c:9" for n, name in enumerate(functions)]
+    return "\n".join(["Program received signal SIGABRT, Aborted.", *frames, ""])
+
+
+@pytest.mark.parametrize(
+    "functions, matches", [(["abort", "take", "work"], True), (["abort", "parse", "load"], False)]
+)
+def test_match_tells_the_reported_crash_from_another(jostle, tmp_path, functions, matches):
+    (tmp_path / "report.txt").write_text(gdb_report(*functions))
+    program = BUILD / "patterns" / "aba"
+    result = jostle("run", *REPEATABLE, "--runs", 100, "--match", "report.txt", "--", program, 2, expect=1)
+    assert result.json["findings"][0]["matches"] is matches
+    assert ("was not reproduced" in result.stderr) is not matches
+
+
+def test_match_refuses_a_file_with_no_crash(jostle, tmp_path):
+    (tmp_path / "notes.txt").write_text("All is well.\n")
+    assert "holds no crash report" in jostle("run", "--match", "notes.txt", "--", "true", expect=2).stderr
