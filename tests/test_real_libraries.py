@@ -20,9 +20,15 @@ __asm__(".text; .globl work; .type work, @function; work: .cfi_startproc;"
         "push $16; call middle; pop %rax; ret; .cfi_endproc; .size work, . - work");
 """
 
+UNCAUGHT = """
+static void first() { delete new int; }
+static void second() { delete new long; }
+extern "C" void work() { first(), second(); }
+"""
 
-def write_target(folder, library, source):
-    command = ["clang-19", "-g", "-shared", "-fPIC", "-xc", "-", "-o", folder / library]
+
+def write_target(folder, library, source, compiler=("clang-19", "-xc")):
+    command = [*compiler, "-g", "-shared", "-fPIC", "-", "-o", folder / library]
     subprocess.run(command, input=source, text=True, check=True)
     (folder / "use.py").write_text(f"import ctypes\nwork = ctypes.CDLL('./{library}').work\n")
     return "use.py:work"
@@ -49,3 +55,18 @@ def test_frames_above_a_wrong_unwind_table_are_kept(jostle, tmp_path):
     (finding,) = jostle("run", target, "--runs=1", "--jobs=1", "--json", expect=1).json["findings"]
     (thread,) = json.loads((tmp_path / Path(finding["case"]) / "case.json").read_text())["threads"]
     assert [frame["function"] for frame in thread["native"][:3]] == ["crash", "middle", "work"]
+
+
+def test_an_uncaught_bad_alloc_is_one_finding_for_each_library(jostle, tmp_path):
+    target = write_target(tmp_path, "libgrid.so", UNCAUGHT, ("g++", "-xc++"))
+    options = ["--focus=grid", "--faults=alloc", "--runs=20", "--seed=1", "--jobs=1", "--keep-going"]
+    findings = jostle("run", target, *options, "--json", expect=1).json["findings"]
+    assert [each["signature"] for each in findings] == ["abort in libgrid.so from an uncaught std::bad_alloc"]
+
+
+def test_the_entry_point_of_a_stripped_program_is_not_shown(jostle, tmp_path):
+    source = "int main(void) { return *(volatile int *)8; }"
+    command = ["clang-19", "-s", "-xc", "-", "-o", tmp_path / "program"]
+    subprocess.run(command, input=source, text=True, check=True)
+    result = jostle("run", "--runs=1", "--jobs=1", "--", "./program", expect=1)
+    assert result.stdout.split("failed here")[1].count("program+0x") == 1, result.stdout

@@ -56,7 +56,7 @@ install_real_signal_unwind() {
 install_real_finalized_handle() {
     if $1; then die "no stable release of MXNet has the fix; the specimen has a fixed twin"; fi
     environment mxnet-1.9.1 python=3.9 -- mxnet==1.9.1 'numpy<1.24'
-    TARGET_ENVIRONMENT=(MXNET_ENABLE_CYTHON=0)
+    TARGET_ENVIRONMENT=(MXNET_ENABLE_CYTHON=0 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1)
     MODULE=mxnet WORKLOAD=$ROOT/targets/real/mxnet_handle.py
 }
 

@@ -1,5 +1,6 @@
 #include "search/findings/outcome.h"
 
+#include "util/files.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -86,6 +87,10 @@ static char *signature_for(const struct crash_report *report) {
     if (kind_is_hang(report->kind) && report->python.count &&
         (is_python_wait || !text_equals(report->kind, "deadlock")))
         return signature_of(report->kind, &report->python);
+    // A library that does not catch this aborts at every one of its allocations, and that is one finding.
+    if (top && top->module && text_equals(report->kind, "abort") && report->message &&
+        strstr(report->message, "bad_alloc'")) // With no memory left, the name stays mangled.
+        return text_format("abort in %s from an uncaught std::bad_alloc", path_name(top->module));
     if (text_equals(report->kind, "exception")) { // Two exceptions from one line are two failures.
         char *kind = text_format("%.*s", (int)strcspn(report->message, ":"), report->message),
              *signature = signature_of(kind, &report->python);

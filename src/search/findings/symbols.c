@@ -260,6 +260,10 @@ void symbols_resolve_stack(struct symbols *symbols, const struct channel *channe
             resolve_by_symbol(symbols, module->path, address - module->bias, stack);
         detailed -= detailed && module && !module->is_runtime && !is_libc(module->path);
     }
+    // A stripped program's entry point has no symbol, and would pass for the target's code.
+    struct frame *last = stack->count > 1 ? &stack->items[stack->count - 1] : NULL;
+    if (last && !last->function && text_starts_with(last[-1].function, "__libc_start_main"))
+        last->function = xstrdup("_start");
 }
 
 void symbols_complete(struct symbols *symbols, struct stack *stack) {
