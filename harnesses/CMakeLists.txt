@@ -17,3 +17,6 @@ endfunction()
 
 jostle_driver(address -fsanitize=address,undefined)
 jostle_driver(thread -fsanitize=thread)
+
+include(${PROJECT_SOURCE_DIR}/cmake/JostleFunctions.cmake)
+include(Harnesses.cmake)

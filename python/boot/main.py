@@ -188,13 +188,17 @@ def call(body: "Callable[[], object]") -> None:
         judge(error)
 
 
-def finish(form: int, finalizers: "dict[str, Any]") -> None:
-    """What happens between the target's return and the end of the process."""
+def collect_at_end(finalizers: "dict[str, Any]") -> None:
     if _jostle.take(CHOICE_GC_AT_END) >= 0 and gc.isenabled():
         gc.collect()
     action = _jostle.take(CHOICE_FINALIZER_AT_END)
     if action >= 0 and gc.isenabled():
         finalizers["collect"](action)
+
+
+def finish(form: int, finalizers: "dict[str, Any]") -> None:
+    """What happens between the target's return and the end of the process."""
+    collect_at_end(finalizers)
     threading: Any = sys.modules.get("threading")
     if threading and any(not thread.daemon for thread in threading.enumerate()[1:]):
         call(threading._shutdown)
@@ -204,7 +208,7 @@ def finish(form: int, finalizers: "dict[str, Any]") -> None:
     _jostle.end()
 
 
-def main() -> None:
+def prepare() -> "tuple[int, int, dict[str, Any]]":
     restore_environment()
     form, fork_point, levers = _jostle.attach()
     show_layouts(levers)
@@ -214,6 +218,11 @@ def main() -> None:
     gc.callbacks.append(_jostle.gc_on_phase)
     watch_threads()
     sys.dont_write_bytecode = True  # so that every start of the driver finds the same files
+    return form, fork_point, finalizers
+
+
+def main() -> None:
+    form, fork_point, finalizers = prepare()
     if fork_point == FORK_BEFORE_IMPORT:
         _jostle.serve()
     loading = part("loading")
@@ -241,4 +250,5 @@ def main() -> None:
     finish(form, finalizers)
 
 
-main()
+if __name__ == "_jostle_boot":  # A libFuzzer harness only borrows the functions.
+    main()

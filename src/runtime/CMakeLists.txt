@@ -33,3 +33,8 @@ target_link_options(jostle-runtime PRIVATE -static-libgcc -Wl,-z,now -Wl,--as-ne
 set_target_properties(jostle-runtime PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${JOSTLE_LIB_DIR})
 
 jostle_runtime(jostle_linked_runtime OBJECT ON)
+
+# For libFuzzer harnesses; harnesses/ adds the host. A fuzzer's bytes must never place a breakpoint.
+jostle_runtime(jostle_hosted_runtime OBJECT OFF)
+target_compile_definitions(jostle_hosted_runtime PRIVATE RUNTIME_IS_HOSTED)
+jostle_embed(jostle_hosted_runtime boot_harness ${PROJECT_SOURCE_DIR}/python/boot/harness.py)

@@ -23,6 +23,15 @@
 #define SECOND INT64_C(1000000000)
 #define NEVER INT64_MAX
 
+// In a libFuzzer harness, the runtime shares an executable with the target, and many runs share a process.
+#ifdef RUNTIME_IS_HOSTED
+enum { IS_HOSTED = true };
+#else
+enum { IS_HOSTED = false };
+#endif
+// Defined by the host: write() for standard error.
+long host_write_error(const char *bytes, size_t size);
+
 // The compiler emits calls to these on its own.
 #ifndef RUNTIME_DEFINES_BUILTINS
 __asm__(".set memcpy, copy_bytes\n.set memset, fill_bytes");

@@ -117,7 +117,7 @@ static void add(const struct link_map *map, bool is_program) {
     if (is_program)
         SYS(readlinkat, AT_FDCWD, "/proc/self/exe", table.program, sizeof table.program - 1);
     module->path = is_program ? table.program : map->l_name;
-    module->is_runtime = holds(module, (uintptr_t)add);
+    module->is_runtime = !IS_HOSTED && holds(module, (uintptr_t)add);
     if (holds(module, (uintptr_t)gnu_get_libc_version()))
         table.libc = module;
     if (module->start == getauxval(AT_BASE))
@@ -127,8 +127,9 @@ static void add(const struct link_map *map, bool is_program) {
     module->is_system = module == table.libc || module == table.loader;
     for (size_t i = 0; i < LENGTH_OF(system); i++)
         module->is_system |= text_find(module->path, system[i]) != NULL;
-    module->in_focus = !module->is_system && !module->is_runtime && is_in_focus(module->path);
     module->is_third_party = is_third_party(module->path);
+    module->in_focus =
+        !module->is_system && !module->is_runtime && (is_in_focus(module->path) || (IS_HOSTED && is_program));
     table.known[table.count].map = map;
     table.known[table.count++].loaded = true;
 }
@@ -180,6 +181,16 @@ const struct module *module_named(uint32_t id) {
 
 bool is_libc_code(uintptr_t address) {
     return (table.libc && holds(table.libc, address)) || (table.loader && holds(table.loader, address));
+}
+
+bool is_runtime_code(uintptr_t address) {
+#ifdef RUNTIME_IS_HOSTED
+    EXPORT extern const char __start_jostle_text[], __stop_jostle_text[];
+    return address >= (uintptr_t)__start_jostle_text && address < (uintptr_t)__stop_jostle_text;
+#else
+    const struct module *module = module_at(address);
+    return module && module->is_runtime;
+#endif
 }
 
 void modules_publish(void) {

@@ -21,6 +21,7 @@ const struct module *module_named(uint32_t id);
 bool modules_refresh(void);
 // Whether the code is libc's or the loader's. Cheap enough for every allocation.
 bool is_libc_code(uintptr_t address);
+bool is_runtime_code(uintptr_t address);
 bool modules_have_focus(void);
 // Lists the binaries in the run's result.
 void modules_publish(void);

@@ -3,6 +3,7 @@
 #include "runtime/faults/alloc.h"
 #include "runtime/faults/signals.h"
 #include "runtime/oracles/failure.h"
+#include "runtime/preempt/stepping.h"
 #include "runtime/python/python.h"
 #include "runtime/record.h"
 
@@ -65,6 +66,8 @@ void play_applied(const struct choice *choice, unsigned detail) {
 }
 
 void play_choice(struct thread *self, const struct choice *choice) {
+    if (stepping_postpone(self, choice))
+        return;
     switch (choice->kind) {
     case CHOICE_PAUSE:
         sched_pause(self, choice_hold_ms(choice) * MILLISECOND);

@@ -48,6 +48,8 @@ unsigned record_relevance(const struct thread *self) {
                  count = unwind_native(frames, LENGTH_OF(frames), LENGTH_OF(frames), NULL, &depth);
         for (uint32_t i = 0; i < count; i++) {
             uintptr_t address = frames[i] & ~FRAME_INTERRUPTED;
+            if (IS_HOSTED && is_runtime_code(address)) // The harness is not to blame for its host's calls.
+                break;
             const struct module *module = module_at(address);
             found |= module && module->in_focus ? CACHED_FOCUS : 0;
             found |= module && i < 12 && aims_at(module, address) ? CACHED_AIMED : 0;
@@ -69,6 +71,14 @@ static unsigned flags_of(const struct thread *self, struct python_spot spot) {
     return flags | (runtime.shutting_down ? EVENT_SHUTDOWN : 0);
 }
 
+// Recursion makes a new site at each depth, too many to unwind. A call from code in focus needs none.
+static void note_direct_focus(uint32_t site, uintptr_t caller) {
+    const struct module *module = module_at(caller);
+    if (module && module->in_focus && !is_runtime_code(caller))
+        runtime.channel->site_cache[(site >> 2) % SITE_CACHE_SIZE] =
+            (site & ~(uint32_t)CACHED_BITS) | CACHED_FOCUS;
+}
+
 void record_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
     struct result *result = runtime.result;
     uint64_t limit = runtime.channel->request.step_limit;
@@ -84,6 +94,8 @@ void record_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
         spot.hash = 0;
     uintptr_t depth = self->stack_top - (uintptr_t)__builtin_frame_address(0);
     self->site = (uint32_t)hash_pair(hash_pair(caller + kind, depth), spot.hash);
+    if (IS_HOSTED)
+        note_direct_focus(self->site, caller);
     result->schedule_hash = result->schedule_hash * 0x100000001B3u + (self->id << 4 | kind);
 
     self->last_event = NULL;

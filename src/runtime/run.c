@@ -69,7 +69,8 @@ void run_begin(void) {
     alloc_begin_run();
     play_begin_run();
     const struct choice *heap = play_take(CHOICE_HEAP, 0);
-    heap_begin_run(heap ? heap->value % HEAP_MODE_COUNT : HEAP_QUARANTINE);
+    if (!IS_HOSTED)
+        heap_begin_run(heap ? heap->value % HEAP_MODE_COUNT : HEAP_QUARANTINE);
     stack_begin_run(self);
     signals_begin_run();
     preempt_begin_run();

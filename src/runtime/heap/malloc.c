@@ -34,7 +34,8 @@ INTERCEPTOR(free)
 bool heap_is_in_use(void) {
     if (next.choice == UNDECIDED) {
         next.choice = DECIDING; // Meanwhile the checking heap serves, and its blocks are known by address.
-        bool foreign = FOREIGN_FUNCTION(malloc) != __libc_malloc;
+        // The checking heap is made for one run in a process.
+        bool foreign = IS_HOSTED || FOREIGN_FUNCTION(malloc) != __libc_malloc;
         if (foreign) {
             next.malloc = FOREIGN_FUNCTION(malloc);
             next.calloc = FOREIGN_FUNCTION(calloc);

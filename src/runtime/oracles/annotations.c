@@ -10,6 +10,7 @@ struct entry {
     uintptr_t key;
     size_t size;
     unsigned long ticket;
+    uint32_t position; // in the index
     uint8_t table;
     bool live, owed_in_run;
     struct entry *neighbour;
@@ -37,7 +38,7 @@ static struct entry *find(enum table table, uintptr_t key, bool add) {
     books.full |= add && books.count == CAPACITY;
     if (!books.index[at] && add && !books.full)
         *(books.index[at] = &books.entries[books.count++]) =
-            (struct entry){.key = key, .table = (uint8_t)table};
+            (struct entry){.key = key, .position = (uint32_t)at, .table = (uint8_t)table};
     return books.index[at];
 }
 
@@ -185,4 +186,14 @@ void annotations_check_at_end(void) {
     for (size_t i = 0; i < books.count; i++)
         if (books.entries[i].table == CALLBACK && books.entries[i].live && books.entries[i].owed_in_run)
             report(&books.entries[i], "callback-never-fired", "the run ended with a callback still owed");
+}
+
+void annotations_forget(void) {
+    size_t count = books.count;
+    for (size_t i = 0; i < count; i++)
+        books.index[books.entries[i].position] = NULL;
+    books.count = books.largest_slot = 0;
+    for (size_t i = 0; i < count; i++)
+        if (books.entries[i].table == CALLBACK && books.entries[i].live)
+            find(CALLBACK, books.entries[i].key, true)->live = true;
 }

@@ -5,6 +5,7 @@
 #include "runtime/oracles/failure.h"
 #include "runtime/oracles/unwind.h"
 #include "runtime/preempt/preempt.h"
+#include "runtime/preempt/stepping.h"
 
 #include <stdlib.h>
 
@@ -63,6 +64,8 @@ void crash_on_signal(int number, siginfo_t *info, void *context) {
     if (number == CHANNEL_TIMEOUT_SIGNAL)
         failure_of_all("timeout", "the run did not end in time");
     if (number == SIGILL && preempt_on_trap(context))
+        return;
+    if (number == SIGTRAP && stepping_on_trap(info, context))
         return;
     if (number == SIGSEGV || number == SIGBUS)
         guarded_escape();

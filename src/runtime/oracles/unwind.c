@@ -38,9 +38,9 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
     if (!pc || (walk->start && !(interrupted && pc == walk->start)))
         return _URC_NO_REASON;
     if (!walk->start && !walk->past_runtime) {
-        const struct module *module = module_at(pc - 1);
-        if (module && module->is_runtime)
+        if (is_runtime_code(pc - 1))
             return _URC_NO_REASON;
+        const struct module *module = module_at(pc - 1);
         walk->past_runtime = !module || !module->is_system;
         if (interrupted) // What came before was the kernel's frame under one of our handlers.
             walk->depth = 0;

@@ -154,7 +154,6 @@ WRAP_TRANSFER(ssize_t, recvfrom, POLLIN, flags,
 WRAP_TRANSFER(int, accept, POLLIN, 0, (int fd, __SOCKADDR_ARG peer, socklen_t *size), (fd, peer, size))
 WRAP_TRANSFER(int, accept4, POLLIN, 0, (int fd, __SOCKADDR_ARG peer, socklen_t *size, int flags),
               (fd, peer, size, flags))
-WRAP_TRANSFER(ssize_t, write, POLLOUT, 0, (int fd, const void *from, size_t size), (fd, from, size))
 WRAP_TRANSFER(ssize_t, writev, POLLOUT, 0, (int fd, const struct iovec *parts, int count), (fd, parts, count))
 WRAP_TRANSFER(ssize_t, send, POLLOUT, flags, (int fd, const void *from, size_t size, int flags),
               (fd, from, size, flags))
@@ -164,6 +163,14 @@ WRAP_TRANSFER(ssize_t, sendto, POLLOUT, flags,
               (int fd, const void *from, size_t size, int flags, __CONST_SOCKADDR_ARG peer, socklen_t peer_size),
               (fd, from, size, flags, peer, peer_size))
 // clang-format on
+
+EXPORT ssize_t write(int fd, const void *from, size_t size) {
+#ifdef RUNTIME_IS_HOSTED
+    if (fd == STDERR_FILENO)
+        return host_write_error(from, size);
+#endif
+    return await_transfer(fd, POLLOUT, 0, CALLER) ? after_io(REAL(write)(fd, from, size)) : -1;
+}
 
 static int64_t after_milliseconds(int timeout) {
     return timeout < 0 ? NEVER : scheduler.now + timeout * MILLISECOND;

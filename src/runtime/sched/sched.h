@@ -56,6 +56,7 @@ struct thread {
     pid_t tid;
     pthread_t handle;
     uintptr_t stack_top;
+    stack_t former_alternate_stack; // a sanitizer's, which it frees only if it finds it in place
     void *(*start)(void *);
     void *argument;
     int exit_round;
@@ -136,6 +137,8 @@ struct thread *thread_with_tid(pid_t tid);
 struct thread *thread_with_handle(pthread_t handle);
 // Makes the caller thread 0.
 void threads_start(void);
+// Between two runs in one process: new threads take the numbers of those that have ended.
+void threads_forget_finished(void);
 // Renumbers the steps and clears the ranks for a new run.
 void sched_begin_run(void);
 // Lets other threads run until they all wait, within a bound.

@@ -70,10 +70,10 @@ static void finish(void *argument) {
     runtime_enter(self);
     sched_wake(WAIT_JOIN, self, INT_MAX, 0);
     gil_forget_thread(self);
-    stack_t none = {.ss_flags = SS_DISABLE}, present = {0};
+    stack_t present = {0};
     if (SYS(sigaltstack, NULL, &present) == 0 &&
         present.ss_sp == threads.alternate_stacks + (size_t)self->id * ALTERNATE_STACK_SIZE)
-        SYS(sigaltstack, &none);
+        SYS(sigaltstack, &self->former_alternate_stack);
     sched_lock(self);
     delist(self);
     scheduler.leaving = self;
@@ -86,7 +86,7 @@ static void adopt(struct thread *self) {
     self->tid = (pid_t)SYS(gettid);
     stack_t alternate = {.ss_sp = threads.alternate_stacks + (size_t)self->id * ALTERNATE_STACK_SIZE,
                          .ss_size = ALTERNATE_STACK_SIZE};
-    SYS(sigaltstack, &alternate);
+    SYS(sigaltstack, &alternate, &self->former_alternate_stack);
 }
 
 void threads_start(void) {
@@ -102,6 +102,17 @@ void threads_start(void) {
     self->stack_top = (uintptr_t)__libc_stack_end;
     adopt(self);
     pthread_setspecific(threads.exit_key, self);
+}
+
+void threads_forget_finished(void) {
+    uint32_t kept = 0;
+    snapshot_await_leaver();
+    EACH_THREAD (thread) {
+        kept = thread->id + 1;
+        thread->pending_alloc = thread->pending_gc = NULL;
+    }
+    fill_bytes(thread_numbered(kept), 0, (scheduler.created - kept) * sizeof(struct thread));
+    scheduler.created = kept;
 }
 
 static void *thread_main(void *argument) {

@@ -1,0 +1,140 @@
+// libFuzzer's way in. Only the harness is scheduled: between inputs the main thread is a stranger to the
+// runtime, so libFuzzer's threads, signals, clocks and allocations are all real.
+#include "host.h"
+
+#include "runtime/faults/alloc.h"
+#include "runtime/faults/signals.h"
+#include "runtime/oracles/annotations.h"
+#include "runtime/python/python.h"
+#include "runtime/run.h"
+#include "runtime/sched/processor.h"
+
+#include <jostle/harness.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+
+#pragma weak jostle_harness_setup
+
+enum { STEP_LIMIT = 50000000, EPOCH = 1700000000 };
+// ASan keeps a record of every thread that there has ever been.
+enum { MOST_THREADS_IN_A_PROCESS = 200000 };
+
+struct progress progress;
+
+static struct {
+    struct thread *main;
+    struct rlimit stack;
+    struct sigaction harness_actions[NSIG], fuzzer_actions[NSIG];
+} host;
+
+uint64_t hash_input(const uint8_t *bytes, size_t size) {
+    uint64_t hash = size;
+    for (size_t i = 0; i < size; i++)
+        hash = (hash ^ bytes[i]) * 0x100000001B3u;
+    return hash_word(hash + 1);
+}
+
+static void leave_scheduler(void) {
+    sched_settle(host.main);
+    scheduler.watcher = NULL; // or it would find us stuck, in libFuzzer
+    this_thread = NULL;
+}
+
+EXPORT int LLVMFuzzerInitialize(int *argc, char ***argv) {
+    struct channel *channel = reserve_pages(sizeof *channel);
+    if (!channel)
+        jostle_give_up("cannot reserve address space; lift the limit on virtual memory (ulimit -v)");
+    options_keep(*argc, *argv);
+    channel->settings = (struct settings){
+        .form = FORM_FUNCTION, .levers = options_levers(), .epoch = EPOCH, .focus = {"third-party"}};
+    channel->request.step_limit = STEP_LIMIT;
+    progress.began = real_nanoseconds(CLOCK_MONOTONIC);
+    const char *mutator = jostle_option("mutator");
+    if (mutator && !(progress.is_stock = text_is(mutator, "stock")) && !text_is(mutator, "tape"))
+        jostle_give_up("--mutator takes tape or stock, not '%s'", mutator);
+    getrlimit(RLIMIT_STACK, &host.stack);
+    runtime.on_failure = report_failure;
+    runtime_start_with(channel);
+    host.main = this_thread;
+    if (jostle_harness_setup)
+        jostle_harness_setup();
+    python_end_setup();
+    options_check_all_used();
+    leave_scheduler();
+    for (int number = 1; number < NSIG; number++)
+        host.harness_actions[number] = *signals_target_action(number);
+    return 0;
+}
+
+static void on_fuzzer_signal(int number, siginfo_t *info, void *context) {
+    struct thread *self = this_thread;
+    this_thread = NULL;
+    host.fuzzer_actions[number].sa_sigaction(number, info, context);
+    this_thread = self;
+}
+
+// libFuzzer installs its handlers after the set-up. Crashes stay ours to report, and its other signals must
+// neither wait for a thread's turn nor wake one.
+static void separate_fuzzer_signals(void) {
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction *action = signals_target_action(number);
+        if (action->sa_handler == host.harness_actions[number].sa_handler)
+            continue;
+        host.fuzzer_actions[number] = *action;
+        *action = host.harness_actions[number];
+        if (number != SIGSEGV && number != SIGBUS && number != SIGILL && number != SIGFPE &&
+            number != SIGABRT && number != SIGTRAP)
+            __sigaction(number,
+                        &(struct sigaction){.sa_sigaction = on_fuzzer_signal,
+                                            .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK},
+                        NULL);
+    }
+}
+
+void host_restore_limits(void) {
+    setrlimit(RLIMIT_STACK, &host.stack);
+    if (this_thread == host.main && host.stack.rlim_cur != RLIM_INFINITY)
+        python_note_stack(host.main->stack_top - host.stack.rlim_cur + getauxval(AT_PAGESZ) * 16,
+                          host.stack.rlim_cur - getauxval(AT_PAGESZ) * 16);
+}
+
+static void run_tape(const uint8_t *bytes, size_t size) {
+    struct channel *channel = runtime.channel;
+    channel->request.tape_size = size < MAX_TAPE_BYTES ? (uint32_t)size : MAX_TAPE_BYTES;
+    copy_bytes(channel->tape, bytes, channel->request.tape_size);
+    channel->result = (struct result){0};
+    threads_forget_finished();
+    annotations_forget();
+    operations_begin_run();
+    processor_claim();
+
+    uint32_t threads_before = scheduler.created;
+    this_thread = host.main;
+    progress.in_run = true;
+    run_begin();
+    alloc_allow_failures(true);
+    jostle_harness();
+    alloc_allow_failures(false);
+    python_end_run();
+    run_end();
+    runtime.running = false;
+    if (channel->result.excuses & EXCUSE_STACK)
+        host_restore_limits();
+    leave_scheduler();
+    progress.in_run = false;
+    progress.threads += scheduler.created - threads_before;
+}
+
+EXPORT int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    if (progress.threads > MOST_THREADS_IN_A_PROCESS && progress.has_mutated)
+        options_start_again();
+    if (!progress.runs++)
+        separate_fuzzer_signals();
+    progress.input = hash_input(bytes, size);
+    if (options_skip(progress.input))
+        return -1;
+    run_tape(bytes, size);
+    if (!progress.is_stock)
+        feedback_after_run();
+    return 0;
+}

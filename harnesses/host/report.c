@@ -1,0 +1,214 @@
+// Reports a failure from inside the process, in the form of a sanitizer's report, which ClusterFuzz parses.
+#include "host.h"
+
+#include "runtime/modules.h"
+#include "runtime/sched/sched.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <unwind.h>
+
+extern void __sanitizer_symbolize_pc(void *pc, const char *format, char *out, size_t size)
+    __attribute__((weak));
+extern void __sanitizer_report_error_summary(const char *line) __attribute__((weak));
+_Noreturn void __assert_fail(const char *, const char *, unsigned, const char *);
+
+enum { DEEP_RECURSION = 100, LONGEST_CYCLE = 32, SHOWN_FRAMES = 48 };
+
+// By way of the sanitizer, which knows where output goes after -close_fd_mask.
+void say(const char *format, ...) {
+    char line[2400];
+    va_list arguments;
+    va_start(arguments, format);
+    text_compose_list(line, sizeof line - 1, format, arguments);
+    va_end(arguments);
+    size_t length = text_length(line);
+    if (__sanitizer_report_error_summary) {
+        __sanitizer_report_error_summary(line);
+    } else {
+        line[length] = '\n';
+        SYS(write, 2, line, length + 1);
+    }
+}
+
+// ClusterFuzz drops a report if the output has the `File "a.py", line 1` of a Python traceback anywhere. So
+// that is written as `File "a.py":1`. CPython's fatal errors write the comma's part by itself.
+long host_write_error(const char *bytes, size_t size) {
+    static const char mark[] = ", line ";
+    size_t from = 0;
+    if (runtime.running && (runtime.result->excuses & EXCUSE_ALLOC)) // Python's laments would fill the log.
+        return (long)size;
+    for (size_t at = 0; at + sizeof mark - 1 <= size; at++)
+        if ((!at || bytes[at - 1] == '"') && text_has_prefix(bytes + at, mark)) {
+            SYS(write, 2, bytes + from, at - from);
+            SYS(write, 2, ":", 1);
+            from = at + sizeof mark - 1;
+        }
+    long written = SYS(write, 2, bytes + from, size - from);
+    if (written < 0)
+        errno = (int)-written;
+    return written < 0 ? -1 : written + (long)from;
+}
+
+static const struct raw_stack *stacks_end(void) {
+    uint32_t count = runtime.result->stack_count;
+    return runtime.channel->stacks + (count < MAX_STACKS ? count : MAX_STACKS);
+}
+#define EACH_STACK(stack) \
+    for (const struct raw_stack *(stack) = runtime.channel->stacks; (stack) < stacks_end(); (stack)++)
+
+static uintptr_t frame_at(const struct raw_stack *stack, uint32_t index) {
+    return stack->native[index] & ~FRAME_INTERRUPTED;
+}
+
+// In a hang no thread is at fault. One that waits for a lock says most, and among those the address decides,
+// so that the choice does not depend on which thread had which role.
+static const struct raw_stack *main_stack(void) {
+    const struct raw_stack *best = NULL;
+    int heaviest = -1;
+    EACH_STACK(stack) {
+        int weight = 16 * stack->failed + 8 * (stack->holds_gil && stack->wait != WAIT_JOIN) +
+                     4 * (stack->holder >= 0 && stack->wait != WAIT_JOIN && stack->wait != WAIT_GIL) +
+                     2 * (stack->wait != WAIT_JOIN && stack->wait != WAIT_GIL);
+        if (stack->role == STACK_THREAD &&
+            (weight > heaviest || (weight == heaviest && frame_at(stack, 0) < frame_at(best, 0)))) {
+            best = stack;
+            heaviest = weight;
+        }
+    }
+    return best;
+}
+
+static bool is_deep_recursion(const struct raw_stack *stack) {
+    for (uint32_t cycle = 1; stack->depth >= DEEP_RECURSION && cycle <= LONGEST_CYCLE; cycle++) {
+        uint32_t repeated = 0;
+        for (uint32_t i = cycle; i < stack->native_count; i++)
+            repeated += stack->native[i] == stack->native[i - cycle];
+        if (repeated >= stack->native_count / 2)
+            return true;
+    }
+    return false;
+}
+
+static bool is_assertion(const struct raw_stack *stack) {
+    for (uint32_t i = 0; i < stack->native_count && i < 8; i++)
+        if (_Unwind_FindEnclosingFunction((void *)(frame_at(stack, i) + 1)) == (void *)__assert_fail)
+            return true;
+    return false;
+}
+
+// The rules of the supervisor's outcome_judge(), for what can be seen from here. NULL for a finding.
+static const char *excuse(const struct result *result, const struct raw_stack *stack) {
+    bool is_deadlock = text_is(result->kind, "deadlock");
+    uint32_t for_hang =
+        EXCUSE_ALLOC | EXCUSE_STACK | EXCUSE_FINALIZER | EXCUSE_USED | (is_deadlock ? 0 : EXCUSE_TIMEOUT);
+    if ((is_deadlock || text_is(result->kind, "livelock")) && (result->excuses & for_hang))
+        return "hung after an injected fault or an early timeout";
+    if (text_is(result->kind, "bad-error-return") && (result->excuses & EXCUSE_LOST_EXCEPTION))
+        return "lost an exception for lack of memory";
+    if (stack && text_is(result->kind, "abort") && (result->excuses & EXCUSE_ALLOC) && !is_assertion(stack))
+        return "called abort() after a failed allocation";
+    if (!stack || !text_is(result->kind, "stack-overflow") || !(result->excuses & EXCUSE_STACK))
+        return NULL;
+    if (!is_deep_recursion(stack))
+        return "needed more than a small stack, without deep recursion";
+    return result->bounded_recursion ? "overflowed a small stack in recursion that the interpreter limits"
+                                     : NULL;
+}
+
+static void print_native(const struct raw_stack *stack) {
+    uint32_t end = stack->native_count;
+    long shown = 0;
+    for (uint32_t i = 0; stack->depth == stack->native_count && i < stack->native_count; i++)
+        end = is_runtime_code(frame_at(stack, i)) ? i : end; // Below the last of ours is libFuzzer.
+    for (uint32_t i = 0; i < end && shown < SHOWN_FRAMES; i++) {
+        static char names[8192];
+        uintptr_t pc = frame_at(stack, i);
+        const struct module *module = module_at(pc);
+        if (is_runtime_code(pc))
+            continue;
+        fill_bytes(names, 0, sizeof names);
+        if (__sanitizer_symbolize_pc) // It takes a return address, and gives a string for each inlined frame.
+            __sanitizer_symbolize_pc((void *)(pc + 1), "%F %L", names, sizeof names - 2);
+        if (!text_has_prefix(names, "in "))
+            text_compose(names, sizeof names, " (%s+%#lx)", module ? module->path : "<unknown module>",
+                         module ? pc - module->bias : pc);
+        for (const char *name = names; *name; name += text_length(name) + 1) {
+            say("    #%ld %#lx %s", shown++, pc, name);
+            if (*name == ' ')
+                break;
+        }
+    }
+    say("%s", "");
+}
+
+static void print_python(const struct raw_stack *stack) {
+    if (stack->python_count)
+        say("  in Python:");
+    for (uint32_t i = 0; i < stack->python_count; i++)
+        say("    %s (%s:%ld)", stack->python[i].function, stack->python[i].file, (long)stack->python[i].line);
+}
+
+// An exception has left its native frames behind.
+static void print_traceback(const struct raw_stack *stack) {
+    for (uint32_t i = 0; i < stack->python_count; i++)
+        say("    #%ld 0x0 in %s %s:%ld", (long)i, stack->python[i].function, stack->python[i].file,
+            (long)stack->python[i].line);
+    const char *operation = operations_current();
+    say("    #%ld 0x0 in %s harness:0\n", (long)stack->python_count,
+        operation ? operation : "jostle_harness");
+}
+
+static void print_heading(const struct result *result) {
+    // ClusterFuzz knows these by the names that AddressSanitizer gives them.
+    static const char *const signals[][2] = {{"segv", "SEGV"},
+                                             {"bus-error", "BUS"},
+                                             {"abort", "ABRT"},
+                                             {"illegal-instruction", "ILL"},
+                                             {"arithmetic-error", "FPE"}};
+    const char *name = result->kind, *number = text_find(result->message, " 0x");
+    for (size_t i = 0; i < LENGTH_OF(signals); i++)
+        name = text_is(result->kind, signals[i][0]) ? signals[i][1] : name;
+    // Without an address, anything but one near 0, which would be read as a null pointer.
+    uintptr_t address = number ? strtoul(number, NULL, 16) : result->block ? result->block : UINTPTR_MAX;
+    say("==%ld==ERROR: JostleSanitizer: %s on %saddress %#lx", SYS(getpid), name,
+        name == result->kind ? "" : "unknown ", address);
+    say("%s", result->message);
+}
+
+// A place for a debugger's breakpoint.
+EXPORT __attribute__((noinline)) void jostle_harness_failed(void) {
+    __asm__ volatile("");
+}
+
+void report_failure(void) {
+    const struct result *result = runtime.result;
+    const struct raw_stack *first = main_stack(), *traceback = NULL;
+    const char *note = progress.in_run ? excuse(result, first) : NULL;
+    this_thread = NULL;
+    if (note) { // The process is in no state to go on.
+        say("jostle: note: a run %s", note);
+        options_start_again();
+    }
+    jostle_harness_failed();
+    print_heading(result);
+    EACH_STACK(stack)
+    traceback = stack->role == STACK_TRACEBACK ? stack : traceback;
+    if (traceback) {
+        print_traceback(traceback);
+    } else if (first) {
+        print_native(first);
+        print_python(first);
+    }
+    EACH_STACK(stack)
+    if (stack != first && stack->role == STACK_THREAD) {
+        say("Thread T%ld:", (long)stack->thread);
+        print_native(stack);
+        print_python(stack);
+    }
+    operations_print();
+    say("SUMMARY: JostleSanitizer: %s in thread T%ld", result->kind, first ? (long)first->thread : 0);
+    if (!progress.in_run)
+        SYS(exit_group, 2);
+    REAL(exit)(1); // libFuzzer saves the input when a run calls this.
+}

@@ -1,0 +1,25 @@
+"""The interpreter's part in a libFuzzer harness, where many runs share it. `boot` is main.py's namespace."""
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+finalizers: "dict[str, Any]" = {}
+
+
+def start(boot: "dict[str, Any]") -> None:
+    finalizers.update(boot["prepare"]()[2])
+
+
+def end_setup(boot: "dict[str, Any]") -> None:
+    gc = boot["gc"]
+    boot["watch_threads"]()
+    gc.collect()
+    if hasattr(gc, "freeze"):  # so that the collection after each run has little to look at
+        gc.freeze()
+
+
+def end_run(boot: "dict[str, Any]") -> None:
+    """A run's garbage dies in that run. The collection also resets the counts, and empties the free lists."""
+    boot["collect_at_end"](finalizers)
+    boot["gc"].collect()
