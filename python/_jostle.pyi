@@ -21,6 +21,9 @@ def call(function: Callable[[], object], /) -> object:
     """Calls the target. Allocations can fail only in here."""
 
 def stop_failing() -> None: ...
+def set_aside(aside: bool, /) -> None:
+    """While set, the search sees this thread only in code in focus, or while another thread can run."""
+
 def take(kind: int, /) -> int:
     """The value of the tape's whole-run choice of this kind, or -1."""
 

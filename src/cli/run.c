@@ -12,7 +12,7 @@
 enum { MOST_JOBS = 512 };
 
 struct run_arguments {
-    const char *python, *sanitizer, *faults, *module, *match, *shard;
+    const char *python, *sanitizer, *faults, *module, *match, *shard, *label;
     struct option_list focus, env;
     long seed;
     bool json;
@@ -38,6 +38,10 @@ static bool name_target(struct target *target, const struct run_arguments *given
         target->label = xstrdup(target->path);
     } else {
         return fail(error, "name a target: FILE.py, FILE.py:FUNCTION, -m MODULE, or -- PROGRAM");
+    }
+    if (given->label) {
+        free(target->label);
+        target->label = xstrdup(given->label);
     }
     for (int i = first_argument; i < operands->rest_count; i++)
         words_add(&target->args, operands->rest[i]);
@@ -142,6 +146,7 @@ int command_run(int argc, char **argv) {
          .count = &given.seed},
         {"--jobs", "N", "runs at a time (default: one for each processor)", .count = &options.jobs},
         {"--out", "DIR", "where cases go (default: jostle-out)", .text = &options.out},
+        {"--label", "TEXT", "what messages and reports call the target", .text = &given.label},
         {"--json", NULL, "print one JSON object, and all else to stderr", .flag = &given.json},
         {"--keep-going", NULL, "go on after the first finding", .flag = &options.keep_going},
         {"--until", "TEXT", "go on until a finding's message or signature holds this text",

@@ -99,6 +99,8 @@ void record_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
     result->schedule_hash = result->schedule_hash * 0x100000001B3u + (self->id << 4 | kind);
 
     self->last_event = NULL;
+    if (self->aside && scheduler.runnable < 2 && !(record_relevance(self) & EVENT_FOCUS))
+        return;
     if (result->event_count >= DENSE_EVENTS) {
         uint8_t *visits = &log.visits[self->site % sizeof log.visits];
         if (result->event_count == MAX_EVENTS || *visits == SPARSE_VISITS)

@@ -7,7 +7,13 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOST_LOST_RUNS = 20, STRESS_MS = 100, IDLE_RUNS = 2000 };
+enum {
+    MOST_LOST_RUNS = 20,
+    STRESS_MS = 100,
+    IDLE_RUNS = 2000,
+    LEAST_IDLE_RUNS = 30,
+    IDLE_RUNS_PER_PLACE = 6
+};
 #define PROGRESS_PERIOD 0.1
 
 struct campaign *campaign_create(struct target *target, const struct campaign_options *options) {
@@ -135,14 +141,21 @@ static void update_summary(struct campaign *campaign) {
         campaign->summary.progress = *search_progress(campaign->search);
 }
 
+// With one thread there are only a few faults to try at each place, so a small target is soon done.
+static bool is_idle(const struct campaign *campaign) {
+    const struct search_progress *progress = search_progress(campaign->search);
+    long patience = LEAST_IDLE_RUNS + IDLE_RUNS_PER_PLACE * (long)progress->places;
+    if (progress->most_threads > 1 || patience > IDLE_RUNS)
+        patience = IDLE_RUNS;
+    return campaign->summary.runs > 2 * campaign->last_new_run + patience;
+}
+
 static bool search_on(struct campaign *campaign, struct error *error) {
     long lost = 0;
     double next_progress = 0;
     for (double now;
          !campaign->is_over && !drivers_interrupted && (now = clock_seconds()) < campaign->deadline;) {
-        bool is_idle = campaign->options.stop_when_idle &&
-                       campaign->summary.runs > 2 * campaign->last_new_run + IDLE_RUNS;
-        if (is_idle || !keep_drivers_busy(campaign)) {
+        if ((campaign->options.stop_when_idle && is_idle(campaign)) || !keep_drivers_busy(campaign)) {
             campaign->summary.is_exhausted =
                 !campaign->options.runs || campaign->summary.runs < campaign->options.runs;
             break;

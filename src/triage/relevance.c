@@ -132,7 +132,7 @@ bool frame_is_plumbing(const struct frame *frame) {
     if (name_in(frame->file, "*/threading.py threading.py"))
         return name_in(frame->function, "run _bootstrap* Thread.run Thread._bootstrap*");
     return name_in(frame->file, "*runpy.py <frozen* */_pytest/* */pluggy/* */unittest/* */bin/pytest "
-                                "*/pytest/__main__.py */concurrent/futures/thread.py");
+                                "*/pytest/__main__.py */pytest_jostle/* */concurrent/futures/thread.py");
 }
 
 // Whether the frames from `start` up to the signal frame at `end` report a crash, rather than have one. A

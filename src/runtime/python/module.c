@@ -88,6 +88,15 @@ FUNCTION(stop_failing) {
     return NONE;
 }
 
+FUNCTION(set_aside) {
+    int aside;
+    if (!py.PyArg_ParseTuple(arguments, "p", &aside))
+        return NULL;
+    if (this_thread)
+        this_thread->aside = aside;
+    return NONE;
+}
+
 FUNCTION(take) {
     int kind;
     if (!py.PyArg_ParseTuple(arguments, "i", &kind))
@@ -220,6 +229,7 @@ static struct method methods[] = {
     ROW(begin),
     ROW(call),
     ROW(stop_failing),
+    ROW(set_aside),
     ROW(take),
     ROW(draw),
     ROW(python_folder),
