@@ -1,0 +1,87 @@
+"""How a test is to be explored: the command line's settings, then its markers'."""
+
+import math
+from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
+
+import pytest
+
+DEFAULT_SECONDS = 5.0
+MOST_THREADS = 64
+LEVERS = ("schedule", "gc", "alloc", "finalizer", "signal", "stack", "shutdown", "all")
+SANITIZERS = ("none", "address", "thread")
+
+
+class Settings(NamedTuple):
+    time: Optional[float] = None
+    runs: Optional[int] = None
+    faults: Tuple[str, ...] = ("all",)
+    focus: Tuple[str, ...] = ()
+    sanitizer: str = "none"
+    threads: int = 1
+
+    def arguments(self) -> List[str]:
+        """For `jostle run`."""
+        words = ["--faults", ",".join(self.faults), "--sanitizer", self.sanitizer]
+        if self.runs:
+            words += ["--runs", str(self.runs)]
+        if self.time or not self.runs:
+            words += ["--time", str(self.time or DEFAULT_SECONDS)]
+        for name in self.focus:
+            words += ["--focus", name]
+        return words
+
+
+def is_names(value: Any) -> bool:
+    return isinstance(value, tuple) and bool(value) and all(isinstance(name, str) and name for name in value)
+
+
+RULES: Dict[str, Tuple[str, Callable[[Any], bool]]] = {
+    "time": (
+        "a number of seconds above 0",
+        lambda value: type(value) in (int, float) and 0 < value < math.inf,
+    ),
+    "runs": ("a whole number above 0", lambda value: type(value) is int and value > 0),
+    "faults": ("some of " + ", ".join(LEVERS), lambda value: is_names(value) and set(value) <= set(LEVERS)),
+    "focus": ("names of modules or libraries", is_names),
+    "sanitizer": ("one of " + ", ".join(SANITIZERS), lambda value: value in SANITIZERS),
+    "threads": (
+        f"a whole number from 1 to {MOST_THREADS}",
+        lambda value: type(value) is int and 1 <= value <= MOST_THREADS,
+    ),
+}
+
+
+def changed(settings: Settings, changes: Dict[str, Any], source: str) -> Settings:
+    """`source` comes before a setting's name in an error."""
+    for name, given in changes.items():
+        if name not in RULES:
+            raise pytest.UsageError(f"{source}{name} is unknown; choose from {', '.join(RULES)}")
+        value = given
+        if name in ("faults", "focus") and isinstance(given, (str, list)):
+            value = tuple(given.replace(",", " ").split() if isinstance(given, str) else given)
+        wanted, is_valid = RULES[name]
+        if not is_valid(value):
+            raise pytest.UsageError(f"{source}{name} takes {wanted}, not {given!r}")
+        settings = settings._replace(**{name: value})
+    return settings
+
+
+def from_options(config: pytest.Config) -> Settings:
+    if config.option.jostle_jobs < 1:
+        raise pytest.UsageError("--jostle-jobs takes a whole number above 0")
+    if (config.option.jostle_seed or 0) < 0:
+        raise pytest.UsageError("--jostle-seed takes a whole number from 0 up")
+    given = {name: getattr(config.option, "jostle_" + name) for name in RULES}
+    return changed(
+        Settings(), {name: value for name, value in given.items() if value is not None}, "--jostle-"
+    )
+
+
+def for_item(item: pytest.Item, settings: Settings) -> Settings:
+    """The closest marker wins."""
+    source = f"{item.nodeid}: the jostle marker's "
+    for marker in reversed(list(item.iter_markers("jostle"))):
+        if marker.args:
+            raise pytest.UsageError(source + "settings need names, as in jostle(time=30)")
+        settings = changed(settings, dict(marker.kwargs), source)
+    return settings

@@ -1,0 +1,300 @@
+"""`pytest --jostle`, run on small suites as a user would run it."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import textwrap
+from xml.etree import ElementTree
+
+import pytest
+from conftest import JOSTLE, ROOT
+from slab_extension import SLAB, build_slab
+
+
+class Suite:
+    def __init__(self, folder):
+        self.folder = folder
+        unwanted = ("PYTEST_", "PYTHONDONTWRITEBYTECODE")
+        self.env = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
+        self.env.update(
+            PYTHONPATH=str(ROOT / "python"),
+            PATH=f"{JOSTLE.parent}:{os.environ['PATH']}",
+            PYTEST_DISABLE_PLUGIN_AUTOLOAD="1",
+        )
+
+    def write(self, text, name="test_it.py"):
+        (self.folder / name).write_text(textwrap.dedent(text))
+
+    def command(self, *words, expect):
+        done = subprocess.run(
+            words, cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=600
+        )
+        assert done.returncode == expect, done.stdout + done.stderr
+        return done.stdout + done.stderr
+
+    def run(self, *args, expect):
+        plugin = ["-p", "pytest_jostle", "--jostle-seed=1", "--junitxml=junit.xml"]
+        return self.command(sys.executable, "-m", "pytest", *plugin, *args, expect=expect)
+
+    @property
+    def cases(self):
+        return {
+            case.get("name"): case for case in ElementTree.parse(self.folder / "junit.xml").iter("testcase")
+        }
+
+    @property
+    def outcomes(self):
+        return {
+            name: next((child.tag for child in case if child.tag != "properties"), "passed")
+            for name, case in self.cases.items()
+        }
+
+    def runs(self, name):
+        found = self.cases[name].find("properties/property[@name='jostle_runs']")
+        return 0 if found is None else int(found.get("value"))
+
+    def failure(self, name):
+        return self.cases[name].find("failure").text
+
+
+@pytest.fixture
+def suite(tmp_path):
+    (tmp_path / "project").mkdir()
+    return Suite(tmp_path / "project")
+
+
+def test_a_finding_fails_one_test_and_is_replayed_first_until_it_is_fixed(suite, tmp_path):
+    build_slab(suite.folder)
+    suite.write("""
+        import pytest, slab
+
+        @pytest.mark.parametrize("text", [pytest.param(b"abc", id="../$(odd) 'name'")])
+        def test_reverse(text):
+            assert slab.reverse(text) == b"cba"
+
+        def test_python():
+            pass
+    """)
+    name, options = "test_reverse[../$(odd) 'name']", ["--jostle", "--jostle-runs=60"]
+    output = suite.run(*options, expect=1)
+    assert suite.outcomes == {name: "failure", "test_python": "passed"}
+    assert "Jostle found segv in reverse" in suite.failure(name)
+    assert "slab.c:" in suite.failure(name)
+    assert "1 test used no thread and no third-party native code" in output
+    replay = shlex.split(re.search(r"jostle replay .*", suite.failure(name)).group())
+    assert json.loads((suite.folder / replay[2] / "case.json").read_text())["target"]["label"].endswith(name)
+    assert "failed again in 1 of 1" in suite.command(*replay, expect=1)
+
+    suite.folder = suite.folder.rename(tmp_path / "moved")
+    suite.run("--jostle", "--jostle-runs=1", expect=1)
+    assert "A saved case still fails: segv in reverse" in suite.failure(name)
+
+    build_slab(suite.folder, "-DFIXED")
+    suite.run(*options, expect=0)
+    assert suite.runs(name) > 10
+
+    next(suite.folder.glob("jostle-out/pytest/*/*/tape")).write_text("damaged")
+    assert "a saved case was skipped" in suite.run("--jostle", "--jostle-runs=2", expect=0)
+
+
+def test_ordinary_outcomes_are_kept(suite):
+    suite.write("""
+        import pytest, sys, unittest, warnings
+        pytestmark = pytest.mark.jostle(runs=3)
+        seen = []
+
+        @pytest.fixture
+        def broken():
+            raise OSError("no database")
+
+        def test_fails(record_property):
+            record_property("own", "property")
+            print("its own output")
+            assert [1, 2] == [1, 3]
+
+        def test_errors(broken): pass
+        def test_skips(): pytest.skip("not today")
+
+        @pytest.mark.xfail
+        def test_xfails(): assert False
+
+        def test_warns():
+            seen.append(1)
+            warnings.warn("mind the gap", DeprecationWarning)
+
+        def test_needs_the_one_before():
+            assert seen
+
+        class Old(unittest.TestCase):
+            def test_unittest_fails(self): self.assertEqual(1, 2)
+    """)
+    suite.run("-rs", expect=1)
+    plain = suite.outcomes
+    output = suite.run("--jostle", "-rs", expect=1)
+    assert suite.outcomes == plain
+    assert "At index 1 diff: 2 != 3" in suite.failure("test_fails")
+    assert suite.cases["test_fails"].find("properties/property[@name='own']") is not None
+    for text in ("its own output", "DeprecationWarning: mind the gap", "not today", "no database"):
+        assert text in output
+    assert "test_needs_the_one_before: not explored: it fails on every run" in output
+    assert "1 failed in" in suite.run("--jostle", "-x", expect=1)
+
+
+def test_a_plain_crash_does_not_end_the_suite(suite):
+    suite.write("""
+        import ctypes, pytest
+
+        def test_crashes(): ctypes.string_at(8)
+
+        @pytest.mark.no_jostle
+        def test_crashes_unexplored(): ctypes.string_at(8)
+
+        def test_after(): pass
+    """)
+    suite.run("--jostle", "--jostle-runs=2", expect=1)
+    assert suite.outcomes == {
+        "test_crashes": "failure",
+        "test_crashes_unexplored": "failure",
+        "test_after": "passed",
+    }
+    assert "jostle replay" in suite.failure("test_crashes")
+    assert "was killed by SIGSEGV" in suite.failure("test_crashes_unexplored")
+    assert "in test_crashes_unexplored" in suite.failure("test_crashes_unexplored")
+
+
+def test_every_run_has_fresh_fixtures_and_tears_them_down(suite):
+    build_slab(suite.folder, "-DFIXED")
+    suite.write("""
+        import os, pytest, random, slab, unittest
+
+        def log(word):
+            with open("log", "a") as file:
+                print(word, file=file)
+
+        @pytest.fixture(scope="session")
+        def model():
+            log("model")
+
+        @pytest.fixture(scope="module")
+        def folder():
+            os.mkdir("shared")
+            yield
+            os.rmdir("shared")
+
+        @pytest.fixture
+        def stack():
+            log("stack")
+            yield []
+            log("unstack")
+
+        @pytest.mark.parametrize("number", [random.getrandbits(20)], ids=lambda number: f"id{number}")
+        def test_fresh(model, folder, stack, tmp_path, capsys, monkeypatch, number):
+            stack.append(slab.reverse(b"ab"))
+            assert stack == [b"ba"]
+            (tmp_path / "once").mkdir()
+            print("said")
+            assert capsys.readouterr().out == "said\\n"
+
+        class Old(unittest.TestCase):
+            def setUp(self): self.stack = []
+
+            def test_unittest(self):
+                self.stack.append(slab.square(3))
+                self.assertEqual(self.stack, [9])
+    """)
+    suite.run("--jostle", "--jostle-runs=20", "--basetemp=base", "-Werror", "--strict-markers", expect=0)
+    assert [suite.runs(name) for name in suite.cases] == [20, 20]
+    log = (suite.folder / "log").read_text().split()
+    assert (log.count("model"), log.count("stack"), log.count("unstack")) == (2, 21, 21)
+    assert not (suite.folder / "shared").exists()
+    assert list(suite.folder.glob("base/*/once")), "a driver emptied the plain run's folder"
+
+
+def test_a_search_ends_when_nothing_is_left(suite):
+    build_slab(suite.folder, "-DFIXED")
+    suite.write("import slab\ndef test_small(): slab.square(3)")
+    suite.run("--jostle", "--jostle-runs=400", expect=0)
+    assert 1 < suite.runs("test_small") < 400
+
+
+def test_markers_select_tests_and_budgets_under_xdist(suite):
+    build_slab(suite.folder)
+    shutil.copy(SLAB / "two_threads.py", suite.folder)
+    suite.write("""
+        import pytest, slab, two_threads
+
+        @pytest.mark.jostle(runs=400, faults="schedule")
+        def test_race(): two_threads.test_two_threads()
+
+        @pytest.mark.jostle(runs=50, faults="gc")
+        class TestBudget:
+            @pytest.mark.jostle(runs=4)
+            def test_closest_marker_wins(self, worker_id):
+                assert worker_id.startswith("gw")
+                slab.reverse(b"ab")
+
+        def test_unmarked(): slab.reverse(b"ab")
+    """)
+    output = suite.run("--jostle-marked", "-p", "xdist.plugin", "-n", "2", expect=1)
+    assert suite.outcomes == {
+        "test_race": "failure",
+        "test_closest_marker_wins": "passed",
+        "test_unmarked": "passed",
+    }
+    assert "segv in slab_take" in suite.failure("test_race")
+    assert (suite.runs("test_closest_marker_wins"), suite.runs("test_unmarked")) == (4, 0)
+    assert "explored 2 tests" in output
+
+
+def test_a_single_threaded_body_runs_on_several_threads(suite):
+    build_slab(suite.folder)
+    suite.write("""
+        import pytest, slab, unittest
+
+        class Old(unittest.TestCase):
+            def test_square(self): slab.square(3)
+
+        def test_patches(monkeypatch): pass
+
+        def test_counts(stack=[]):
+            stack.append(1)
+            assert len(stack) == 1
+    """)
+    options = ["--jostle", "--jostle-faults=schedule", "--jostle-runs=400"]
+    suite.run(*options, expect=0)
+    output = suite.run(*options, "--jostle-threads=2", expect=1)
+    assert suite.outcomes == {"test_square": "failure", "test_patches": "passed", "test_counts": "passed"}
+    assert "segv in slab_take" in suite.failure("test_square")
+    assert "test_patches: its body ran on one thread: it uses monkeypatch" in output
+    assert "test_counts: its body ran on one thread: on 2, it fails on every run" in output
+
+
+@pytest.mark.parametrize(
+    ("option", "marker", "message"),
+    [
+        ("--jostle-time=0", "", "--jostle-time takes a number of seconds above 0, not 0.0"),
+        ("--jostle-faults=gc,luck", "", "--jostle-faults takes some of schedule, gc,"),
+        ("--jostle-out=test_it.py/out", "", "use --jostle-out"),
+        ("--pdb", "", "jostle replay --gdb"),
+        ("-q", "tiem=3", "test_it.py::test_it: the jostle marker's tiem is unknown; choose from time,"),
+        ("-q", "3", "settings need names"),
+    ],
+)
+def test_bad_usage_is_named(suite, option, marker, message):
+    suite.write(f"import pytest\n@pytest.mark.jostle({marker})\ndef test_it(): pass")
+    assert message in suite.run("--jostle", option, expect=4)
+
+
+def test_the_plugin_is_idle_until_asked(suite):
+    suite.write("""
+        import pytest, sys
+
+        @pytest.mark.jostle(time=30)
+        def test_it():
+            assert [name for name in sys.modules if "jostle" in name] == ["pytest_jostle"]
+    """)
+    suite.run("--strict-markers", expect=0)
