@@ -1,7 +1,10 @@
 cmake_minimum_required(VERSION 3.20)
+include(cmake/JostleCompiler.cmake)
 project(Jostle VERSION 0.1.0 LANGUAGES C ASM)
 
 option(JOSTLE_BUILD_TESTS "Build the unit tests and the programs that the tests run" ${PROJECT_IS_TOP_LEVEL})
+option(JOSTLE_WARNINGS_ARE_ERRORS "Stop at a compiler warning" ON)
+option(JOSTLE_BUNDLE_LIBRARIES "Install copies of the shared libraries that Jostle needs" ON)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)
@@ -11,21 +14,20 @@ set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_definitions(_GNU_SOURCE JOSTLE_VERSION="${PROJECT_VERSION}")
-add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers;-Werror>")
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>"
+  "$<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${JOSTLE_WARNINGS_ARE_ERRORS}>>:-Werror>")
 include_directories(include src)
 
 # The build folder has the layout of an installation, so the tool finds its parts one way: beside itself.
 set(JOSTLE_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
 set(JOSTLE_LIB_DIR ${PROJECT_BINARY_DIR}/lib/jostle)
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
-pkg_check_modules(LIBDW REQUIRED IMPORTED_TARGET libdw libelf)
-
+include(cmake/JostleDependencies.cmake)
 include(cmake/JostleParts.cmake)
 
 add_subdirectory(src)
 add_subdirectory(harnesses)
+include(cmake/JostleInstall.cmake)
 
 if(JOSTLE_BUILD_TESTS)
   enable_testing()

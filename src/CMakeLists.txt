@@ -1,6 +1,4 @@
 jostle_part(util PkgConfig::JANSSON)
-# Static, and free of libstdc++: it is only for its demanglers.
-find_library(LIBIBERTY libiberty.a REQUIRED)
 jostle_part(triage jostle_util ${LIBIBERTY})
 jostle_part(report jostle_triage m)
 jostle_embed(jostle_report report_page_style ${CMAKE_CURRENT_SOURCE_DIR}/report/html/style.css)

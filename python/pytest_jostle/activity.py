@@ -14,7 +14,8 @@ import threading
 from typing import Any, List, NamedTuple, Set, Tuple
 
 CODE_MAPPING = re.compile(
-    rb"^([0-9a-f]+)-([0-9a-f]+) r-xp [^/\n]*(/.*)\n(?:[A-Z].*\n)*?Rss: +(\d+).*\n(?:[A-Z].*\n)*?Anonymous: +(\d+)",
+    rb"^([0-9a-f]+)-([0-9a-f]+) r-xp [^/\n]*(/.*)\n"
+    rb"(?:[A-Z].*\n)*?Rss: +(\d+).*\n(?:[A-Z].*\n)*?Anonymous: +(\d+)",
     re.MULTILINE,
 )
 THREAD_EVENTS = ("_thread.start_new_thread", "_thread.start_joinable_thread")

@@ -1,4 +1,4 @@
-"""What the scout and the drivers share: each is a pytest session that repeats the user's, and reports nothing."""
+"""What the scout and the drivers share: each repeats the user's pytest session, and reports nothing."""
 
 import json
 import os

@@ -1,0 +1,29 @@
+# The installation. It has the build folder's layout, and can be moved as a whole.
+include(CMakePackageConfigHelpers)
+
+set(loaded_into_targets jostle-runtime)
+foreach(driver jostle-driver-address jostle-driver-thread)
+  if(TARGET ${driver})
+    list(APPEND loaded_into_targets ${driver})
+  endif()
+endforeach()
+
+install(TARGETS jostle DESTINATION bin)
+install(TARGETS ${loaded_into_targets} jostle-instrument DESTINATION lib/jostle)
+install(DIRECTORY include/jostle DESTINATION include)
+install(DIRECTORY python/jostle python/pytest_jostle DESTINATION lib/jostle/python PATTERN __pycache__ EXCLUDE)
+
+write_basic_package_version_file(JostleConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/JostleConfig.cmake ${PROJECT_BINARY_DIR}/JostleConfigVersion.cmake DESTINATION lib/cmake/Jostle)
+install(FILES cmake/JostleFunctions.cmake DESTINATION lib/cmake/Jostle OPTIONAL)
+
+if(JOSTLE_BUNDLE_LIBRARIES)
+  # Two folders, so that a target can never pick up the supervisor's zlib in place of its own.
+  set_property(TARGET jostle APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib/jostle/bundled/supervisor)
+  set_property(TARGET ${loaded_into_targets} APPEND PROPERTY INSTALL_RPATH $ORIGIN/bundled/runtime)
+  # RPATH, unlike RUNPATH, also serves the libraries' own dependencies.
+  target_link_options(jostle PRIVATE LINKER:--disable-new-dtags)
+  install(SCRIPT cmake/JostleBundle.cmake)
+  install(CODE "jostle_bundle(supervisor EXECUTABLES [[$<TARGET_FILE:jostle>]])")
+  install(CODE "jostle_bundle(runtime LIBRARIES [[$<TARGET_FILE:jostle-runtime>]])")
+endif()
