@@ -14,4 +14,4 @@ if(NOT TARGET Jostle::jostle)
   set_target_properties(Jostle::headers PROPERTIES INTERFACE_INCLUDE_DIRECTORIES ${Jostle_PREFIX}/include)
 endif()
 
-include(${CMAKE_CURRENT_LIST_DIR}/JostleFunctions.cmake OPTIONAL)
+include(${CMAKE_CURRENT_LIST_DIR}/JostleFunctions.cmake)

@@ -14,8 +14,8 @@ install(DIRECTORY include/jostle DESTINATION include)
 install(DIRECTORY python/jostle python/pytest_jostle DESTINATION lib/jostle/python PATTERN __pycache__ EXCLUDE)
 
 write_basic_package_version_file(JostleConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/JostleConfig.cmake ${PROJECT_BINARY_DIR}/JostleConfigVersion.cmake DESTINATION lib/cmake/Jostle)
-install(FILES cmake/JostleFunctions.cmake DESTINATION lib/cmake/Jostle OPTIONAL)
+install(FILES cmake/JostleConfig.cmake cmake/JostleFunctions.cmake ${PROJECT_BINARY_DIR}/JostleConfigVersion.cmake
+  DESTINATION lib/cmake/Jostle)
 
 if(JOSTLE_BUNDLE_LIBRARIES)
   # Two folders, so that a target can never pick up the supervisor's zlib in place of its own.

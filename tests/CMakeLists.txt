@@ -15,6 +15,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL Clang)
 endif()
 
 add_subdirectory(preemption)
+
 # The tests build this extension as a user would. This gives it a compile command for the linter.
 find_package(Python3 QUIET COMPONENTS Interpreter Development.Module)
 if(Python3_Development.Module_FOUND)

@@ -1,0 +1,151 @@
+"""Each way of installing gives a Jostle that works away from the checkout."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+from conftest import BUILD, ROOT
+from slab_extension import SLAB, build_slab
+
+C_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|resolv|gcc_s)\.so")
+builds_from_scratch = pytest.mark.skipif(
+    not os.environ.get("JOSTLE_SLOW_TESTS"), reason="compiles all of Jostle again; set JOSTLE_SLOW_TESTS=1"
+)
+
+
+def run(*command, cwd, expect=0, **variables):
+    inherited = {
+        name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "PYTEST"))
+    }
+    done = subprocess.run(command, cwd=cwd, env={**inherited, **variables}, capture_output=True, text=True)
+    assert done.returncode == expect, done.stdout + done.stderr
+    return done.stdout + (done.stderr if "--json" not in command else "")
+
+
+def check_libraries(prefix):
+    parts = prefix / "lib" / "jostle"
+    for binary in (prefix / "bin" / "jostle", parts / "libjostle-runtime.so", *parts.glob("jostle-driver-*")):
+        needed = dict(re.findall(r"(\S+) => (\S+)", run("ldd", binary, cwd=prefix)))
+        outside = {name for name, path in needed.items() if prefix not in Path(path).resolve().parents}
+        assert "libc.so.6" in outside
+        assert not [name for name in outside if not C_LIBRARY.match(name)], binary
+        assert not [name for name in needed if "stdc++" in name], binary
+
+
+def check_finds_and_replays(prefix, python, folder):
+    shutil.copy(SLAB / "two_threads.py", folder)
+    jostle = prefix / "bin" / "jostle"
+    options = ["--json", "--python", python, "--faults=schedule", "--runs=500", "--seed=1", "--jobs=1"]
+    result = json.loads(run(jostle, "run", *options, "two_threads.py:test_two_threads", cwd=folder, expect=1))
+    (finding,) = result["findings"]
+    assert "slab_take" in finding["signature"]
+    assert "failed again in 2 of 2" in run(
+        jostle, "replay", finding["case"], "--times=2", cwd=folder, expect=1
+    )
+
+
+def doctor(prefix, folder):
+    return run(prefix / "bin" / "jostle", "doctor", "--python", sys.executable, cwd=folder)
+
+
+def pip_install(source, folder, **variables):
+    prefix = folder / "venv"
+    run(sys.executable, "-m", "venv", "--without-pip", prefix, cwd=folder)
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        prefix / "bin" / "python",
+        "install",
+        source,
+        cwd=folder,
+        **variables,
+    )
+    return prefix
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("installed")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first", cwd=folder)
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_a_cmake_installation_can_be_moved(installed, tmp_path):
+    check_libraries(installed)
+    build_slab(tmp_path)
+    check_finds_and_replays(installed, sys.executable, tmp_path)
+    assert len(re.findall(r"^ok +--sanitizer", doctor(installed, tmp_path), re.MULTILINE)) == 2
+    path = str(installed / "lib" / "jostle" / "python")
+    code = "import jostle, pytest_jostle.campaign as plugin; print(jostle.__file__, plugin.find_executable())"
+    found = run(sys.executable, "-c", code, cwd=tmp_path, PYTHONPATH=path).split()
+    assert found == [f"{path}/jostle/__init__.py", str(installed / "bin" / "jostle")]
+
+
+def test_find_package(installed, tmp_path):
+    (tmp_path / "CMakeLists.txt").write_text(f"""
+        cmake_minimum_required(VERSION 3.20)
+        project(User C)
+        find_package(Jostle 0.1 REQUIRED)
+        add_library(slab MODULE {SLAB}/slab.c)
+        set_target_properties(slab PROPERTIES PREFIX "")
+        target_include_directories(slab PRIVATE {sysconfig.get_path("include")})
+        target_link_libraries(slab PRIVATE Jostle::headers)
+        target_compile_options(slab PRIVATE -include jostle/annotations.h)
+        jostle_instrument(slab)
+        add_custom_target(version ALL COMMAND Jostle::jostle --version)
+    """)
+    run(
+        "cmake", "-G", "Ninja", ".", cwd=tmp_path, CC="clang-19", PATH=f"{installed}/bin:{os.environ['PATH']}"
+    )
+    assert "jostle 0.1" in run("ninja", cwd=tmp_path)
+    check_finds_and_replays(installed, sys.executable, tmp_path)
+
+
+def test_missing_libraries_are_named_together(tmp_path):
+    output = run(
+        "cmake",
+        "-G",
+        "Ninja",
+        ROOT,
+        cwd=tmp_path,
+        expect=1,
+        PKG_CONFIG_LIBDIR=str(tmp_path),
+        PKG_CONFIG_PATH="",
+    )
+    assert "apt-get install libjansson-dev libdw-dev" in output
+
+
+@builds_from_scratch
+def test_the_wheel(tmp_path):
+    wheel = run(ROOT / "scripts" / "wheel", tmp_path, cwd=tmp_path).splitlines()[0]
+    assert re.search(r"-py3-none-manylinux_\d+_\d+_\w+\.whl$", wheel)
+    prefix = pip_install(wheel, tmp_path)
+    check_libraries(prefix)
+    build_slab(tmp_path)
+    check_finds_and_replays(prefix, prefix / "bin" / "python", tmp_path)
+    assert len(re.findall(r"^ok +--sanitizer", doctor(prefix, tmp_path), re.MULTILINE)) == 2
+    assert (prefix / "include" / "jostle" / "annotations.h").is_file()
+    pip_install("pytest", tmp_path)
+    options = ["--jostle", "--jostle-faults=schedule", "--jostle-runs=500", "--jostle-seed=1"]
+    assert "Jostle found segv" in run(
+        prefix / "bin" / "pytest", *options, "two_threads.py", cwd=tmp_path, expect=1
+    )
+
+
+@builds_from_scratch
+@pytest.mark.parametrize("compiler", ["", "gcc"])
+def test_a_git_url(tmp_path, compiler):
+    prefix = pip_install(f"git+{ROOT.as_uri()}", tmp_path, **({"CC": compiler} if compiler else {}))
+    check_libraries(prefix)
+    build_slab(tmp_path, compiler="gcc")
+    check_finds_and_replays(prefix, prefix / "bin" / "python", tmp_path)
+    row = r"^missing +--sanitizer .*Install clang" if compiler else r"^ok +--sanitizer"
+    assert len(re.findall(row, doctor(prefix, tmp_path), re.MULTILINE)) == 2
