@@ -8,7 +8,7 @@
 // Past this many events only the first few visits to a site are kept, so a long run still shows its late
 // sites.
 enum { DENSE_EVENTS = MAX_EVENTS / 4, SPARSE_VISITS = 2 };
-enum { CACHED_FOCUS = 1, CACHED_AIMED = 2, CACHED_BITS = 3 };
+enum { CACHED_FOCUS = 1, CACHED_AIMED = 2, CACHED_EXTENSION = 4, CACHED_BITS = 7 };
 
 static struct {
     uint64_t stretch_began;
@@ -21,7 +21,9 @@ void record_begin_run(void) {
         fill_bytes(log.visits, 0, sizeof log.visits);
     log.went_sparse = false;
     log.stretch_began = 0;
-    log.wants_relevance = modules_have_focus() || runtime.channel->aims.native_count;
+    log.wants_relevance =
+        modules_have_focus() || runtime.channel->aims.native_count ||
+        (runtime.channel->abilities.python && (runtime.channel->settings.levers & LEVER_BIT(LEVER_ALLOC)));
 }
 
 void record_thread(const struct thread *thread) {
@@ -41,7 +43,7 @@ bool aims_at(const struct module *module, uintptr_t address) {
 unsigned record_relevance(const struct thread *self) {
     if (!log.wants_relevance)
         return 0;
-    uint32_t *cached = &runtime.channel->site_cache[(self->site >> 2) % SITE_CACHE_SIZE];
+    uint32_t *cached = &runtime.channel->site_cache[(self->site >> 3) % SITE_CACHE_SIZE];
     if ((*cached ^ self->site) & ~(uint32_t)CACHED_BITS) {
         uint64_t frames[48];
         uint32_t found = 0, depth,
@@ -52,11 +54,16 @@ unsigned record_relevance(const struct thread *self) {
                 break;
             const struct module *module = module_at(address);
             found |= module && module->in_focus ? CACHED_FOCUS : 0;
+            found |= module && i < 12 && !module->is_system && !module->is_runtime &&
+                             module->id != runtime.channel->abilities.interpreter_module
+                         ? CACHED_EXTENSION
+                         : 0;
             found |= module && i < 12 && aims_at(module, address) ? CACHED_AIMED : 0;
         }
         *cached = (self->site & ~(uint32_t)CACHED_BITS) | found;
     }
-    return (*cached & CACHED_FOCUS ? EVENT_FOCUS : 0) | (*cached & CACHED_AIMED ? EVENT_AIMED : 0);
+    return (*cached & CACHED_FOCUS ? EVENT_FOCUS : 0) | (*cached & CACHED_AIMED ? EVENT_AIMED : 0) |
+           (*cached & CACHED_EXTENSION ? EVENT_EXTENSION : 0);
 }
 
 static unsigned flags_of(const struct thread *self, struct python_spot spot) {

@@ -108,6 +108,7 @@ enum event_flag {
     EVENT_AIMED = 1 << 7,
     EVENT_PLUMBING = 1 << 8, // starting or ending a Python thread
     EVENT_SHUTDOWN = 1 << 9,
+    EVENT_EXTENSION = 1 << 10, // under code that is not the interpreter's own
 };
 
 // One scheduling point. Its site stands for its C and Python call stacks.

@@ -264,6 +264,9 @@ void outcome_judge(struct outcome *outcome, const struct driver *driver, struct 
     }
     char *output = driver_output(driver);
     read_output(report, output, symbols);
+    if (text_equals(report->kind, "fatal-error") &&
+        strstr(report->message, "stack overflow")) // 3.14 sees it coming.
+        replace(&report->kind, xstrdup("stack-overflow"));
     if (!(outcome->note = excuse_before_stacks(report->kind, channel, output))) {
         // A sanitizer's own stack starts at the access, and for a leak it is the only one.
         struct stack reported = report->native;

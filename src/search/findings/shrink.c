@@ -60,6 +60,18 @@ static void simplify_values(struct shrinker *shrinker) {
         }
 }
 
+// A finalizer choice and shutdown both collect garbage, and that may be all that the failure needs of them.
+static void use_plainer_levers(struct shrinker *shrinker) {
+    for (size_t at = 0; at < shrinker->best->choices.count; at++) {
+        struct choice *choice = &new_trial(shrinker)->choices.items[at];
+        if (choice->kind == CHOICE_FINALIZER)
+            *choice = (struct choice){CHOICE_GC, choice->thread, .value = 2, .step = choice->step};
+        if (choice->kind == CHOICE_FINALIZER_AT_END || choice->kind == CHOICE_SHUTDOWN)
+            *choice = (struct choice){.kind = CHOICE_GC_AT_END};
+        accept_trial(shrinker);
+    }
+}
+
 static bool is_scheduling(const struct choice *choice) {
     return choice_lever(choice->kind) == LEVER_SCHEDULE;
 }
@@ -108,6 +120,7 @@ void shrink(struct lab *lab, struct plan *plan, const char *signature, struct sh
         before = plan_hash(plan);
         drop_choices(&shrinker);
         replace_schedule(&shrinker);
+        use_plainer_levers(&shrinker);
         simplify_values(&shrinker);
         shrink_data(&shrinker);
     }

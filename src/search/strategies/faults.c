@@ -53,6 +53,8 @@ static void learn_alloc(struct arm *arm, const struct observation *observation) 
         if (!allocates || !is_faultable(event) || (arm_has_focus(arm) && !(event->flags & EVENT_FOCUS)))
             continue;
         double cost = arm_event_cost(arm, observation, i, 0);
+        // CPython has its own crashes here, and they should not crowd out the user's.
+        cost += cost < 0 || (event->flags & EVENT_EXTENSION) ? 0 : 2;
         if (cost >= 0)
             arm_queue_at(arm, observation, event, (struct choice){.kind = CHOICE_ALLOC}, cost);
         if (cost >= 0 && !observation->visits[i])
@@ -61,7 +63,8 @@ static void learn_alloc(struct arm *arm, const struct observation *observation) 
     }
 }
 
-// A handler written in C runs at once, so it can interrupt any instruction.
+// A handler written in C runs at once, so it can interrupt any instruction. One written in Python waits for
+// the next check, and there may be several of those between two scheduling points.
 static void queue_instructions(struct arm *arm, const struct observation *observation) {
     static const uint32_t visits[] = {1, 2, 5, 20};
     const struct channel *channel = observation->channel;
@@ -75,6 +78,7 @@ static void queue_instructions(struct arm *arm, const struct observation *observ
                       : is_interpreter                  ? 6
                       : arm_has_focus(arm)              ? 3
                                                         : 0;
+        cost += channel->result.native_handler ? 0 : 3;
         for (size_t nth = 0; nth < (is_interpreter ? 1 : COUNT_OF(visits)); nth++) {
             struct choice choice = {CHOICE_SIGNAL, instruction->thread,
                                     (uint16_t)(ANY_SIGNAL + random_below(arm->random, 64)),
@@ -89,8 +93,9 @@ static void queue_instructions(struct arm *arm, const struct observation *observ
 
 static void learn_signal(struct arm *arm, const struct observation *observation) {
     const struct result *result = &observation->channel->result;
-    if (result->native_handler && arm_abilities(arm)->can_preempt && is_baseline(observation))
-        arm_queue(arm, (struct lead){.mode = MODE_TRACE_INSTRUCTIONS, .cost = -9});
+    if (result->handled_signals && arm_abilities(arm)->can_preempt && is_baseline(observation))
+        arm_queue(arm,
+                  (struct lead){.mode = MODE_TRACE_INSTRUCTIONS, .cost = result->native_handler ? -9 : 6});
     queue_instructions(arm, observation);
     for (size_t i = observation->first_new; result->handled_signals && i < observation->event_count; i++) {
         const struct event *event = &observation->events[i];
