@@ -215,11 +215,22 @@ static double cost_of(const struct proposal *proposal) {
            (plan_find(&proposal->plan, CHOICE_SHUTDOWN) ? 2 : 0);
 }
 
+// A tape belongs where its first choice in mid-run does. Only the shard that ran a tape learns what to add to
+// it, so if the longer tape belonged to another shard, none would run it.
+long search_shard_of(const struct plan *plan, long shards) {
+    struct plan stem = *plan;
+    for (size_t i = 0; i < stem.choices.count; i++)
+        if (choice_has_step(&stem.choices.items[i]) && stem.choices.items[i].step) {
+            stem.choices.count = i + 1;
+            stem.data.count = 0;
+        }
+    return (long)(plan_hash(&stem) % (uint64_t)shards);
+}
+
 // Shards all make the runs that only observe, and split the rest.
 static bool is_ours(const struct search *search, const struct proposal *proposal) {
     bool is_shared = proposal->is_root || proposal->mode != MODE_PLAIN || search->options.shards < 2;
-    return is_shared ||
-           (long)(plan_hash(&proposal->plan) % (uint64_t)search->options.shards) == search->options.shard;
+    return is_shared || search_shard_of(&proposal->plan, search->options.shards) == search->options.shard;
 }
 
 bool search_propose(struct search *search, struct proposal *proposal) {

@@ -11,13 +11,16 @@ struct search_options {
     uint32_t levers;
     bool has_focus, can_stress;
     const char *strategies; // comma-separated, or NULL for all
-    long shard, shards;     // this search takes the tapes whose hash leaves `shard`
+    long shard, shards;     // this search takes the tapes that search_shard_of() gives it
     struct abilities abilities;
 };
 
 bool search_check_strategies(const char *list, struct error *error);
 struct search *search_create(const struct search_options *options);
 void search_free(struct search *search);
+
+// Which of the shards runs this tape, counting from 0.
+long search_shard_of(const struct plan *plan, long shards);
 
 // Queues a stored tape to be run early and built on.
 void search_add_seed(struct search *search, const struct plan *plan);
