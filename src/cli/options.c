@@ -3,7 +3,6 @@
 #include "util/text.h"
 
 #include <errno.h>
-#include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,20 +28,12 @@ static void print_help(const struct usage *usage) {
     }
 }
 
-static bool parse_seconds(const char *value, double *seconds) {
-    char *unit;
-    *seconds = strtod(value, &unit);
-    *seconds *= *unit == 'h' ? 3600 : *unit == 'm' ? 60 : 1;
-    return unit != value && (!*unit || (strchr("smh", *unit) && !unit[1])) && isfinite(*seconds) &&
-           *seconds > 0;
-}
-
 static bool store(const struct option *option, const char *value, struct error *error) {
     if (option->text)
         *option->text = value;
     if (option->list)
         VEC_PUSH(option->list, value);
-    if (option->seconds && !parse_seconds(value, option->seconds))
+    if (option->seconds && !text_parse_seconds(value, option->seconds))
         return fail(error, "%s takes a time above 0, such as 30, 1.5 or 10m, not '%s'", option->name, value);
     if (option->count) {
         char *end;
@@ -109,4 +100,12 @@ bool options_parse(const struct usage *usage, int argc, char **argv, struct oper
         }
     }
     return true;
+}
+
+bool shard_parse(const char *text, long *shard, long *shards, struct error *error) {
+    char *slash, *end;
+    *shard = strtol(text, &slash, 10) - 1;
+    *shards = *slash == '/' ? strtol(slash + 1, &end, 10) : 0;
+    return (*shard >= 0 && *shard < *shards && !*end) ||
+           fail(error, "--shard takes I/N with I from 1 to N, such as 2/4, not '%s'", text);
 }

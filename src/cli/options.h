@@ -45,5 +45,8 @@ struct operands {
 // printed, and *status is the exit status.
 bool options_parse(const struct usage *usage, int argc, char **argv, struct operands *operands, int *status);
 
+// Reads the I/N of --shard. The user counts from 1, and *shard from 0.
+bool shard_parse(const char *text, long *shard, long *shards, struct error *error);
+
 // Prints "jostle: ..." to stderr and returns EXIT_USAGE.
 __attribute__((format(printf, 1, 2))) int usage_error(const char *format, ...);

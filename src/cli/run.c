@@ -50,14 +50,6 @@ static bool name_target(struct target *target, const struct run_arguments *given
            fail(error, "--leaks calls the target many times, so it needs FILE.py:FUNCTION");
 }
 
-static bool parse_shard(const char *text, struct campaign_options *options, struct error *error) {
-    char *slash, *end;
-    options->shard = strtol(text, &slash, 10) - 1;
-    options->shards = *slash == '/' ? strtol(slash + 1, &end, 10) : 0;
-    return (options->shard >= 0 && options->shard < options->shards && !*end) ||
-           fail(error, "--shard takes I/N with I from 1 to N, such as 2/4, not '%s'", text);
-}
-
 static bool configure(struct target *target, struct campaign_options *options,
                       const struct run_arguments *given, struct error *error) {
     VEC_EACH (name, &given->focus)
@@ -72,8 +64,7 @@ static bool configure(struct target *target, struct campaign_options *options,
     if (options->jobs < 1 || options->jobs > MOST_JOBS)
         return fail(error, "--jobs takes a number from 1 to %d", MOST_JOBS);
     if (!target->memory_limit)
-        target->memory_limit =
-            sysconf(_SC_PHYS_PAGES) / ((1 << 20) / sysconf(_SC_PAGESIZE)) * 3 / 4 / options->jobs;
+        target->memory_limit = target_default_memory(options->jobs);
     if (!options->seconds)
         options->seconds = options->runs > 0 ? 1e9 : 60;
     if (options->runs == 0)
@@ -83,7 +74,7 @@ static bool configure(struct target *target, struct campaign_options *options,
         return false;
     options->levers_were_named = !text_equals(given->faults, "all");
     return sanitizer_parse(given->sanitizer, &target->sanitizer, error) &&
-           (!given->shard || parse_shard(given->shard, options, error)) &&
+           (!given->shard || shard_parse(given->shard, &options->shard, &options->shards, error)) &&
            (!options->strategies || search_check_strategies(options->strategies, error)) &&
            target_check(target, error);
 }

@@ -1,57 +1,9 @@
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "cli/reopen.h"
-#include "triage/stack_json.h"
+#include "search/window.h"
 #include "util/clock.h"
-#include "util/files.h"
 #include "util/text.h"
-
-static bool is_interpreter(const struct frame *frame) {
-    const char *name = frame->module ? path_name(frame->module) : NULL;
-    return text_starts_with(name, "python") || text_starts_with(name, "libpython");
-}
-
-// The innermost run of frames that belong to one library other than the interpreter, whose own functions run
-// everywhere and so mark no window. It borrows from `stack`.
-static struct stack extension_frames(const struct stack *stack) {
-    struct stack found = {0};
-    for (size_t i = 0; i < stack->count && !frame_runs_python(&stack->items[i]); i++) {
-        struct frame *frame = &stack->items[i];
-        if (found.count && !text_equals(frame->module, found.items->module))
-            break;
-        if (!found.count && frame->function && frame_matters(frame) && !is_interpreter(frame))
-            found.items = frame;
-        found.count += found.items != NULL;
-    }
-    return found;
-}
-
-// The window is the code where the case's choices acted. One with no such place has only the code that
-// failed.
-static bool aim_at_window(const json_t *saved, const struct crash_report *failure, struct aim_list *aims) {
-    const json_t *choice;
-    size_t index;
-    json_array_foreach (json_object_get(saved, "choices"), index, choice) {
-        struct stack native, python;
-        stack_from_json(json_object_get(choice, "native"), &native);
-        stack_from_json(json_object_get(choice, "python"), &python);
-        struct stack own = extension_frames(&native);
-        aim_add_stacks(aims, &own, own.count ? &(struct stack){0} : &python);
-        stack_free(&native);
-        stack_free(&python);
-    }
-    bool has_place = aims->native.count || aims->python.count;
-    if (!has_place)
-        aim_add_report(aims, failure);
-    return has_place;
-}
-
-static bool window_was_reached(const struct campaign_summary *summary, uint32_t needed, bool has_place) {
-    for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
-        if ((needed & LEVER_BIT(lever)) && !summary->progress.fired[lever])
-            return false;
-    return has_place ? summary->progress.aimed_runs > 0 : summary->runs > 0;
-}
 
 static int conclude(FILE *out, const char *verdict, const struct campaign_summary *summary, bool is_json) {
     static const char *const sentences[][2] = {
@@ -75,13 +27,11 @@ static int conclude(FILE *out, const char *verdict, const struct campaign_summar
 
 static int search_around(struct reopened *reopened, struct campaign_options *options, bool is_json) {
     struct saved_case *saved = &reopened->saved;
-    struct crash_report failure;
     struct aim_list aims = {0};
     struct progress progress;
     struct error error;
     uint32_t needed = levers_from_json(json_object_get(saved->json, "faults"));
-    case_to_report(saved->json, &failure);
-    bool has_place = aim_at_window(saved->json, &failure, &aims);
+    bool has_place = window_aim(saved->json, &aims);
     saved->target.levers = needed | LEVER_BIT(LEVER_SCHEDULE);
     saved->target.run_timeout = 0;
     saved->target.step_limit = 0;
@@ -108,7 +58,6 @@ static int search_around(struct reopened *reopened, struct campaign_options *opt
         status = usage_error("%s", error.text);
     }
     campaign_free(campaign);
-    crash_report_free(&failure);
     aim_list_free(&aims);
     return status;
 }

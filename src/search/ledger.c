@@ -1,14 +1,13 @@
 // A campaign's records: its counts and notes, campaign.json, and the corpus.
 #include "search/campaign_state.h"
 
+#include "search/corpus.h"
 #include "search/findings/case.h"
 #include "util/clock.h"
 #include "util/files.h"
 #include "util/text.h"
 
-#include <dirent.h>
 #include <stdarg.h>
-#include <unistd.h>
 
 enum { MOST_NOTES = 100 };
 
@@ -124,39 +123,21 @@ bool ledger_close(struct campaign *campaign, struct error *error) {
     return written;
 }
 
-static int is_tape(const struct dirent *entry) {
-    return entry->d_name[0] != '.' && entry->d_type != DT_DIR;
-}
-
 void corpus_load(struct campaign *campaign) {
-    struct dirent **entries = NULL;
-    struct plan plan = {0};
-    int count =
-        campaign->options.corpus ? scandir(campaign->options.corpus, &entries, is_tape, alphasort) : 0;
-    for (int i = 0; i < count; i++) {
-        struct error problem;
-        char *path = text_format("%s/%s", campaign->options.corpus, entries[i]->d_name);
-        if (plan_read(&plan, path, &problem))
-            search_add_seed(campaign->search, &plan);
-        else
-            ledger_note(campaign, "A corpus file was skipped: %.900s.", problem.text);
-        free(path);
-        free(entries[i]);
-    }
-    free((void *)entries);
-    plan_free(&plan);
+    struct corpus corpus = {0};
+    if (campaign->options.corpus)
+        corpus_read(&corpus, campaign->options.corpus);
+    VEC_EACH (tape, &corpus.tapes)
+        search_add_seed(campaign->search, &tape->plan);
+    VEC_EACH (problem, &corpus.problems)
+        ledger_note(campaign, "A corpus file was skipped: %.900s.", *problem);
+    corpus_free(&corpus);
 }
 
 void corpus_add(struct campaign *campaign, const struct plan *plan) {
     struct error problem;
-    if (!campaign->options.corpus || !plan_size(plan))
-        return;
-    char *path =
-        text_format("%s/%016llx.tape", campaign->options.corpus, (unsigned long long)plan_hash(plan));
-    if (access(path, F_OK) != 0 &&
-        !(folder_make(campaign->options.corpus, &problem) && plan_write(plan, path, &problem))) {
+    if (campaign->options.corpus && !corpus_write(campaign->options.corpus, plan, &problem)) {
         ledger_note(campaign, "The corpus was not saved: %.900s.", problem.text);
         campaign->options.corpus = NULL;
     }
-    free(path);
 }

@@ -2,6 +2,7 @@
 
 #include "util/memory.h"
 
+#include <math.h>
 #include <stdarg.h>
 #include <string.h>
 
@@ -97,4 +98,12 @@ void text_print_inert(FILE *out, const char *text) {
         else
             at += fwrite(at, 1, length, out) == length ? length : (size_t)(end - at);
     }
+}
+
+bool text_parse_seconds(const char *text, double *seconds) {
+    char *unit;
+    *seconds = strtod(text, &unit);
+    *seconds *= *unit == 'h' ? 3600 : *unit == 'm' ? 60 : 1;
+    return unit != text && (!*unit || (strchr("smh", *unit) && !unit[1])) && isfinite(*seconds) &&
+           *seconds > 0;
 }

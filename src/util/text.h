@@ -14,6 +14,9 @@ bool text_equals(const char *text, const char *other);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
 
+// A time above 0, which may end in s, m or h.
+bool text_parse_seconds(const char *text, double *seconds);
+
 // The bytes as valid UTF-8, with U+FFFD for each NUL or invalid byte.
 char *text_valid_utf8(const char *bytes, size_t size);
 // The text as one word of a shell command.

@@ -97,6 +97,10 @@ bool target_check(struct target *target, struct error *error) {
     return interpreter_find(target, error);
 }
 
+long target_default_memory(long jobs) {
+    return sysconf(_SC_PHYS_PAGES) / ((1 << 20) / sysconf(_SC_PAGESIZE)) * 3 / 4 / jobs;
+}
+
 static void append_word(char **text, const char *word) {
     char *quoted = text_shell_word(word);
     text_append(text, "%s%s", *text ? " " : "", quoted);

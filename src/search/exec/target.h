@@ -41,6 +41,8 @@ void target_free(struct target *target);
 void target_set_file(struct target *target, const char *operand);
 // Fills in defaults, finds the interpreter, and checks that all that the target names exists.
 bool target_check(struct target *target, struct error *error);
+// In MiB, for each of this many runs at a time.
+long target_default_memory(long jobs);
 // The command that would run it without Jostle, for the user to read. The caller frees it.
 char *target_describe(const struct target *target);
 

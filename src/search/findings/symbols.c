@@ -87,6 +87,12 @@ const char *symbols_build_id(struct symbols *symbols, const char *path) {
     return open_binary(symbols, path)->build_id;
 }
 
+struct Dwarf *symbols_dwarf(struct symbols *symbols, const char *path) {
+    Dwfl_Module *module = open_binary(symbols, path)->module;
+    Dwarf_Addr bias;
+    return module ? dwfl_module_getdwarf(module, &bias) : NULL;
+}
+
 // Of several names for one address, the public and short one comes last.
 static int by_address(const void *left, const void *right) {
     const struct symbol *first = left, *second = right;

@@ -21,6 +21,8 @@ void symbols_complete(struct symbols *symbols, struct stack *stack);
 // Adds the functions of this name to the aims. Returns how many.
 size_t symbols_aim(struct symbols *symbols, const struct raw_module *module, const char *function,
                    struct aims *aims);
+// The file's debug information, or NULL. Borrowed.
+struct Dwarf *symbols_dwarf(struct symbols *symbols, const char *path);
 // In hex, or "" if the file has none or cannot be read. Borrowed.
 const char *symbols_build_id(struct symbols *symbols, const char *path);
 
