@@ -6,6 +6,9 @@ jostle_embed(jostle_report report_page_style ${CMAKE_CURRENT_SOURCE_DIR}/report/
 jostle_part(tape)
 jostle_part(search jostle_tape jostle_triage PkgConfig::LIBDW m)
 
+find_library(LIBYAML NAMES libyaml.a yaml REQUIRED)
+jostle_part(nightly jostle_report jostle_search ${LIBYAML})
+
 add_subdirectory(runtime)
 
 add_library(jostle-instrument STATIC instrument/callbacks.c)
@@ -17,6 +20,6 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/jostle ${JOSTLE_LIB_DIR}/python/jo
 
 file(GLOB commands CONFIGURE_DEPENDS cli/*.c)
 add_executable(jostle ${commands})
-target_link_libraries(jostle PRIVATE jostle_report jostle_search jostle_triage jostle_util)
+target_link_libraries(jostle PRIVATE jostle_nightly jostle_report jostle_search jostle_triage jostle_util)
 add_dependencies(jostle jostle-runtime jostle-instrument)
 set_target_properties(jostle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOSTLE_BIN_DIR})

@@ -11,6 +11,7 @@
     ROW(explain, "tell how a saved case fails")                                \
     ROW(triage, "read pasted crash reports, and say how to reproduce them")    \
     ROW(report, "write findings as HTML, SARIF, JUnit XML or Markdown")        \
+    ROW(nightly, "search a project's targets, and fail only on what is new")   \
     ROW(flags, "print compiler and linker settings for an instrumented build") \
     ROW(doctor, "check what works with this machine and interpreter")
 

@@ -31,6 +31,8 @@ const char *target_label(const json_t *stored);
 char *findings_tally(const struct groups *groups);
 // "2 campaigns, 1,412 runs in 3 min", which the caller frees; NULL when there is no campaign.
 char *campaigns_tally(const struct report *report);
+// "120 of 150 lines (80.0%)", which the caller frees; NULL when there is no line coverage.
+char *lines_tally(const struct report *report);
 
 void html_write(FILE *out, const struct report *report, const struct groups *groups);
 void sarif_write(FILE *out, const struct report *report, const struct groups *groups);

@@ -115,3 +115,14 @@ char *campaigns_tally(const struct report *report) {
     return text_format("%s, %s in %s", count_text((json_int_t)report->campaigns.count, "campaign").text,
                        count_text(runs, "run").text, duration_text(seconds).text);
 }
+
+char *lines_tally(const struct report *report) {
+    json_int_t hit = 0, lines = 0;
+    for (size_t i = 0; i < json_array_size(report->lines); i++) {
+        hit += json_get_integer(json_array_get(report->lines, i), "hit", 0);
+        lines += json_get_integer(json_array_get(report->lines, i), "lines", 0);
+    }
+    return lines ? text_format("%s of %s (%.1f%%)", count_text(hit, "").text, count_text(lines, "line").text,
+                               100.0 * (double)hit / (double)lines)
+                 : NULL;
+}

@@ -123,6 +123,10 @@ static void put_header(FILE *out, const struct report *report, const struct grou
             campaigns ? campaigns : "");
     free(findings);
     free(campaigns);
+    char *lines = lines_tally(report);
+    if (lines)
+        fprintf(out, "Line coverage: %s.\n\n", lines);
+    free(lines);
     for (size_t index = 0; index < report->warnings.count && index < MOST_LISTED; index++)
         put_span(out, "Skipped: ", report->warnings.items[index], "\n\n");
     if (report->warnings.count > MOST_LISTED)

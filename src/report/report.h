@@ -26,6 +26,7 @@ struct report {
     size_t skipped_cases;
     const char *source_root; // borrowed. Paths in SARIF start here; NULL is the enclosing repository.
     bool without_source;     // Leave out source excerpts.
+    const json_t *lines;     // borrowed. Line coverage: an array of {"file", "hit", "lines"}, or NULL.
     json_t *visited;         // private: the folders already loaded
 };
 

@@ -26,3 +26,4 @@ void html_lanes(FILE *out, const json_t *finding);
 void html_excerpts(const struct page *page, const struct report_item *shown, const struct summary *summary);
 void html_stacks(FILE *out, const json_t *finding, bool compact);
 void html_campaign(const struct page *page, const struct report_item *campaign);
+void html_lines(const struct page *page);

@@ -66,6 +66,7 @@ void html_write(FILE *out, const struct report *report, const struct groups *gro
         fputs("<h2 id=\"campaigns\">Campaigns</h2>\n", out);
     VEC_EACH (campaign, &report->campaigns)
         html_campaign(&page, campaign);
+    html_lines(&page);
     fputs("</main>\n<footer class=\"quiet\">Written by Jostle " JOSTLE_VERSION
           ".</footer>\n</body>\n</html>\n",
           out);

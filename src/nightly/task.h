@@ -1,0 +1,35 @@
+// One job on one shard, as the stages of shard.c share it.
+#pragma once
+
+#include "nightly/shard.h"
+#include "search/campaign.h"
+
+struct task {
+    struct night *night;
+    const struct shard_options *options;
+    const struct job *job;
+    struct target target;
+    char *folder;   // shards/I-of-N/JOB
+    json_t *record; // its part of shard.json
+    double budget;  // in seconds, infinite if only runs limit it
+    long runs;      // 0 for no limit
+
+    const char *progress_path;
+    json_t *progress;
+    double began, last_saved; // `began` is set back by what earlier attempts spent
+    long earlier_runs;
+};
+
+double task_seconds_left(const struct task *task);
+bool task_owns(const struct task *task, const char *name);
+// Notes the time spent, and writes shard.json.
+bool task_save(struct task *task, struct error *error);
+// Runs a campaign on the task's account. Fills in the options that all of them share. The caller frees
+// *campaign whatever the result.
+bool task_campaign(struct task *task, struct target *target, struct campaign_options *options,
+                   struct campaign **campaign, struct error *error);
+
+// In recheck.c. Replays this shard's part of the known cases, and searches around those that pass.
+bool task_recheck(struct task *task, struct error *error);
+// In survey.c. Writes survey.json: what each tape of this shard's part of the corpus reaches.
+bool task_survey(struct task *task, struct error *error);
