@@ -124,7 +124,8 @@ def test_four_shards_with_one_killed_and_resumed_equal_an_unsharded_run(nightly,
     early = jostle("nightly", "merge", "parts", "--json", expect=1).json
     assert not early["complete"] and "3-of-4 has not finished" in early["warnings"][0]
     resumed = nightly("--shard", "3/4", "--out", "parts/3")
-    assert f"{names[0]}.none\n" not in resumed.stderr and f"{names[3]}.none\n" in resumed.stderr
+    begun = resumed.stderr.splitlines()
+    assert f"{names[0]}.none" not in begun and f"{names[3]}.none" in begun
 
     merged = jostle("nightly", "merge", "parts", "--json", expect=1).json
     assert merged["complete"] and not merged["warnings"]
@@ -147,7 +148,9 @@ def test_a_search_that_is_killed_goes_on_with_the_rest_of_its_budget(nightly, tm
                 done = json.loads(progress.read_text())["jobs"].get("bank.none", {}).get("runs", 0)
         victim.kill()
     done = json.loads(progress.read_text())["jobs"]["bank.none"]["runs"]
-    found = {json.loads(case.read_text())["signature"] for case in store.glob("shards/*/*/search/1/*/case.json")}
+    found = {
+        json.loads(case.read_text())["signature"] for case in store.glob("shards/*/*/search/1/*/case.json")
+    }
     resumed = nightly("--runs", done + 10)
     assert "bank.none, resumed" in resumed.stderr and "searched  10 runs" in resumed.stderr
     assert resumed.json["jobs"][0]["runs"] == done + 10
@@ -308,7 +311,16 @@ def test_bad_arguments(nightly, tmp_path, args, message):
 
 
 def test_the_projects_own_config_runs_a_twin_and_covers_its_source(tmp_path):
-    command = [ROOT / "scripts/nightly", "--only", "deep-teardown.none", "--runs", "3", "--jobs", "1", "--json"]
+    command = [
+        ROOT / "scripts/nightly",
+        "--only",
+        "deep-teardown.none",
+        "--runs",
+        "3",
+        "--jobs",
+        "1",
+        "--json",
+    ]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     lines = {file["file"]: file for file in json.loads(done.stdout)["lines"]}

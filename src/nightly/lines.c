@@ -63,8 +63,10 @@ bool executed_add(struct executed *executed, const struct target *target, const 
     struct executed_binary *binary = binary_of(executed, target, channel, instruction);
     if (!binary || !binary->path)
         return false;
-    if (!tally_add(&binary->seen, instruction->place.offset))
+    if (!tally_add(&binary->seen, instruction->place.offset)) {
         VEC_PUSH(&binary->offsets, instruction->place.offset);
+        executed->count++;
+    }
     return true;
 }
 

@@ -15,6 +15,7 @@ struct executed_binary;
 // The instructions that ran in the target's own binaries. All zeros is empty.
 struct executed {
     VEC(struct executed_binary *) binaries;
+    size_t count; // of distinct instructions
 };
 
 // Notes one instruction of a run made with `explain`. Returns whether it is in the target's own code: the

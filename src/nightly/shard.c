@@ -120,7 +120,6 @@ static bool run_task(struct task *task, struct error *error) {
     if (!json_is_object(json_object_get(task->record, "rechecked")))
         json_object_set_new(task->record, "rechecked", json_object());
     bool works = run_stages(task, error);
-    target_free(&task->target);
     if (drivers_interrupted)
         return task_save(task, error) && fail(error, "interrupted; the same command goes on from here");
     if (works)
@@ -208,7 +207,7 @@ static bool run_jobs(struct night *night, const struct shard_options *options, c
                             .progress = progress};
         task.budget = budget_of(&task);
         bool goes_on = run_task(&task, error);
-        free(task.folder);
+        task_free(&task);
         if (!goes_on)
             return false;
     }

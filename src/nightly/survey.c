@@ -21,6 +21,7 @@ struct survey {
     struct executed executed;
     struct tally by_empty_tape, by_any_tape, by_this_tape;
     json_t *reached; // by this tape and not by the empty one, which is run on every night
+    double deadline;
     bool is_cut_short;
 };
 
@@ -43,27 +44,30 @@ static void take_trace(struct survey *survey, const struct channel *channel) {
     survey->is_cut_short |= result->instruction_count >= MAX_INSTRUCTIONS;
 }
 
-// A new array, or NULL if the tape did not run to its end.
-static json_t *trace(struct survey *survey, const struct plan *plan) {
-    static const enum run_mode modes[] = {MODE_TRACE_INSTRUCTIONS, MODE_TRACE_CONFLICTS};
-    bool is_whole = true;
+static bool run_traced(struct survey *survey, const struct plan *plan, enum run_mode mode) {
+    struct request request = {.mode = mode, .explain = mode == MODE_TRACE_INSTRUCTIONS};
+    struct outcome outcome;
+    struct error ignored;
+    bool is_whole =
+        lab_run(&survey->lab, plan, request, &outcome, &ignored) && outcome.verdict != VERDICT_FAILED;
+    if (is_whole)
+        take_trace(survey, survey->lab.driver->channel);
+    outcome_free(&outcome);
+    return is_whole;
+}
+
+// A new array. NULL if the tape did not run to its end, or if it had to run a new instruction and did not.
+static json_t *trace(struct survey *survey, const struct plan *plan, bool needs_new_code) {
+    size_t known = survey->executed.count;
     survey->reached = json_array();
     tally_clear(&survey->by_this_tape);
-    for (size_t i = 0; is_whole && i < COUNT_OF(modes); i++) {
-        struct outcome outcome;
-        struct error ignored;
-        struct request request = {.mode = modes[i], .explain = modes[i] == MODE_TRACE_INSTRUCTIONS};
-        is_whole =
-            lab_run(&survey->lab, plan, request, &outcome, &ignored) && outcome.verdict != VERDICT_FAILED;
-        if (is_whole)
-            take_trace(survey, survey->lab.driver->channel);
-        if (is_whole && survey->lab.driver->channel->result.thread_count < 2)
-            i++; // One thread has no conflicts.
-        outcome_free(&outcome);
-    }
-    if (!is_whole)
-        json_decref(survey->reached);
-    return is_whole ? survey->reached : NULL;
+    if (run_traced(survey, plan, MODE_TRACE_INSTRUCTIONS) &&
+        (!needs_new_code || survey->executed.count > known) &&
+        (survey->lab.driver->channel->result.thread_count < 2 ||
+         run_traced(survey, plan, MODE_TRACE_CONFLICTS)))
+        return survey->reached;
+    json_decref(survey->reached);
+    return NULL;
 }
 
 static bool adds_to(struct tally *known, const json_t *features) {
@@ -81,32 +85,49 @@ static bool is_ours(const struct task *task, const char *kept, const char *name)
     return !is_kept || task_owns(task, name);
 }
 
+static bool is_late(const struct survey *survey) {
+    return drivers_interrupted || clock_seconds() > survey->deadline;
+}
+
+// Adds the tape to the corpus if it runs an instruction that no other did.
+static void try_first(struct survey *survey, const struct plan *plan, const char *folder, json_t *tapes) {
+    // Where none of the target's own code runs, no tape can add any.
+    json_t *features = is_late(survey) || !survey->executed.count ? NULL : trace(survey, plan, true);
+    struct error only_a_tape_is_lost;
+    char *name = corpus_name(plan);
+    if (features && corpus_write(folder, plan, &only_a_tape_is_lost))
+        json_object_set(tapes, name, features);
+    json_decref(features);
+    free(name);
+}
+
 static json_t *trace_corpus(struct task *task, struct survey *survey, json_t *notes) {
     char *own = text_format("%s/corpus", task->folder), *kept = store_corpus(task->night, task->job);
     struct corpus corpus = {0};
     corpus_read(&corpus, own);
-    json_t *tapes = json_object(), *features = trace(survey, &(struct plan){0});
+    json_t *tapes = json_object(), *features = trace(survey, &(struct plan){0}, false);
     adds_to(&survey->by_empty_tape, features);
     json_decref(features);
-    double deadline = clock_seconds() + fmax(task_seconds_left(task), task->budget * LEAST_PART);
-    json_int_t left_out = 0;
+    survey->deadline = clock_seconds() + fmax(task_seconds_left(task), task->budget * LEAST_PART);
     VEC_EACH (tape, &corpus.tapes) {
-        if (!is_ours(task, kept, tape->name))
-            continue;
-        bool is_late = drivers_interrupted || clock_seconds() > deadline;
-        left_out += is_late;
-        if (is_late || !(features = trace(survey, &tape->plan)))
+        if (!is_ours(task, kept, tape->name) || is_late(survey) ||
+            !(features = trace(survey, &tape->plan, false)))
             continue;
         if (!adds_to(&survey->by_any_tape, features)) // Simpler tapes, which are listed, reach all of it.
             json_array_clear(features);
         json_object_set_new(tapes, tape->name, features);
     }
-    if (left_out)
+    VEC_EACH (plan, &task->first_faults)
+        try_first(survey, plan, own, tapes);
+    VEC_EACH (plan, &task->first_switches)
+        try_first(survey, plan, own, tapes);
+    if (is_late(survey))
         json_array_append_new(notes,
-                              json_string("Time ran out before every tape was traced. The rest stay in "
-                                          "the corpus, and their lines are not counted."));
-    fprintf(task->night->out, "  traced    %zu of %s\n", json_object_size(tapes),
-            count_text((json_int_t)json_object_size(tapes) + left_out, "tape").text);
+                              json_string("Time ran out before every tape was traced, so the corpus may not "
+                                          "be minimal, and some lines that ran may be shown as missed."));
+    fprintf(task->night->out, "  traced    %s%s\n",
+            count_text((json_int_t)json_object_size(tapes), "tape").text,
+            is_late(survey) ? ", until time ran out" : "");
     corpus_free(&corpus);
     free(own);
     free(kept);

@@ -9,6 +9,20 @@
 #define SAVE_PERIOD 1.0
 #define LONGEST_CAMPAIGN 1e9
 
+enum { MOST_FIRST_FAULTS = 2000, MOST_FIRST_SWITCHES = 100 };
+
+void task_free(struct task *task) {
+    VEC_EACH (plan, &task->first_faults)
+        plan_free(plan);
+    VEC_EACH (plan, &task->first_switches)
+        plan_free(plan);
+    VEC_FREE(&task->first_faults);
+    VEC_FREE(&task->first_switches);
+    tally_free(&task->acted);
+    target_free(&task->target);
+    free(task->folder);
+}
+
 double task_seconds_left(const struct task *task) {
     return task->budget - (clock_seconds() - task->began);
 }
@@ -45,6 +59,24 @@ static void on_finding(const json_t *finding, const char *path, void *context) {
     fflush(task->night->out);
 }
 
+static void on_dull_run(const struct plan *plan, const struct channel *channel, void *context) {
+    struct task *task = context;
+    bool is_first = false, is_fault = plan_levers(plan) & ~LEVER_BIT(LEVER_SCHEDULE);
+    __typeof__(task->first_faults) *firsts = is_fault ? &task->first_faults : &task->first_switches;
+    if (firsts->count == (is_fault ? MOST_FIRST_FAULTS : MOST_FIRST_SWITCHES))
+        return;
+    for (uint32_t i = 0; i < channel->result.applied_count && i < MAX_CHOICES; i++) {
+        const struct applied *applied = &channel->applied[i];
+        if (applied->index < plan->choices.count)
+            is_first |=
+                !tally_add(&task->acted, hash_pair(plan->choices.items[applied->index].kind, applied->site));
+    }
+    if (is_first) {
+        VEC_PUSH(firsts, (struct plan){0});
+        plan_copy(&firsts->items[firsts->count - 1], plan);
+    }
+}
+
 bool task_campaign(struct task *task, struct target *target, struct campaign_options *options,
                    struct campaign **campaign, struct error *error) {
     options->began = clock_seconds();
@@ -52,6 +84,7 @@ bool task_campaign(struct task *task, struct target *target, struct campaign_opt
     options->jobs = task->options->processes;
     options->on_progress = on_progress;
     options->on_finding = on_finding;
+    options->on_dull_run = options->corpus ? on_dull_run : NULL;
     options->context = task;
     task->earlier_runs = (long)(json_get_integer(task->record, "runs", 0) & INT64_MAX / 2);
     *campaign = campaign_create(target, options);

@@ -18,8 +18,14 @@ struct task {
     json_t *progress;
     double began, last_saved; // `began` is set back by what earlier attempts spent
     long earlier_runs;
+
+    // Tapes that were the first to act at some place. The search sees only scheduling points, so it misses an
+    // error path or a retry that has none; the survey looks for those among these.
+    VEC(struct plan) first_faults, first_switches;
+    struct tally acted;
 };
 
+void task_free(struct task *task);
 double task_seconds_left(const struct task *task);
 bool task_owns(const struct task *task, const char *name);
 // Notes the time spent, and writes shard.json.

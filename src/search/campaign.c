@@ -123,6 +123,8 @@ static bool take_run(struct campaign *campaign, struct driver *driver, long *los
             campaign->last_new_run = campaign->summary.runs;
             if (outcome.verdict != VERDICT_FAILED)
                 corpus_add(campaign, &proposal->plan);
+        } else if (outcome.verdict != VERDICT_FAILED && campaign->options.on_dull_run) {
+            campaign->options.on_dull_run(&proposal->plan, driver->channel, campaign->options.context);
         }
         if (outcome.verdict == VERDICT_FAILED)
             works = intake_failure(campaign, driver, proposal, &outcome, error);

@@ -24,6 +24,8 @@ struct campaign_options {
     const struct plan *seed_tape;
     void (*on_progress)(const struct campaign *campaign, void *context);
     void (*on_finding)(const json_t *finding, const char *path, void *context);
+    // For a run that did not fail, and reached nothing that the search counts as new.
+    void (*on_dull_run)(const struct plan *plan, const struct channel *channel, void *context);
     void *context;
 };
 

@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 
 // Of the tape as it will read back, which drops trailing zeros.
-static char *name_of(const struct plan *plan) {
+char *corpus_name(const struct plan *plan) {
     struct plan stored = *plan;
     while (stored.data.count && !stored.data.items[stored.data.count - 1])
         stored.data.count--;
@@ -31,7 +31,7 @@ static void read_tape(struct corpus *corpus, const char *path) {
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return;
     bool is_good = plan_read(&tape.plan, path, &problem);
-    tape.name = name_of(&tape.plan);
+    tape.name = corpus_name(&tape.plan);
     if (is_good && is_hash_name(path_name(path)) && !text_equals(tape.name, path_name(path))) {
         is_good = fail(&problem, "%s is damaged: it is not the tape that was saved under that name", path);
         VEC_PUSH(&corpus->damaged, xstrdup(path));
@@ -84,7 +84,7 @@ void corpus_read(struct corpus *corpus, const char *folder) {
 }
 
 bool corpus_write(const char *folder, const struct plan *plan, struct error *error) {
-    char *name = name_of(plan), *path = text_format("%s/%s", folder, name);
+    char *name = corpus_name(plan), *path = text_format("%s/%s", folder, name);
     bool written = !plan_size(plan) || (folder_make(folder, error) && plan_write(plan, path, error));
     free(name);
     free(path);

@@ -5,7 +5,7 @@
 #include "search/plan.h"
 
 struct corpus_tape {
-    char *name; // the one that corpus_write() gives it
+    char *name; // from corpus_name()
     struct plan plan;
 };
 
@@ -18,6 +18,8 @@ struct corpus {
 
 // Adds the folder's tapes. A folder that is not there is empty.
 void corpus_read(struct corpus *corpus, const char *folder);
+// The name of the tape's file, which the caller frees.
+char *corpus_name(const struct plan *plan);
 // Makes the folder if need be. The empty tape is never stored.
 bool corpus_write(const char *folder, const struct plan *plan, struct error *error);
 void corpus_free(struct corpus *corpus);
