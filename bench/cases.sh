@@ -18,7 +18,7 @@ time_peer() {
     local name=$1 tool=$2 seed=$3 python=$4 workload=$ROOT/targets/cases/$1/workload.py settings packages command
     mapfile -t settings < <(about "$name" '.env | to_entries[] | "\(.key)=\(.value)"')
     case $tool in
-    plain | gated) command=("$python" "$ROOT/bench/peers/stress.py" "$workload" "$tool" "$LIMIT") ;;
+    plain | gated) command=("$python" "$ROOT/bench/peers/loop.py" "$workload" "$tool" "$LIMIT") ;;
     parallel)
         packages=$(packages_for "$python" pytest-run-parallel) || return 0
         command=(PYTHONPATH="$packages" WORKLOAD="$workload" "$python" -m pytest -qx -p no:cacheprovider -c /dev/null

@@ -1,6 +1,6 @@
-"""Runs a workload under frontrun, a bytecode-level explorer. Usage: python explore.py WORKLOAD.py SECONDS SEED
+"""Runs a workload under frontrun, a bytecode explorer. Usage: python explore.py WORKLOAD.py SECONDS SEED
 
-frontrun wants its threads up front. So the scenario runs as its first thread, and each thread that the scenario
+frontrun wants its threads up front. So the scenario runs as its first thread, and each thread that it
 starts is handed to one of the others.
 """
 

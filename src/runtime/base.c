@@ -41,7 +41,7 @@ bool read_safely(void *to, uintptr_t from, size_t size) {
     long got = SYS(process_vm_readv, SYS(gettid), &local, 1, &remote, 1);
     if (got >= 0 || got == -EFAULT)
         return got == (long)size;
-    int ends[2]; // A sandbox refused the call. A pipe checks the address too.
+    int ends[2] = {-1, -1}; // A sandbox refused the call. A pipe checks the address too.
     if (SYS(pipe2, ends, 0) < 0)
         return false;
     got = SYS(write, ends[1], from, size) == (long)size ? SYS(read, ends[0], to, size) : -1;

@@ -53,7 +53,7 @@ struct allocator {
     ROW(void, _Py_DecRefShared, (object *))
 // clang-format on
 
-#define API_FIELD(result, name, parameters) result(*name) parameters; // NOLINT(bugprone-macro-parentheses)
+#define API_FIELD(result, name, parameters) result(*name) parameters;
 struct python {
     REQUIRED_API(API_FIELD)
     OPTIONAL_API(API_FIELD)

@@ -59,7 +59,9 @@ static struct tally *tally_of(const struct survey *survey, const object *instanc
 static int count_reference(object *instance, void *argument) {
     struct survey *survey = argument;
     struct tally *tally = tally_of(survey, instance);
-    if (instance && !tally->instance && survey->count * 2 < survey->capacity) {
+    if (!instance)
+        return 0;
+    if (!tally->instance && survey->count * 2 < survey->capacity) {
         tally->instance = instance;
         survey->count++;
     }

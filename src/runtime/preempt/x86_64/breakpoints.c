@@ -216,7 +216,9 @@ static bool keep_appointments(struct thread *self, struct breakpoint *breakpoint
     for (size_t i = 0; i < breakpoints.appointment_count; i++) {
         struct appointment *appointment = &breakpoints.appointments[i];
         if (appointment->breakpoint != breakpoint || appointment->choice->thread != self->id ||
-            !appointment->visits_left || --appointment->visits_left)
+            !appointment->visits_left)
+            continue;
+        if (--appointment->visits_left)
             continue;
         self->site = (uint32_t)hash_word(breakpoint->pc);
         play_choice(self, appointment->choice);

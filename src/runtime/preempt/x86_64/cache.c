@@ -235,7 +235,7 @@ static bool grow_blocks(void) {
         return false;
     cache.blocks = blocks;
     cache.block_capacity = capacity;
-    for (size_t i = 0; i < old_capacity; i++)
+    for (size_t i = 0; old && i < old_capacity; i++)
         if (old[i].pc)
             *block_slot(old[i].pc) = old[i];
     return true;
