@@ -253,6 +253,40 @@ def test_a_python_target_gets_its_variables_and_a_broken_job_stops_no_other(nigh
     assert "error" not in check and check["runs"] == 3
 
 
+HARNESS = """\
+#include <stdint.h>
+#include <stdlib.h>
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+    if (size > 1 && data[0] == 'J' && data[1] == 'o' && getenv("BUG"))
+        __builtin_trap();
+    return 0;
+}
+"""
+
+
+def test_a_libfuzzer_harness_gets_the_same_statuses_and_a_minimal_corpus(nightly, jostle, tmp_path, store):
+    (tmp_path / "parse.c").write_text(HARNESS)
+    subprocess.run("clang-19 -g -fsanitize=fuzzer,address parse.c -o parse".split(), cwd=tmp_path, check=True)
+    (tmp_path / "seeds").mkdir()
+    for seed in ("Jx", "Jy", "Jz", "Jo"):
+        (tmp_path / "seeds" / seed).write_text(seed)
+    (tmp_path / "jostle.yaml").write_text(
+        "runs: 1\ntargets:\n  - {name: parse, harness: ./parse, seeds: seeds}\n"
+    )
+    first = nightly(expect=1, env={"BUG": "1"})
+    [finding] = first.json["findings"]
+    assert "LLVMFuzzerTestOneInput" in finding["signature"] and "parse.c:5" in first.stderr
+    kept = [path.read_bytes() for path in (store / "kept/corpus/parse.none").iterdir()]
+    assert len({b"Jx", b"Jy", b"Jz"} & set(kept)) == 1
+    command = jostle("replay", finding["case"], expect=2).stderr.split("run: jostle ")[1].strip()
+    assert command in first.stderr
+    jostle(*command.split(), expect=1, env={"BUG": "1"})
+    shutil.rmtree(tmp_path / "seeds")
+    (tmp_path / "seeds").mkdir()
+    assert statuses(nightly(expect=0, env={"BUG": "1"}).json) == ["known"]
+    assert statuses(nightly(expect=0).json) == ["fixed"]
+
+
 TARGET = "targets:\n  - name: a\n    run: a.py\n"
 
 

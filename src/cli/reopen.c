@@ -1,6 +1,7 @@
 #include "cli/reopen.h"
 
 #include "cli/progress.h"
+#include "report/wording.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -39,6 +40,12 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
     VEC_FREE(&overrides->env);
     if (!is_loaded)
         return false;
+    if (json_is_true(json_object_get(reopened->saved.json, "harness"))) {
+        char *replay = replay_command_of(reopened->saved.json, reopened->saved.folder);
+        fail(error, "this case holds a libFuzzer input and no tape; run: %s", replay);
+        free(replay);
+        return false;
+    }
     override(&target->python, xstrdup(overrides->python));
     override(&target->path, overrides->target ? path_absolute(overrides->target) : NULL);
     override(&target->folder, overrides->folder ? path_absolute(overrides->folder) : NULL);

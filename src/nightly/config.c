@@ -62,12 +62,15 @@ static bool check_target(const struct config *config, const struct settings_bloc
             return config_blame(config, target, KEY_NAME, error);
         }
     size_t forms = 0;
-    for (enum key key = KEY_RUN; key <= KEY_PROGRAM; key++)
+    for (enum key key = KEY_RUN; key <= KEY_HARNESS; key++)
         if (target->of[key].line && forms++)
-            return refuse(config, target, key, "a target takes only one of run, module and program", error);
+            return refuse(config, target, key, "a target takes only one of run, module, program and harness",
+                          error);
     if (!forms)
-        return refuse(config, target, KEY_RUN,
-                      "a target needs `run: FILE.py[:FUNCTION]`, `module: NAME` or `program: PATH`", error);
+        return refuse(
+            config, target, KEY_RUN,
+            "a target needs `run: FILE.py[:FUNCTION]`, `module: NAME`, `program: PATH` or `harness: PATH`",
+            error);
     if (target->of[KEY_FOCUS].words.count > MAX_FOCUS) {
         fail(error, "takes at most %d names", MAX_FOCUS);
         return config_blame(config, target, KEY_FOCUS, error);

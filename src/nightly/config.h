@@ -12,6 +12,7 @@ enum key {
     KEY_RUN,
     KEY_MODULE,
     KEY_PROGRAM,
+    KEY_HARNESS,
     KEY_ARGS,
     KEY_WEIGHT,
     KEY_SEEDS,

@@ -23,6 +23,7 @@ static const struct {
     [KEY_RUN] = {"run", SHAPE_TEXT, IN_TARGET},
     [KEY_MODULE] = {"module", SHAPE_TEXT, IN_TARGET},
     [KEY_PROGRAM] = {"program", SHAPE_TEXT, IN_TARGET},
+    [KEY_HARNESS] = {"harness", SHAPE_TEXT, IN_TARGET},
     [KEY_ARGS] = {"args", SHAPE_LIST, IN_TARGET},
     [KEY_WEIGHT] = {"weight", SHAPE_COUNT, IN_TARGET},
     [KEY_SEEDS] = {"seeds", SHAPE_TEXT, IN_TARGET},

@@ -43,7 +43,7 @@ static char *expand(const struct job *job, const char *text, struct error *error
 }
 
 bool job_check_variables(const struct config *config, const struct job *job, struct error *error) {
-    static const enum key expanded[] = {KEY_RUN,   KEY_MODULE, KEY_PROGRAM, KEY_ARGS,
+    static const enum key expanded[] = {KEY_RUN,   KEY_MODULE, KEY_PROGRAM, KEY_HARNESS, KEY_ARGS,
                                         KEY_SEEDS, KEY_PYTHON, KEY_FOCUS,   KEY_ENV};
     for (size_t i = 0; i < COUNT_OF(expanded); i++)
         VEC_EACH (word, &job->settings->of[expanded[i]].words) {
@@ -122,7 +122,9 @@ bool job_names_levers(const struct job *job) {
 
 static enum key name_target(const struct job *job, struct target *target) {
     const struct setting *of = job->settings->of;
-    enum key key = of[KEY_RUN].line ? KEY_RUN : of[KEY_MODULE].line ? KEY_MODULE : KEY_PROGRAM;
+    enum key key = KEY_RUN;
+    while (!of[key].line)
+        key++;
     char *operand = text_of(job, key);
     if (key == KEY_RUN) {
         target_set_file(target, operand);
@@ -143,7 +145,7 @@ static bool make_target(const struct config *config, const struct job *job, long
     add_words(&target->args, job, KEY_ARGS);
     add_words(&target->focus, job, KEY_FOCUS);
     add_words(&target->env, job, KEY_ENV);
-    target->python = key == KEY_PROGRAM ? NULL : text_of(job, KEY_PYTHON);
+    target->python = target->form == FORM_PROGRAM ? NULL : text_of(job, KEY_PYTHON);
     target->sanitizer = job->sanitizer;
     target->leaks = of[KEY_LEAKS].number > 0;
     target->run_timeout = of[KEY_RUN_TIMEOUT].number;

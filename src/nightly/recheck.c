@@ -1,5 +1,5 @@
 // Known cases, against tonight's build. One that still fails is saved again, as any other finding is.
-#include "nightly/task.h"
+#include "nightly/libfuzzer.h"
 
 #include "search/findings/confirm.h"
 #include "search/window.h"
@@ -79,18 +79,21 @@ static bool search_around(struct task *task, const struct saved_case *saved, str
 
 static bool recheck(struct task *task, struct saved_case *saved, double seconds, struct error *error) {
     char *out = text_format("%s/recheck/%s", task->folder, path_name(saved->folder));
-    const char *verdict = RECHECK_UNPROVEN;
-    struct target target;
+    bool is_harness = job_is_harness(task->job);
+    const char *verdict = is_harness && json_get_integer(json_object_get(saved->json, "replays"), "failed", 0)
+                              ? RECHECK_SAFE
+                              : RECHECK_UNPROVEN;
+    struct target target = {0};
     bool fails = false;
-    bool works = target_for(task, saved, &target, error) && replay(task, saved, &target, out, &fails, error);
-    if (works && !fails && !case_history(saved, "cleared_by"))
+    bool works = is_harness ? harness_recheck(task, saved, out, &fails, error)
+                            : target_for(task, saved, &target, error) &&
+                                  replay(task, saved, &target, out, &fails, error);
+    if (works && !fails && !is_harness && !case_history(saved, "cleared_by"))
         works = search_around(task, saved, &target, out, seconds, &verdict, error);
     if (works) {
         json_object_set_new(json_object_get(task->record, "rechecked"), case_signature(saved),
                             json_string(fails ? "fails" : verdict));
-        fputs(fails ? "  replays   " : "  passes    ", task->night->out);
-        text_print_inert(task->night->out, case_signature(saved));
-        fputc('\n', task->night->out);
+        task_say(task, fails ? "replays" : "passes", case_signature(saved));
     }
     target_free(&target);
     free(out);

@@ -1,7 +1,7 @@
 #include "nightly/shard.h"
 
 #include "nightly/job.h"
-#include "nightly/task.h"
+#include "nightly/libfuzzer.h"
 #include "report/wording.h"
 #include "search/corpus.h"
 #include "search/exec/driver.h"
@@ -107,6 +107,8 @@ static bool run_stages(struct task *task, struct error *error) {
     if (!is_built || !job_target(config, task->job, task->options->processes, &task->target, error))
         return false;
     task->target.seed = (uint64_t)json_get_integer(task->progress, "seed", 0);
+    if (job_is_harness(task->job))
+        return task_recheck(task, error) && harness_search(task, error) && harness_survey(task, error);
     return task_recheck(task, error) &&
            (is_set(task->record, "searched") || (search(task, error) && mark(task, "searched", error))) &&
            task_survey(task, error);

@@ -1,6 +1,7 @@
 // New, known, suppressed or fixed. A kept case records the shard that first found it and the one that cleared
 // it, and what tonight's own shards wrote there is ignored. So a merge that is killed or repeated cannot turn
 // a new finding into a known one.
+#include "nightly/inputs.h"
 #include "nightly/merging.h"
 
 #include "util/text.h"
@@ -114,6 +115,11 @@ static char *keep(struct merge *merge, const struct sighting *seen, struct error
     struct error optional;
     char *path = case_save(out, seen->saved.json, &seen->saved.target, &seen->saved.plan,
                            plan_read(&original, first, &optional) ? &original : &seen->saved.plan, error);
+    char *input = text_format("%s/" CASE_INPUT, seen->saved.folder);
+    if (path && json_object_get(seen->saved.json, "harness") &&
+        !input_copy(input, path, CASE_INPUT, &optional))
+        night_warn(merge->night, "%s, so %s cannot be replayed", optional.text, path);
+    free(input);
     plan_free(&original);
     free(first);
     free(out);
@@ -167,7 +173,8 @@ static bool sort_quiet(struct sorter *sorter, const struct sighting *kept, struc
     }
     if (!find(&sorter->tonight, NULL, signature))
         add_to_report(merge, kept, saved->folder, "fixed",
-                      text_equals(verdict, RECHECK_SAFE)
+                      json_object_get(saved->json, "harness") ? "its input no longer fails this way"
+                      : text_equals(verdict, RECHECK_SAFE)
                           ? "its window was searched, and nothing failed"
                           : "it no longer fails this way, but its window was not shown to be safe");
     json_object_set_new(saved->json, "nightly",

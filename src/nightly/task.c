@@ -50,13 +50,16 @@ static void on_progress(const struct campaign *campaign, void *context) {
         task_save(task, &reported_at_the_end);
 }
 
-static void on_finding(const json_t *finding, const char *path, void *context) {
-    const struct task *task = context;
-    (void)path;
-    fputs("  found     ", task->night->out);
-    text_print_inert(task->night->out, json_get_text(finding, "signature", ""));
+void task_say(const struct task *task, const char *label, const char *text) {
+    fprintf(task->night->out, "  %-9s ", label);
+    text_print_inert(task->night->out, text);
     fputc('\n', task->night->out);
     fflush(task->night->out);
+}
+
+static void on_finding(const json_t *finding, const char *path, void *context) {
+    (void)path;
+    task_say(context, "found", json_get_text(finding, "signature", ""));
 }
 
 static void on_dull_run(const struct plan *plan, const struct channel *channel, void *context) {

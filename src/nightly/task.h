@@ -28,6 +28,8 @@ struct task {
 void task_free(struct task *task);
 double task_seconds_left(const struct task *task);
 bool task_owns(const struct task *task, const char *name);
+// Prints a line of progress.
+void task_say(const struct task *task, const char *label, const char *text);
 // Notes the time spent, and writes shard.json.
 bool task_save(struct task *task, struct error *error);
 // Runs a campaign on the task's account. Fills in the options that all of them share. The caller frees

@@ -244,13 +244,25 @@ static char *word_blame(const json_t *blame) {
     return line_of(module ? module : whose);
 }
 
-static char *word_replay(const char *case_path) {
-    char *operand = text_format("%s%s", case_path[0] == '-' ? "./" : "", case_path);
-    char *word = text_shell_word(operand), *printable = escape_line(word);
-    char *command = text_format("jostle replay %s", printable);
-    free(operand);
+static void append_word(char **command, const char *before, const char *text) {
+    char *word = text_shell_word(text), *printable = escape_line(word);
+    text_append(command, "%s%s", before, printable);
     free(word);
     free(printable);
+}
+
+char *replay_command_of(const json_t *finding, const char *case_path) {
+    const json_t *target = json_object_get(finding, "target"), *args = json_object_get(target, "args");
+    bool is_harness = json_is_true(json_object_get(finding, "harness"));
+    char *command = NULL, *operand = text_format("%s%s%s", case_path[0] == '-' ? "./" : "", case_path,
+                                                 is_harness ? "/input" : "");
+    append_word(&command, "jostle replay ", operand);
+    if (is_harness)
+        append_word(&command, " --harness ", json_get_text(target, "path", ""));
+    for (size_t i = 0; is_harness && i < json_array_size(args); i++)
+        if (json_is_string(json_array_get(args, i)))
+            append_word(&command, i ? " " : " -- ", json_string_value(json_array_get(args, i)));
+    free(operand);
     return command;
 }
 
@@ -294,7 +306,7 @@ void summary_make(const json_t *finding, const char *case_path, struct summary *
         .needs = word_needs(finding, stress_only),
         .memory = word_memory(json_object_get(finding, "memory")),
         .blame = word_blame(json_object_get(finding, "blame")),
-        .replay = case_path && !stress_only ? word_replay(case_path) : NULL,
+        .replay = case_path && !stress_only ? replay_command_of(finding, case_path) : NULL,
         .stress_only = stress_only,
         .site = site,
     };

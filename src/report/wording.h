@@ -35,6 +35,9 @@ extern const char STRESS_ONLY_WARNING[];
 void summary_make(const json_t *finding, const char *case_path, struct summary *summary);
 void summary_free(struct summary *summary);
 
+// One printable line, which the caller frees.
+char *replay_command_of(const json_t *finding, const char *case_path);
+
 // From a row of a case's story, or from one of its choices.
 struct story_row story_row_make(const json_t *stored);
 void story_row_free(struct story_row *row);
