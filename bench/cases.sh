@@ -7,7 +7,7 @@ TOOLS=(jostle plain gated parallel frontrun)
 packages_for() {
     local python=$1 folder
     shift
-    folder=$RESULTS/packages/$("$python" -c 'import sysconfig; print(sysconfig.get_config_var("SOABI"))')-$1
+    folder=$RESULTS/packages/$("$python" -c 'import sysconfig; print(sysconfig.get_config_var("SOABI"))')-${1%%=*}
     [ -d "$folder" ] || "$python" -m pip install -q --only-binary :all: --target "$folder" "$@" >/dev/null 2>&1 || mkdir -p "$folder"
     echo "$folder"
     [ -n "$(ls "$folder")" ]
@@ -20,18 +20,20 @@ time_peer() {
     case $tool in
     plain | gated) command=("$python" "$ROOT/bench/peers/loop.py" "$workload" "$tool" "$LIMIT") ;;
     parallel)
-        packages=$(packages_for "$python" pytest-run-parallel) || return 0
+        packages=$(packages_for "$python" pytest-run-parallel==0.10.0) || return 0
         command=(PYTHONPATH="$packages" WORKLOAD="$workload" "$python" -m pytest -qx -p no:cacheprovider -c /dev/null
-            --parallel-threads="$(nproc)" --iterations=1000000000 "$ROOT/bench/peers/parallel.py")
+            -o faulthandler_timeout=3 -o faulthandler_exit_on_timeout=true
+            --parallel-threads="$(nproc)" --iterations=25 "$ROOT/bench/peers/parallel.py")
         ;;
     frontrun)
-        packages=$(packages_for "$python" frontrun) || return 0
+        packages=$(packages_for "$python" frontrun==0.7.0) || return 0
         command=(PYTHONPATH="$packages" FRONTRUN_ACTIVE=1 "$python" "$ROOT/bench/peers/explore.py" "$workload" "$LIMIT" "$seed")
         ;;
     esac
     local seconds status=0
     seconds=$(timed timeout -s KILL "$LIMIT" env TMPDIR="$SCRATCH" PYTHONDONTWRITEBYTECODE=1 "${settings[@]}" "${command[@]}") || status=$?
     cp "$SCRATCH/log" "$RESULTS/$name-$tool.log"
+    ! grep -qE '^(Import|ModuleNotFound)Error' "$SCRATCH/log" || die "$tool did not start; see $RESULTS/$name-$tool.log"
     [ "$status" -eq 0 ] || [ "$status" -eq 137 ] || echo "$seconds"
 }
 
@@ -109,9 +111,17 @@ bench_cases() {
     plot_cases
 }
 
+# What a reporter would paste: the output, and the failing thread's frames as gdb prints them.
+as_reported() {
+    jq -r '.output, (select(.kind != "exception") |
+        "Program received signal \(if .kind == "deadlock" then "SIGINT" elif .kind == "abort" or .kind == "fatal-error" then "SIGABRT" else "SIGSEGV" end).",
+        (.threads[] | select(.failed) | .native | to_entries[] |
+            "#\(.key)  0x0000555555554000 in \(.value.function // "??") () from \(.value.module)"))' "$1"
+}
+
 # For every real case: how small its tape gets, what its story names, what --match gains, and what verify says.
 bench_explain() {
-    local name lever python workload found case_folder aimed verdicts side
+    local name lever python workload found case_folder unaimed aimed verdicts side
     for name in $(cases_for all); do
         lever=$(about "$name" .lever) python=$(python_for "$name" buggy) workload=$ROOT/targets/cases/$name/workload.py
         local common=(--python "$python" --faults "$lever" --time "$LIMIT")
@@ -120,19 +130,21 @@ bench_explain() {
         [ -n "$case_folder" ] || { echo "$name: not found" && continue; }
         cp -r "$case_folder" "$SCRATCH/$name"
         case_folder=$SCRATCH/$name
-        # What a reporter would paste: the failing thread's frames, as gdb prints them.
-        jq -r '.message, "Program received signal SIGSEGV, Segmentation fault.", (.threads[] | select(.failed) | .native | to_entries[]
-            | "#\(.key)  0x0000555555554000 in \(.value.function // "??") () from \(.value.module)")' "$case_folder/case.json" >"$SCRATCH/report"
-        aimed=$(search "${common[@]}" --seed 1 --match "$SCRATCH/report" "$workload:scenario" | jq '.findings | map(select(.matches))[0].first_run')
+        as_reported "$case_folder/case.json" >"$SCRATCH/report"
+        # With another seed, since the first found this very crash first by definition.
+        unaimed=$(search "${common[@]}" --seed 2 --no-shrink --until "$(jq -r .signature "$case_folder/case.json")" "$workload:scenario" |
+            jq --slurpfile wanted "$case_folder/case.json" '.findings | map(select(.signature == $wanted[0].signature))[0].first_run')
+        aimed=$(search "${common[@]}" --seed 2 --no-shrink --match "$SCRATCH/report" "$workload:scenario" |
+            jq '.findings | map(select(.matches))[0].first_run')
         verdicts=()
         for side in buggy fixed; do
-            verdicts+=("$({ "$JOSTLE" verify --json --runs 300 --out "$SCRATCH/out" --python "$(python_for "$name" $side)" "$case_folder" 2>/dev/null || true; } | jq -r .verdict)")
+            verdicts+=("$({ "$JOSTLE" verify --json --runs 150 --out "$SCRATCH/out" --python "$(python_for "$name" $side)" "$case_folder" 2>/dev/null || true; } | jq -r .verdict)")
         done
-        jq -r --arg name "$name" --arg aimed "$aimed" --arg verdicts "${verdicts[*]}" --argjson found "$found" \
-            '[$name, (.choices | length), ($found.seconds - .first_seconds), .first_run, $aimed, $verdicts,
+        jq -r --arg name "$name" --arg unaimed "$unaimed" --arg aimed "$aimed" --arg verdicts "${verdicts[*]}" --argjson found "$found" \
+            '[$name, (.choices | length), ($found.seconds - .first_seconds), $unaimed, $aimed, $verdicts,
               ([.story[] | (.native // .python).function // empty] | join(" "))] | @tsv' "$case_folder/case.json"
     done | tee "$RESULTS/explain.tsv"
     echo "Columns: case, choices, seconds to shrink and confirm, runs unaimed, runs with --match, verdicts, functions in the story."
     echo "Median seconds: $(cut -f3 "$RESULTS/explain.tsv" | median)." \
-        "Runs with --match over runs without (geometric mean): $(awk -F'\t' '$5 + 0 { print $5 / $4 }' "$RESULTS/explain.tsv" | geometric_mean)"
+        "Runs with --match over runs without (geometric mean): $(awk -F'\t' '$4 + 0 && $5 + 0 { print $5 / $4 }' "$RESULTS/explain.tsv" | geometric_mean)"
 }

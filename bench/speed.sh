@@ -10,7 +10,7 @@ shell_loop() {
 }
 
 bench_speed() {
-    local python rows=$RESULTS/speed.tsv runs=1000 idle=(--strategies "points,pct,walk")
+    local python rows=$RESULTS/speed.tsv runs=${RUNS:-1000} idle=(--strategies "points,pct,walk")
     python=$(python3 -c 'import sys; print(sys.executable)')
     local common=(--python "$python" --runs "$runs" --jobs 1)
     for _ in 1 2 3; do

@@ -3,8 +3,12 @@
 import os
 import runpy
 
+import pytest
+
 scenario = runpy.run_path(os.environ["WORKLOAD"])["scenario"]
 
 
-def test_scenario() -> None:
+# Many short tests, since a failure or a hang is only reported when its test ends.
+@pytest.mark.parametrize("repeat", range(2000))
+def test_scenario(repeat: int) -> None:
     scenario()

@@ -115,7 +115,7 @@ bool arm_has_focus(const struct arm *arm) {
 }
 
 void arm_queue(struct arm *arm, struct lead lead) {
-    lead.cost += (float)random_fraction(arm->random) - (lead.is_aimed ? 8.0F : 0);
+    lead.cost += (float)random_fraction(arm->random) - (lead.is_aimed ? 5.0F : 0);
     leads_push(arm, lead);
 }
 

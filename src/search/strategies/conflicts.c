@@ -33,7 +33,7 @@ static struct lead reversal(struct arm *arm, const struct observation *observati
     struct lead lead = {observation->base,
                         {pause_at_visit(conflict->thread, visit)},
                         (float)cost,
-                        .is_aimed = conflict->flags & ACCESS_AIMED};
+                        .is_aimed = (conflict->flags | conflict->other_flags) & ACCESS_AIMED};
     lead.added[0].other = conflict->other_thread + 1;
     lead.added[0].value = hold_for(arm, observation->base);
     return lead;
