@@ -51,10 +51,16 @@ def is_run() -> int:
 
 def fail(kind: bytes, message: bytes, frames: list[tuple[bytes, bytes, int]], /) -> NoReturn: ...
 def give_up(problem: bytes, /) -> NoReturn: ...
-def heap_state() -> tuple[int, int]:
-    """How much of the heap is live, and the serial of the latest block."""
+def heap_in_use() -> int:
+    """In blocks, or under a sanitizer in bytes."""
 
-def blame_leak(after: int, up_to: int, /) -> None: ...
+def mark_heap() -> None: ...
+def blame_leak() -> None:
+    """Blames the oldest live block from between the last two marks, or lets LSan report."""
+
+def blame_callable(form: int, function: object, /) -> None:
+    """Blames the C code of a built-in function (0), method descriptor (1) or class (2)."""
+
 def end() -> None:
     """Ends the run. Returns only if the interpreter is to finalize."""
 

@@ -4,7 +4,7 @@ add_subdirectory(patterns)
 # compile commands for the linter.
 find_package(Python3 QUIET COMPONENTS Interpreter Development.Module)
 if(Python3_Development.Module_FOUND)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS heap_race/*.c signal_unwind/*.c engine/*.c deep_teardown/*.c)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS heap_race/*.c signal_unwind/*.c engine/*.c deep_teardown/*.c oracles/*.c)
   add_library(specimen_sources OBJECT EXCLUDE_FROM_ALL ${sources})
   target_include_directories(specimen_sources SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
 endif()

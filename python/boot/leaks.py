@@ -26,7 +26,7 @@ def growth_of_memory(body: "Callable[[], object]", gc: "Any") -> "list[int]":
         for _ in range(CALLS):
             body()
         settle(gc)
-        samples[index] = _jostle.heap_state()[0] + sys.getallocatedblocks()
+        samples[index] = _jostle.heap_in_use() + sys.getallocatedblocks()
     return samples
 
 
@@ -52,13 +52,14 @@ def look_for_leaks(body: "Callable[[], object]", gc: "Any") -> None:
     for _ in range(WARM_UP):
         body()
     if grows(growth_of_memory(body, gc)):
-        after = _jostle.heap_state()[1]
+        settle(gc)  # A leaked object must not come from a free list.
+        _jostle.mark_heap()
         body()
-        up_to = _jostle.heap_state()[1]
+        _jostle.mark_heap()
         body()
         settle(gc)
-        _jostle.blame_leak(after, up_to)
+        _jostle.blame_leak()
         _jostle.fail(b"memory-leak", b"each call leaves more memory allocated", [])
     for leaked in leaked_references(body, gc):
-        message = "each call adds references to a {}: {:.80}".format(type(leaked).__name__, repr(leaked))
+        message = "each call adds references to {:.120}".format(repr(leaked))
         _jostle.fail(b"reference-leak", message.encode("utf-8", "replace"), [])

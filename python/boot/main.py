@@ -123,6 +123,8 @@ def fail(error: BaseException) -> "NoReturn":
         if isinstance(error, SystemExit)
         else "exception"
     )
+    if is_bad_return(error):
+        part("blame")["blame_bad_return"](error)
     if kind == "exit":
         flush()
     else:

@@ -172,7 +172,8 @@ static json_t *count_choices(const json_t *finding) {
     const json_t *item;
     json_array_foreach (json_object_get(finding, "choices"), index, item) {
         const char *lever = json_get_text(item, "lever", json_get_text(item, "kind", "other"));
-        json_object_set_new(counts, lever, json_integer(json_get_integer(counts, lever, 0) + 1));
+        if (!text_equals(lever, "heap")) // It only lets the oracle see more.
+            json_object_set_new(counts, lever, json_integer(json_get_integer(counts, lever, 0) + 1));
     }
     json_array_foreach (json_object_get(finding, "faults"), index, item)
         if (json_is_string(item) && !json_object_get(counts, json_string_value(item)))

@@ -41,6 +41,11 @@ bool intake_failure(struct campaign *campaign, struct driver *driver, const stru
 // Saves the doubtful findings.
 bool intake_finish(struct campaign *campaign, struct error *error);
 
+bool intake_has_published(const struct campaign *campaign, const char *signature);
+
+// In harm.c. Looks for a schedule on which this race, first seen on `plan`, does damage.
+void harm_search(struct campaign *parent, const struct outcome *race, const struct plan *plan);
+
 // In baseline.c. Runs the empty tape, sets the limits and levers from it, and creates the search.
 bool baseline_run(struct campaign *campaign, struct error *error);
 

@@ -51,7 +51,7 @@ static bool publish(struct campaign *campaign, json_t *finding, const struct pla
     return true;
 }
 
-static bool is_published(const struct campaign *campaign, const char *signature) {
+bool intake_has_published(const struct campaign *campaign, const char *signature) {
     for (size_t i = 0; i < json_array_size(campaign->summary.findings); i++)
         if (text_equals(json_get_text(json_array_get(campaign->summary.findings, i), "signature", NULL),
                         signature))
@@ -112,7 +112,7 @@ static bool examine(struct campaign *campaign, struct lab *lab, const struct pla
     plan_copy(&plan, original);
     confirm_sharpen(lab, &plan, &signature, outcome->report.kind);
     json_t *finding = NULL;
-    if (!is_published(campaign, signature)) {
+    if (!intake_has_published(campaign, signature)) {
         struct shrink_budget budget = {campaign->options.skip_shrinking || is_slow ? 0 : SHRINK_RUNS,
                                        SHRINK_SECONDS};
         finding = confirm(lab, &plan, signature, budget, is_slow ? SLOW_REPLAYS : CONFIRMING_REPLAYS);
@@ -125,6 +125,8 @@ static bool examine(struct campaign *campaign, struct lab *lab, const struct pla
             continue;
         works = publish(campaign, with_first_sight(finding, sight), &plan, original, error);
         json_decref(finding);
+        if (works && text_equals(outcome->report.kind, "data-race"))
+            harm_search(campaign, outcome, &plan);
     } else if (finding && !kind_is_ordinary(outcome->report.kind) && !is_slow) {
         hold_back(campaign, with_first_sight(finding, sight), &plan, original);
     } else if (finding) { // An exception that comes and goes on one tape has its cause outside the run.
@@ -144,7 +146,7 @@ bool intake_failure(struct campaign *campaign, struct driver *driver, const stru
         search_add_seed(campaign->search, &proposal->plan);
         return true;
     }
-    if (is_published(campaign, outcome->signature) ||
+    if (intake_has_published(campaign, outcome->signature) ||
         tally_add(&campaign->attempts, hash_text(outcome->signature) + is_stress) >=
             (is_stress ? 1 : MOST_ATTEMPTS))
         return true;
@@ -170,7 +172,7 @@ bool intake_finish(struct campaign *campaign, struct error *error) {
     bool has_sure = json_array_size(campaign->summary.findings), has_stress = false;
     VEC_EACH (held, &campaign->doubtful) {
         bool is_stress = !replay_count(held->finding, "failed");
-        if (is_published(campaign, json_get_text(held->finding, "signature", "")))
+        if (intake_has_published(campaign, json_get_text(held->finding, "signature", "")))
             continue;
         if ((has_sure && (is_stress || !campaign->options.keep_going)) || (is_stress && has_stress))
             ledger_note(campaign, "Also seen, but not replayable: %s.",

@@ -39,7 +39,8 @@ enum fork_point { FORK_AFTER_IMPORT, FORK_BEFORE_IMPORT, FORK_AT_START };
 // Written by the supervisor before the driver starts.
 struct settings {
     uint8_t form, fork_point;
-    bool in_place; // one run, in the driver itself, for a debugger
+    bool in_place;        // one run, in the driver itself, for a debugger
+    bool tolerates_races; // TSan reports no data race
     uint32_t levers;
     uint64_t seed;  // of getrandom
     int64_t epoch;  // of the wall clock, in seconds
@@ -184,7 +185,14 @@ enum wait_kind {
     WAIT_KERNEL,
     WAIT_KIND_COUNT
 };
-enum stack_role { STACK_THREAD, STACK_CHOICE, STACK_ALLOCATED, STACK_FREED, STACK_TRACEBACK };
+enum stack_role {
+    STACK_THREAD,
+    STACK_CHOICE,
+    STACK_ALLOCATED,
+    STACK_FREED,
+    STACK_TRACEBACK,
+    STACK_CULPRIT, // one frame: the code at fault, when it is on no thread's stack
+};
 
 struct python_frame {
     char function[80], file[224];
@@ -238,8 +246,8 @@ struct result {
     bool bounded_recursion; // the interpreter was counting the frames that overflowed the stack
     bool native_handler;    // the target handles a signal in its own C code
     uint32_t excuses, warnings;
-    uint64_t steps, handled_signals;
-    uint64_t schedule_hash; // of every point in order: equal for equal runs
+    uint64_t steps, handled_signals, native_signals; // the last: those with a handler in C
+    uint64_t schedule_hash;                          // of every point in order: equal for equal runs
     uint32_t thread_count, data_used, collections, finalized;
     uint32_t event_count, conflict_count, instruction_count, stretch_count, applied_count, stack_count,
         module_count;

@@ -62,7 +62,10 @@ bool signals_have_handler(int number) {
 static void publish_handler(int number) {
     const struct module *module = module_at((uintptr_t)signals.actions[number].sa_handler);
     runtime.result->handled_signals |= SIGNAL_BIT(number);
-    runtime.result->native_handler |= module && module->id != runtime.channel->abilities.interpreter_module;
+    if (module && module->id != runtime.channel->abilities.interpreter_module) {
+        runtime.result->native_handler = true;
+        runtime.result->native_signals |= SIGNAL_BIT(number);
+    }
 }
 
 void signals_begin_run(void) {

@@ -281,6 +281,21 @@ void heap_blame_fault(const ucontext_t *context, uintptr_t address, bool wild) {
     }
 }
 
+bool heap_blame_freed(const void *address) {
+    enum { MOST_PREHEADERS = 2 };
+    for (int back = 1; back <= 1 + MOST_PREHEADERS; back++) {
+        const struct header *header = (const struct header *)address - back;
+        if ((const char *)header < heap.region || (const char *)address >= heap.next)
+            return false;
+        if (header->seal != seal_of(header))
+            continue;
+        if (header->state != LIVE)
+            block_blame(header->serial, header->size, -1);
+        return header->state != LIVE;
+    }
+    return false;
+}
+
 uint64_t heap_live_blocks(void) {
     return heap.live;
 }

@@ -7,7 +7,7 @@ enum table { SLOT, CALLBACK, GRANULE_LIST };
 
 // One pool slot, one callback, or the list of the slots that start in one granule.
 struct entry {
-    uintptr_t key;
+    uintptr_t key, promised_at;
     size_t size;
     unsigned long ticket;
     uint32_t position; // in the index
@@ -152,6 +152,7 @@ EXPORT void jostle_once_expect(const void *key) {
     if (callback) {
         callback->live = true;
         callback->owed_in_run = runtime.running;
+        callback->promised_at = CALLER - 1;
         remember(&callback->began);
     }
     runtime_leave(self);
@@ -184,8 +185,10 @@ void annotations_check_at_end(void) {
     if (scheduler.runnable > 1 || scheduler.timed_waits || runtime.result->excuses)
         return;
     for (size_t i = 0; i < books.count; i++)
-        if (books.entries[i].table == CALLBACK && books.entries[i].live && books.entries[i].owed_in_run)
+        if (books.entries[i].table == CALLBACK && books.entries[i].live && books.entries[i].owed_in_run) {
+            failure_blame(books.entries[i].promised_at);
             report(&books.entries[i], "callback-never-fired", "the run ended with a callback still owed");
+        }
 }
 
 void annotations_forget(void) {

@@ -24,6 +24,11 @@ struct raw_stack *failure_new_stack(enum stack_role role) {
     return stack;
 }
 
+void failure_blame(uintptr_t code) {
+    struct raw_stack *stack = failure_new_stack(STACK_CULPRIT);
+    stack->native[stack->native_count++] = code;
+}
+
 void failure_capture(struct raw_stack *stack, const ucontext_t *context) {
     stack->thread = this_thread ? (uint16_t)this_thread->id : 0;
     stack->native_count = unwind_native(stack->native, MAX_NATIVE_FRAMES,

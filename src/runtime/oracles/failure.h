@@ -18,3 +18,5 @@ void failure_record_stack(enum stack_role role, unsigned index);
 void failure_capture(struct raw_stack *stack, const ucontext_t *context);
 // A new, empty stack of the result. Past the limit it is a scratch one.
 struct raw_stack *failure_new_stack(enum stack_role role);
+// Before a failure: names the code at fault, when it has already returned.
+void failure_blame(uintptr_t code);

@@ -1,5 +1,6 @@
 #include "runtime/oracles/handlers.h"
 
+#include "runtime/faults/signals.h"
 #include "runtime/oracles/failure.h"
 #include "runtime/oracles/unwind.h"
 
@@ -9,14 +10,14 @@
 void handlers_report(struct thread *self, const char *function) {
     if (!(runtime.channel->settings.levers & LEVER_BIT(LEVER_SIGNAL)))
         return;
-    uint64_t frames[64];
     runtime_enter(self);
-    uint32_t depth, count = unwind_native(frames, LENGTH_OF(frames), LENGTH_OF(frames), NULL, &depth);
-    for (uint32_t i = 1; i < count; i++)
-        if (frames[i] & FRAME_INTERRUPTED)
-            failure_here("signal-unsafe-call",
-                         "the handler of signal %ld calls %s, which is not async-signal-safe",
-                         (long)self->handler_signal, function);
+    if (unwind_is_in_handler()) {
+        // After a tail call the handler has no frame.
+        failure_blame((uintptr_t)signals_target_action(self->handler_signal)->sa_handler);
+        failure_here("signal-unsafe-call",
+                     "the handler of signal %ld calls %s, which is not async-signal-safe",
+                     (long)self->handler_signal, function);
+    }
     self->handler_signal = 0; // The handler left by longjmp.
     runtime_leave(self);
 }

@@ -78,3 +78,18 @@ bool unwind_passes_through(uintptr_t function, const ucontext_t *start) {
             return true;
     return false;
 }
+
+static _Unwind_Reason_Code visit_for_signal(struct _Unwind_Context *context, void *interrupted) {
+    _Unwind_GetIPInfo(context, interrupted);
+    return *(int *)interrupted ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+static void look_for_signal(void *interrupted) {
+    _Unwind_Backtrace(visit_for_signal, interrupted);
+}
+
+bool unwind_is_in_handler(void) {
+    int interrupted = 0;
+    guarded(look_for_signal, &interrupted);
+    return interrupted;
+}

@@ -14,3 +14,5 @@ uint32_t unwind_native(uint64_t *frames, uint32_t capacity, uint32_t most, const
                        uint32_t *depth);
 // Whether one of the first few frames of the interrupted code belongs to the function.
 bool unwind_passes_through(uintptr_t function, const ucontext_t *start);
+// Whether the kernel's frame of a signal is on the caller's stack.
+bool unwind_is_in_handler(void);

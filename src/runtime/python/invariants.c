@@ -1,11 +1,12 @@
 // The collector's invariants, checked as each collection starts. Debug builds of CPython assert the same.
+#include "runtime/heap/heap.h"
 #include "runtime/oracles/failure.h"
 #include "runtime/oracles/unwind.h"
 #include "runtime/python/api.h"
 
 #include <sys/mman.h>
 
-enum { TRAVERSE_SLOT = 184, MOST_OBJECTS = 1 << 20 };
+enum { DEALLOC_SLOT = 48, TRAVERSE_SLOT = 184, BASE_SLOT = 256, MOST_OBJECTS = 1 << 20 };
 
 struct tally {
     object *instance;
@@ -33,18 +34,37 @@ static ssize_t references_of(const object *instance) {
     return py.version >= 0x030E ? FIELD(uint32_t, instance, 0) : FIELD(ssize_t, instance, 0);
 }
 
+// The function that an extension put in this slot of the type or of a base, or 0.
+static uintptr_t extension_slot(const object *type, size_t slot) {
+    for (; type; type = FIELD(object *, type, BASE_SLOT)) {
+        uintptr_t function = FIELD(uintptr_t, type, slot);
+        if (function && (function < py.module->start || function >= py.module->end))
+            return function;
+    }
+    return 0;
+}
+
+static _Noreturn void report_dying(const object *instance) {
+    uintptr_t dealloc = extension_slot(type_of(instance), DEALLOC_SLOT);
+    if (dealloc)
+        failure_blame(dealloc);
+    failure_here("gc-freed-while-tracked", "a %s that is being destroyed is still tracked by the collector",
+                 type_name_of(instance));
+}
+
 static void check_lists(void *argument) {
     struct survey *survey = argument;
     EACH_NODE (node, survey) {
         const object *instance = (const object *)(node + survey->head_size);
+        if (heap_blame_freed(node) || heap_blame_freed(neighbour(node, 0)))
+            failure_here("gc-freed-while-tracked",
+                         "an object was freed while the collector still tracked it");
         if (neighbour(neighbour(node, 0), 1) != node || neighbour(neighbour(node, 1), 0) != node)
             failure_here(
                 "gc-list-corrupt",
                 "the collector's list of objects is broken: one was tracked twice, or freed while tracked");
         if (references_of(instance) <= 0)
-            failure_here("gc-freed-while-tracked",
-                         "a %s that is being destroyed is still tracked by the collector",
-                         type_name_of(instance));
+            report_dying(instance);
         survey->count++;
     }
 }
@@ -75,22 +95,12 @@ typedef int traverse_function(const object *, int (*)(object *, void *), void *)
 
 // CPython's own types are trusted, which keeps this cheap. Its frames also report references that they only
 // borrow.
-static bool is_extension_type(const object *type) {
-    enum { BASE_SLOT = 256 };
-    for (; type; type = FIELD(object *, type, BASE_SLOT)) {
-        uintptr_t traverse = FIELD(uintptr_t, type, TRAVERSE_SLOT);
-        if (traverse && (traverse < py.module->start || traverse >= py.module->end))
-            return true;
-    }
-    return false;
-}
-
 static void check_traversals(struct survey *survey) {
     survey->capacity = 4 * (survey->count < MOST_OBJECTS ? survey->count : MOST_OBJECTS) + 1021;
     survey->count = 0;
     EACH_NODE (node, survey) {
         survey->holder = (const object *)(node + survey->head_size);
-        if (!is_extension_type(type_of(survey->holder)))
+        if (!extension_slot(type_of(survey->holder), TRAVERSE_SLOT))
             continue;
         if (!survey->tallies &&
             !(survey->tallies = reserve_pages(survey->capacity * sizeof *survey->tallies)))

@@ -10,7 +10,7 @@
 
 enum { TAKES_TUPLE = 1, FILE_INPUT = 257, SLOT_INTERPRETERS = 3, SLOT_GIL = 4 };
 
-extern const char boot_main[], boot_loading[], boot_finalizers[], boot_stress[], boot_leaks[];
+extern const char boot_main[], boot_loading[], boot_finalizers[], boot_stress[], boot_leaks[], boot_blame[];
 
 #define NONE py.Py_BuildValue("")
 #define FUNCTION(name) \
@@ -27,7 +27,8 @@ FUNCTION(part) {
     static const char *const parts[][2] = {{"loading", boot_loading},
                                            {"finalizers", boot_finalizers},
                                            {"stress", boot_stress},
-                                           {"leaks", boot_leaks}};
+                                           {"leaks", boot_leaks},
+                                           {"blame", boot_blame}};
     const char *name, *source = NULL;
     if (!py.PyArg_ParseTuple(arguments, "s", &name))
         return NULL;
@@ -181,19 +182,41 @@ FUNCTION(give_up) {
     return NULL;
 }
 
-FUNCTION(heap_state) {
+FUNCTION(heap_in_use) {
     extern size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
     uint64_t live = __sanitizer_get_current_allocated_bytes ? __sanitizer_get_current_allocated_bytes()
                                                             : heap_live_blocks();
-    return py.Py_BuildValue("(KK)", (unsigned long long)live, (unsigned long long)heap_latest_serial());
+    return py.Py_BuildValue("K", (unsigned long long)live);
+}
+
+// Kept here, since as Python objects they would be among the survivors.
+static uint64_t heap_marks[2];
+
+FUNCTION(mark_heap) {
+    heap_marks[0] = heap_marks[1];
+    heap_marks[1] = heap_latest_serial();
+    return NONE;
+}
+
+FUNCTION(blame_callable) {
+    enum { FUNCTION_FORM, METHOD_FORM, CLASS_FORM, METHOD_SLOT = 24, INIT_SLOT = 280, NEW_SLOT = 296 };
+    int form;
+    object *callable;
+    if (!py.PyArg_ParseTuple(arguments, "iO", &form, &callable))
+        return NULL;
+    const char *body = (char *)callable + py.header_size;
+    if (form == CLASS_FORM) {
+        uintptr_t init = FIELD(uintptr_t, body, INIT_SLOT);
+        failure_blame(module_at(init) != py.module ? init : FIELD(uintptr_t, body, NEW_SLOT));
+    } else { // a PyMethodDef: the name, then the function
+        failure_blame(FIELD(uintptr_t *, body, form == METHOD_FORM ? METHOD_SLOT : 0)[1]);
+    }
+    return NONE;
 }
 
 FUNCTION(blame_leak) {
     extern int __lsan_do_recoverable_leak_check(void) __attribute__((weak));
-    unsigned long long after, up_to;
-    if (!py.PyArg_ParseTuple(arguments, "KK", &after, &up_to))
-        return NULL;
-    heap_blame_survivor(after, up_to);
+    heap_blame_survivor(heap_marks[0], heap_marks[1]);
     runtime_enter(this_thread);
     if (__lsan_do_recoverable_leak_check)
         __lsan_do_recoverable_leak_check();
@@ -241,7 +264,9 @@ static struct method methods[] = {
     ROW(is_run),
     ROW(fail),
     ROW(give_up),
-    ROW(heap_state),
+    ROW(heap_in_use),
+    ROW(mark_heap),
+    ROW(blame_callable),
     ROW(blame_leak),
     ROW(end),
     ROW(frames_learn),

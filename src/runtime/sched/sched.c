@@ -2,6 +2,7 @@
 
 #include "runtime/faults/signals.h"
 #include "runtime/oracles/failure.h"
+#include "runtime/oracles/races.h"
 #include "runtime/play.h"
 #include "runtime/preempt/preempt.h"
 #include "runtime/python/python.h"
@@ -161,6 +162,7 @@ static void hand_turn(struct thread *from, struct thread *to, enum stretch_end e
     note_concurrency(to);
     if (to != from) {
         record_switch(from, end);
+        races_on_switch_out();
         from->passed_over_since = scheduler.now;
         scheduler.progress++;
         scheduler.running = to;
@@ -208,6 +210,7 @@ void sched_park(struct thread *self) {
     }
     self->parked = self->watching = false;
     snapshot_await_leaver();
+    races_on_switch_in();
     errno = saved_errno;
 }
 

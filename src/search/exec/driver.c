@@ -40,6 +40,7 @@ static void write_settings(struct driver *driver) {
     struct settings *settings = &driver->channel->settings;
     *settings = (struct settings){.form = (uint8_t)target->form,
                                   .fork_point = (uint8_t)target->fork_point,
+                                  .tolerates_races = target->tolerates_races,
                                   .levers = target->levers,
                                   .seed = target->seed,
                                   .epoch = target->epoch,

@@ -21,9 +21,13 @@ enum { MEMORY_FD = 198, SOCKET_FD = 199 };
     "abort_on_error=1:halt_on_error=1:symbolize=0:color=never:use_sigaltstack=0:handle_segv=0:handle_" \
     "sigbus=0:"                                                                                        \
     "handle_sigfpe=0:handle_sigill=0:handle_abort=0:allocator_may_return_null=1:"
-#define ADDRESS_OPTIONS \
-    "verify_asan_link_order=0:detect_stack_use_after_return=0:leak_check_at_exit=0:quarantine_size_mb=32:"
-#define THREAD_OPTIONS "report_signal_unsafe=0:report_thread_leaks=0:detect_deadlocks=0:atexit_sleep_ms=0:"
+#define ADDRESS_OPTIONS                                                                                    \
+    "verify_asan_link_order=0:detect_stack_use_after_return=0:leak_check_at_exit=0:quarantine_size_mb=32:" \
+    "max_free_fill_size=4096:free_fill_byte=221:" // An uninstrumented interpreter reads the poison.
+// TSan's own frames leave out the folder of each binary.
+#define THREAD_OPTIONS                         \
+    "stack_trace_format='    #%n %p (%m+%o)':" \
+    "report_signal_unsafe=0:report_thread_leaks=0:detect_deadlocks=0:atexit_sleep_ms=0:"
 
 bool launch_can_fix_addresses(void) {
     int before = personality(0xFFFFFFFF);

@@ -137,7 +137,7 @@ static void words_from_json(struct words *words, const json_t *list) {
 }
 
 json_t *target_to_json(const struct target *target) {
-    return json_pack("{so ss so so so so so ss so so so sI sI si sb sI sf sI}", "label",
+    return json_pack("{so ss so so so so so ss so so so sI sI si sb sb sI sf sI}", "label",
                      json_text(target->label), "form", form_names[target->form], "path",
                      json_text(target->path), "function", json_text(target->function), "args",
                      words_to_json(&target->args), "python", json_text(target->python), "folder",
@@ -145,8 +145,8 @@ json_t *target_to_json(const struct target *target) {
                      words_to_json(&target->env), "focus", words_to_json(&target->focus), "levers",
                      levers_to_json(target->levers), "seed", (json_int_t)target->seed, "epoch",
                      (json_int_t)target->epoch, "fork_point", target->fork_point, "leaks", target->leaks,
-                     "step_limit", (json_int_t)target->step_limit, "run_timeout", target->run_timeout,
-                     "memory_limit", (json_int_t)target->memory_limit);
+                     "tolerates_races", target->tolerates_races, "step_limit", (json_int_t)target->step_limit,
+                     "run_timeout", target->run_timeout, "memory_limit", (json_int_t)target->memory_limit);
 }
 
 bool target_from_json(struct target *target, const json_t *json, struct error *error) {
@@ -162,6 +162,7 @@ bool target_from_json(struct target *target, const json_t *json, struct error *e
         .fork_point =
             (enum fork_point)((uint64_t)json_get_integer(json, "fork_point", 0) % (FORK_AT_START + 1)),
         .leaks = json_is_true(json_object_get(json, "leaks")),
+        .tolerates_races = json_is_true(json_object_get(json, "tolerates_races")),
         .step_limit = (uint64_t)json_get_integer(json, "step_limit", 0),
         .run_timeout = json_get_number(json, "run_timeout", 0),
         .memory_limit = (long)json_get_integer(json, "memory_limit", 0),

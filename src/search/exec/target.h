@@ -28,6 +28,7 @@ struct target {
     int64_t epoch;
     enum fork_point fork_point;
     bool leaks;
+    bool tolerates_races; // TSan reports no data race, so that a run can go on to the harm
     uint64_t step_limit;
     double run_timeout;
     long memory_limit; // in MiB

@@ -1,7 +1,7 @@
 #include "search/findings/describe.h"
 
+#include "search/findings/blame.h"
 #include "triage/stack_json.h"
-#include "util/files.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -191,49 +191,6 @@ static json_t *timeline_json(const struct channel *channel) {
     return list;
 }
 
-static bool is_cpython(const struct channel *channel, const char *path) {
-    for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES; i++)
-        if (channel->modules[i].id == channel->abilities.interpreter_module &&
-            strncmp(channel->modules[i].path, path, sizeof channel->modules[i].path) == 0)
-            return true;
-    return strstr(path, "/lib-dynload/");
-}
-
-// A crash inside CPython belongs to the extension that called it, unless Python code ran in between.
-static json_t *blame_json(const struct scene *scene, const struct target *target) {
-    const struct crash_report *report = &scene->outcome->report;
-    const struct stack *stack = report->native.count ? &report->native : &report->allocated;
-    struct recursion recursion = {stack_first_that_matters(stack), stack->count, 1};
-    if (text_equals(report->kind, "stack-overflow"))
-        stack_find_recursion(stack, &recursion);
-    const char *blamed = NULL;
-    for (size_t i = recursion.start; i < stack->count && i < recursion.start + recursion.length; i++) {
-        const struct frame *frame = &stack->items[i];
-        if (frame->signal || (blamed && frame_runs_python(frame)))
-            break;
-        if (!frame->module || !frame_matters(frame))
-            continue;
-        blamed = !blamed || !is_cpython(scene->channel, frame->module) ? frame->module : blamed;
-        if (!is_cpython(scene->channel, blamed))
-            break;
-    }
-    bool is_python_hang =
-        blamed && kind_is_hang(report->kind) && report->python.count &&
-        !strstr(scene->outcome->signature,
-                stack->items[recursion.start].function ? stack->items[recursion.start].function : "?") &&
-        is_cpython(scene->channel, blamed);
-    if (text_equals(report->kind, "bad-error-return") || text_equals(report->kind, "reference-leak"))
-        return json_null(); // The function at fault has already returned.
-    if (!blamed || is_python_hang)
-        return json_pack("{so ss}", "module", json_text(path_name(target->path)), "owner", "target");
-    bool is_installed = strstr(blamed, "-packages/") || strstr(blamed, "/lib/lib") ||
-                        text_starts_with(blamed, "/usr/") || text_starts_with(blamed, "/lib");
-    return json_pack("{so ss}", "module", json_text(path_name(blamed)), "owner",
-                     is_cpython(scene->channel, blamed) ? "cpython"
-                     : is_installed                     ? "library"
-                                                        : "target");
-}
-
 json_t *describe_failure(const struct driver *driver, const struct plan *plan, const struct outcome *outcome,
                          struct symbols *symbols) {
     const struct channel *channel = driver->channel;
@@ -244,7 +201,7 @@ json_t *describe_failure(const struct driver *driver, const struct plan *plan, c
     json_t *finding =
         json_pack("{so so so so so}", "kind", json_text(outcome->report.kind), "signature",
                   json_text(outcome->signature), "message", json_text(outcome->report.message), "faults",
-                  levers_to_json(plan_levers(plan)), "blame", blame_json(&scene, driver->target));
+                  levers_to_json(plan_levers(plan)), "blame", blame_json(driver, plan, outcome, symbols));
     json_object_set_new(finding, "choices", choices_json(&scene));
     json_object_set_new(finding, "threads", threads_json(&scene));
     json_object_set_new(finding, "memory", memory_json(&scene));

@@ -148,6 +148,12 @@ static void read_output(struct crash_report *report, const char *output, struct 
     if (chosen && (is_sanitizer || text_equals(report->kind, "abort"))) {
         replace(&report->kind, xstrdup(chosen->kind));
         replace(&report->message, xstrdup(chosen->message ? chosen->message : report->message));
+        if (strstr(report->message, "already tracked")) // CPython makes this check itself.
+            replace(&report->kind, xstrdup("gc-tracked-twice"));
+        // Addresses and process numbers tell the reader nothing.
+        char *detail = is_sanitizer ? strstr(report->message, " on address 0x") : NULL;
+        if (detail || (is_sanitizer && (detail = strstr(report->message, " (pid="))))
+            *detail = '\0';
         struct stack *from[] = {&chosen->allocated, &chosen->freed, &chosen->other, &chosen->native};
         struct stack *to[] = {&report->allocated, &report->freed, &report->other, &report->native};
         for (size_t i = 0; is_sanitizer && i < COUNT_OF(from); i++) {
@@ -246,6 +252,17 @@ static const char *excuse_overflow(const struct crash_report *report, const stru
                                      : NULL;
 }
 
+static char *sign(const struct crash_report *report, const struct channel *channel, struct symbols *symbols) {
+    const struct raw_stack *raw = channel_stack(channel, STACK_CULPRIT, -1);
+    if (!raw)
+        return text_ends_with(report->kind, "-leak") ? xstrdup(report->kind) : signature_for(report);
+    struct stack culprit = {0};
+    symbols_resolve_stack(symbols, channel, raw, SIZE_MAX, &culprit);
+    char *signature = signature_of(report->kind, &culprit);
+    stack_free(&culprit);
+    return signature;
+}
+
 void outcome_judge(struct outcome *outcome, const struct driver *driver, struct symbols *symbols) {
     const struct channel *channel = driver->channel;
     struct crash_report *report = &outcome->report;
@@ -280,8 +297,6 @@ void outcome_judge(struct outcome *outcome, const struct driver *driver, struct 
         outcome->note = excuse_overflow(report, &channel->result);
     }
     outcome->verdict = outcome->note ? VERDICT_EXCUSED : VERDICT_FAILED;
-    outcome->signature = outcome->note                           ? NULL
-                         : text_ends_with(report->kind, "-leak") ? xstrdup(report->kind)
-                                                                 : signature_for(report);
+    outcome->signature = outcome->note ? NULL : sign(report, channel, symbols);
     free(output);
 }

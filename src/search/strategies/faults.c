@@ -63,6 +63,15 @@ static void learn_alloc(struct arm *arm, const struct observation *observation) 
     }
 }
 
+// Python's own handler only sets a flag, so a signal with a handler in C is the better one to send.
+static uint16_t pick_native_signal(struct arm *arm, uint64_t signals) {
+    for (uint64_t skipped = random_below(arm->random, (uint64_t)__builtin_popcountll(signals)); skipped;
+         skipped--)
+        signals &= signals - 1;
+    return (uint16_t)(signals ? (uint64_t)__builtin_ctzll(signals) + 1
+                              : ANY_SIGNAL + random_below(arm->random, 64));
+}
+
 // A handler written in C runs at once, so it can interrupt any instruction. One written in Python waits for
 // the next check, and there may be several of those between two scheduling points.
 static void queue_instructions(struct arm *arm, const struct observation *observation) {
@@ -81,7 +90,7 @@ static void queue_instructions(struct arm *arm, const struct observation *observ
         cost += channel->result.native_handler ? 0 : 3;
         for (size_t nth = 0; nth < (is_interpreter ? 1 : COUNT_OF(visits)); nth++) {
             struct choice choice = {CHOICE_SIGNAL, instruction->thread,
-                                    (uint16_t)(ANY_SIGNAL + random_below(arm->random, 64)),
+                                    pick_native_signal(arm, channel->result.native_signals),
                                     .step = visits[nth], .place = instruction->place};
             arm_queue(arm, (struct lead){observation->base,
                                          {choice},
@@ -96,6 +105,12 @@ static void learn_signal(struct arm *arm, const struct observation *observation)
     if (result->handled_signals && arm_abilities(arm)->can_preempt && is_baseline(observation))
         arm_queue(arm,
                   (struct lead){.mode = MODE_TRACE_INSTRUCTIONS, .cost = result->native_handler ? -9 : 6});
+    // An unsafe call in a handler shows wherever the signal arrives, and by the last point it is installed.
+    for (uint64_t left = is_baseline(observation) && observation->event_count ? result->native_signals : 0;
+         left; left &= left - 1)
+        arm_queue_at(arm, observation, &observation->events[observation->event_count - 1],
+                     (struct choice){.kind = CHOICE_SIGNAL, .value = (uint16_t)(__builtin_ctzll(left) + 1)},
+                     -4);
     queue_instructions(arm, observation);
     for (size_t i = observation->first_new; result->handled_signals && i < observation->event_count; i++) {
         const struct event *event = &observation->events[i];
