@@ -43,6 +43,10 @@ function(own_harness name specimen)
   endforeach()
 endfunction()
 
+# The build for OSS-Fuzz compiles this for each of a user's workloads. Here it serves the tests and the linter.
+jostle_add_harness(harness-python-function python_function.c PYTHON EXCLUDE_FROM_ALL)
+target_compile_definitions(harness-python-function PRIVATE MODULE="workload" FUNCTION="scenario")
+
 own_harness(allocator heap_race/heap.c)
 own_harness(gc-tracking heap_race/*)
 # The engine has two bugs. Each harness keeps one.
@@ -51,4 +55,8 @@ own_harness(engine-callbacks engine/* FIXED_HANDLE)
 own_harness(graph-teardown deep_teardown/*)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   own_harness(signal-sampling signal_unwind/*)
+endif()
+
+if(JOSTLE_BUILD_TESTS)
+  jostle_add_harness(harness-oracles ${PROJECT_SOURCE_DIR}/tests/harnesses/oracles.c PYTHON EXCLUDE_FROM_ALL)
 endif()

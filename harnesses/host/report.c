@@ -66,7 +66,7 @@ static uintptr_t frame_at(const struct raw_stack *stack, uint32_t index) {
 static const struct raw_stack *main_stack(void) {
     const struct raw_stack *best = NULL;
     int heaviest = -1;
-    EACH_STACK(stack) {
+    EACH_STACK (stack) {
         int weight = 16 * stack->failed + 8 * (stack->holds_gil && stack->wait != WAIT_JOIN) +
                      4 * (stack->holder >= 0 && stack->wait != WAIT_JOIN && stack->wait != WAIT_GIL) +
                      2 * (stack->wait != WAIT_JOIN && stack->wait != WAIT_GIL);
@@ -116,11 +116,20 @@ static const char *excuse(const struct result *result, const struct raw_stack *s
                                      : NULL;
 }
 
+// Every abort has the same frames on top, and would be taken for the same bug.
+static bool is_aborting(const struct module *module, const char *names) {
+    return text_is(runtime.result->kind, "abort") &&
+           ((module && module->is_system) || text_find(names, "FatalError") ||
+            (module && module->id == runtime.channel->abilities.interpreter_module &&
+             text_has_prefix(names, "in fatal_error")));
+}
+
 static void print_native(const struct raw_stack *stack) {
     uint32_t end = stack->native_count;
     long shown = 0;
-    for (uint32_t i = 0; stack->depth == stack->native_count && i < stack->native_count; i++)
-        end = is_runtime_code(frame_at(stack, i)) ? i : end; // Below the last of ours is libFuzzer.
+    if (stack->role == STACK_THREAD && stack->depth == stack->native_count)
+        while (end && !is_runtime_code(frame_at(stack, end - 1))) // Below the last of ours is libFuzzer.
+            end--;
     for (uint32_t i = 0; i < end && shown < SHOWN_FRAMES; i++) {
         static char names[8192];
         uintptr_t pc = frame_at(stack, i);
@@ -130,6 +139,8 @@ static void print_native(const struct raw_stack *stack) {
         fill_bytes(names, 0, sizeof names);
         if (__sanitizer_symbolize_pc) // It takes a return address, and gives a string for each inlined frame.
             __sanitizer_symbolize_pc((void *)(pc + 1), "%F %L", names, sizeof names - 2);
+        if (stack->failed && !shown && is_aborting(module, names))
+            continue;
         if (!text_has_prefix(names, "in "))
             text_compose(names, sizeof names, " (%s+%#lx)", module ? module->path : "<unknown module>",
                          module ? pc - module->bias : pc);
@@ -192,20 +203,25 @@ void report_failure(void) {
     }
     jostle_harness_failed();
     print_heading(result);
-    EACH_STACK(stack)
-    traceback = stack->role == STACK_TRACEBACK ? stack : traceback;
+    EACH_STACK (stack)
+        if (stack->role == STACK_CULPRIT) { // First, so that it names the bug.
+            print_native(stack);
+            say("It came to light at:");
+        }
+    EACH_STACK (stack)
+        traceback = stack->role == STACK_TRACEBACK ? stack : traceback;
     if (traceback) {
         print_traceback(traceback);
     } else if (first) {
         print_native(first);
         print_python(first);
     }
-    EACH_STACK(stack)
-    if (stack != first && stack->role == STACK_THREAD) {
-        say("Thread T%ld:", (long)stack->thread);
-        print_native(stack);
-        print_python(stack);
-    }
+    EACH_STACK (stack)
+        if (stack != first && stack->role == STACK_THREAD) {
+            say("Thread T%ld:", (long)stack->thread);
+            print_native(stack);
+            print_python(stack);
+        }
     operations_print();
     say("SUMMARY: JostleSanitizer: %s in thread T%ld", result->kind, first ? (long)first->thread : 0);
     if (!progress.in_run)

@@ -31,8 +31,7 @@ EXPORT void __asan_on_error(void) {
 }
 
 EXPORT void __ubsan_on_report(void) {
-    scheduler.watcher = NULL;
-    operations_print();
+    before_report();
 }
 
 EXPORT void __tsan_on_report(void *report) {

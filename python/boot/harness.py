@@ -1,5 +1,8 @@
 """The interpreter's part in a libFuzzer harness, where many runs share it. `boot` is main.py's namespace."""
 
+import posix
+import sys
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -9,6 +12,9 @@ finalizers: "dict[str, Any]" = {}
 
 def start(boot: "dict[str, Any]") -> None:
     finalizers.update(boot["prepare"]()[2])
+    carried = sys.prefix + "/packages"  # where a build for OSS-Fuzz puts the user's
+    if posix.access(carried, posix.R_OK):
+        sys.path.insert(0, carried)
 
 
 def end_setup(boot: "dict[str, Any]") -> None:

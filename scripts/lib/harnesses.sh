@@ -28,3 +28,15 @@ build_named_harness() {
     done
     [ -z "$name" ] || build_harnesses "$name$twin-$sanitizer"
 }
+
+# ClusterFuzz's stack parser, in $BUILD/clusterfuzz, without the cloud libraries that the rest of it needs.
+need_clusterfuzz_parser() {
+    local folder=$BUILD/clusterfuzz pip=("$BUILD/venv/bin/pip" install -q --disable-pip-version-check --upgrade)
+    need_python_tools
+    (
+        flock 9
+        [ ! -f "$folder/.ready" ] || exit 0
+        "${pip[@]}" --target "$folder" protobuf==3.20.3 pyyaml==6.0.2 requests==2.32.3 six==1.17.0 &&
+            "${pip[@]}" --target "$folder" --no-deps clusterfuzz==2.6.0 && touch "$folder/.ready"
+    ) 9>"$BUILD/clusterfuzz.lock" >&2 || die "could not install ClusterFuzz's stack parser"
+}

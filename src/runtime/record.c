@@ -39,11 +39,15 @@ bool aims_at(const struct module *module, uintptr_t address) {
     return false;
 }
 
+static uint32_t *cache_entry(uint32_t site) {
+    return &runtime.channel->site_cache[site / (CACHED_BITS + 1) % SITE_CACHE_SIZE];
+}
+
 // Unwinding is slow, so it is done once for each site in a whole campaign.
 unsigned record_relevance(const struct thread *self) {
     if (!log.wants_relevance)
         return 0;
-    uint32_t *cached = &runtime.channel->site_cache[(self->site >> 3) % SITE_CACHE_SIZE];
+    uint32_t *cached = cache_entry(self->site);
     if ((*cached ^ self->site) & ~(uint32_t)CACHED_BITS) {
         uint64_t frames[48];
         uint32_t found = 0, depth,
@@ -82,8 +86,7 @@ static unsigned flags_of(const struct thread *self, struct python_spot spot) {
 static void note_direct_focus(uint32_t site, uintptr_t caller) {
     const struct module *module = module_at(caller);
     if (module && module->in_focus && !is_runtime_code(caller))
-        runtime.channel->site_cache[(site >> 2) % SITE_CACHE_SIZE] =
-            (site & ~(uint32_t)CACHED_BITS) | CACHED_FOCUS;
+        *cache_entry(site) = (site & ~(uint32_t)CACHED_BITS) | CACHED_FOCUS | CACHED_EXTENSION;
 }
 
 void record_point(struct thread *self, enum point_kind kind, uintptr_t caller) {

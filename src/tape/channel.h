@@ -225,7 +225,7 @@ enum excuse {
     EXCUSE_SIGNAL = 4,
     EXCUSE_TIMEOUT = 8,
     EXCUSE_FINALIZER = 16,
-    EXCUSE_LOST_EXCEPTION = 32, // CPython itself drops an exception when it cannot allocate while raising it.
+    EXCUSE_LOST_EXCEPTION = 64, // CPython itself drops an exception when it cannot allocate while raising it.
     EXCUSE_ARGUMENTS = 32,      // Generated arguments may ask for an endless wait or a huge block.
     EXCUSE_USED = 1 << 8,       // An exception was in fact let pass.
 };

@@ -1,0 +1,62 @@
+# shellcheck shell=bash
+# Shared by the builds for OSS-Fuzz and ClusterFuzzLite, which set CC, CXX, CFLAGS, CXXFLAGS,
+# LIB_FUZZING_ENGINE, SANITIZER, OUT and WORK. PYTHON names the interpreter that the targets carry.
+
+JOSTLE=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+PYTHON=${PYTHON:-/usr/bin/python3}
+: "${CC:?}" "${CXX:?}" "${LIB_FUZZING_ENGINE:?}" "${OUT:?}" "${WORK:?}" "${SANITIZER:?}"
+JOSTLE_WORK=$WORK/jostle-$SANITIZER
+# An RPATH, unlike a RUNPATH, also serves the libraries that Python loads.
+# shellcheck disable=SC2016
+FIND_OWN_LIBRARIES='-Wl,--disable-new-dtags,-rpath,$ORIGIN/python/lib'
+
+die() {
+    echo "jostle: $*" >&2
+    exit 2
+}
+
+python_setting() {
+    "$PYTHON" -c 'import sys, sysconfig as s; print(s.get_paths().get(sys.argv[1]) or s.get_config_var(sys.argv[1]))' "$1"
+}
+
+[ "$SANITIZER" != memory ] || die "MemorySanitizer needs all code instrumented, and this Python is not"
+LIBPYTHON=$(python_setting LIBDIR)/$(python_setting INSTSONAME)
+[[ $LIBPYTHON == *.so* && -f $LIBPYTHON ]] || die "$PYTHON has no shared libpython; install python3-dev, or set PYTHON"
+
+# build_jostle TARGET...
+build_jostle() {
+    # -w: a warning of a newer compiler must not stop the build.
+    cmake -S "$JOSTLE" -B "$JOSTLE_WORK" -G Ninja -DJOSTLE_BUILD_TESTS=OFF -DCMAKE_BUILD_TYPE=None \
+        -DCMAKE_C_FLAGS="$CFLAGS -w" -DPython3_EXECUTABLE="$PYTHON" -DCMAKE_SKIP_RPATH=ON \
+        -DCMAKE_EXE_LINKER_FLAGS="$FIND_OWN_LIBRARIES"
+    cmake --build "$JOSTLE_WORK" --target "$@"
+}
+
+# add_target NAME [SEED_FOLDER]: the files that go beside $OUT/NAME.
+add_target() {
+    printf '[libfuzzer]\ndetect_leaks = 0\n\n[asan]\nallocator_may_return_null = 1\n' >"$OUT/$1.options"
+    rm -f "$OUT/$1_seed_corpus.zip"
+    if [ -d "${2:-}" ]; then
+        "$PYTHON" -m zipfile -c "$OUT/$1_seed_corpus.zip" "$2"/*
+    fi
+}
+
+# Puts the interpreter in $OUT/python, with every library but glibc that anything in $OUT needs.
+carry_python() {
+    local standard home
+    standard=$(python_setting stdlib)
+    home=$OUT/python/lib/$(basename "$standard")
+    mkdir -p "$home"
+    tar -C "$standard" -ch --exclude={test,idlelib,tkinter,turtledemo,ensurepip,site-packages,dist-packages} \
+        --exclude={'config-3*',sitecustomize.py,__pycache__} . | tar -C "$home" -x
+    # A run cannot write there, and would compile each module anew at every start.
+    "$PYTHON" -m compileall -q "$home/encodings" "$home/collections" "$home/importlib" "$home"/*.py
+    cp -L "$LIBPYTHON" "$OUT/python/lib/"
+    find "$OUT" -type f \( -name '*.so*' -o -perm -u+x ! -name '*.*' \) -print0 | { xargs -0 ldd 2>/dev/null || true; } |
+        sed -n 's/.* => \(\/.*\) (0x.*/\1/p' | sort -u | while read -r library; do
+        case $library in
+        "$OUT"/* | */lib[cm].so* | */libpthread.so* | */libdl.so* | */librt.so* | */libutil.so* | */libresolv.so*) ;;
+        *) [ -e "$OUT/python/lib/${library##*/}" ] || cp -L "$library" "$OUT/python/lib/" ;;
+        esac
+    done
+}
