@@ -10,7 +10,7 @@ install_trial() {
     local release=${1%t} pins=(pip)
     [ ! -f "$TRIAL/requirements-$1.txt" ] || mapfile -t pins <"$TRIAL/requirements-$1.txt"
     local abi=${release%.*}
-    environment "$1" "python=$release=*_cp${abi/./}${1#"$release"}" -- --no-compile --only-binary :all: "${pins[@]}"
+    environment "$1" "python=$release=*_cp${abi/./}${1#"$release"}" -- --only-binary :all: "${pins[@]}"
 }
 
 # case_member CASE KEY...: prints one member of a case's case.json, a list with spaces between.

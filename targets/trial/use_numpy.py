@@ -9,7 +9,7 @@ def alone() -> None:
     grid[[0, 2], 1:].sum(axis=0)
     numpy.concatenate([grid, grid]).argsort(axis=0)
     numpy.einsum("ij,kj->ik", grid, grid)
-    numpy.array(["one", "three" * 9], dtype="T").astype("U").tolist()
+    numpy.array(["one", "three" * 9], dtype="T").astype("U50").tolist()
     numpy.array([(1, "a")], dtype=[("id", "i4"), ("name", "U3")]).tolist()
     numpy.array(["2024-02-29"], dtype="M8[D]").astype(str)
 

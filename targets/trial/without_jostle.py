@@ -5,6 +5,7 @@ from CPython's own test hook, one position after another. Races come from many r
 """
 
 import faulthandler
+import gc
 import importlib
 import json
 import os
@@ -69,6 +70,7 @@ def sweep_allocations(workload: Callable[[], object], case: dict) -> str | None:
         finally:
             _testcapi.remove_mem_hooks()
 
+    gc.collect()  # Empties the free lists, which would hide allocations.
     for count in range(MOST_ALLOCATIONS):
         status, output = attempt(lambda count=count: starve(count, count + 1))
         if is_crash(status) and is_same_place(output, case):
@@ -94,6 +96,9 @@ def main() -> int:
     case = json.loads(Path(sys.argv[1], "case.json").read_text())
     target = case["target"]
     workload = getattr(importlib.import_module(Path(target["path"]).stem), target["function"])
+    if case["faults"] not in (["alloc"], ["schedule"]):
+        print("cannot be forced by this script, which only fails allocations and races threads")
+        return 1
     failure = sweep_allocations(workload, case) if "alloc" in case["faults"] else race(workload)
     print("failed " + failure if failure else "did not fail")
     return 0 if failure else 1
