@@ -10,6 +10,8 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
 
+add_subdirectory(programs)
+
 if(CMAKE_C_COMPILER_ID STREQUAL Clang)
   add_subdirectory(fuzz)
 endif()

@@ -14,6 +14,13 @@ __attribute__((constructor)) static void on_load(void) {
     runtime_start();
 }
 
+// A library's constructor may run before ours. Its handler must still find the child detached.
+EXPORT int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void),
+                             void *library) {
+    runtime_watch_forks();
+    return REAL(__register_atfork)(prepare, parent, child, library);
+}
+
 static int wrapped_main(int argc, char **argv, char **environment) {
     (void)environment; // It still lists our own variables.
     extern char **environ;

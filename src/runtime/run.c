@@ -33,8 +33,16 @@ void runtime_detach_child(void) {
 
 // The runtime forks from inside itself, and the target from outside.
 static void detach_unless_ours(void) {
-    if (!this_thread || !this_thread->inside)
+    if (runtime.channel && (!this_thread || !this_thread->inside))
         runtime_detach_child();
+}
+
+void runtime_watch_forks(void) {
+    static bool is_watching;
+    if (is_watching)
+        return;
+    is_watching = true;
+    pthread_atfork(NULL, NULL, detach_unless_ours);
 }
 
 void runtime_start_with(struct channel *channel) {
@@ -45,7 +53,7 @@ void runtime_start_with(struct channel *channel) {
     signals_start();
     channel->abilities.own_heap = heap_is_in_use();
     channel->abilities.can_preempt = preempt_is_supported();
-    pthread_atfork(NULL, NULL, detach_unless_ours);
+    runtime_watch_forks();
 }
 
 void runtime_give_up(const char *problem) {

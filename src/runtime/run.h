@@ -19,3 +19,5 @@ void runtime_serve(void);
 void run_begin(void);
 // The target is done: applies the checks that wait for the end.
 void run_end(void);
+// Has a child of the target detach before any fork handler that is registered later runs in it.
+void runtime_watch_forks(void);

@@ -9,11 +9,18 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 static struct {
     bool tried;
     int socket;
     volatile pid_t run;
+    bool adopts_orphans;
+    size_t open_count;
+    struct {
+        int fd;
+        long offset;
+    } open_files[64];
 } server;
 
 // The target's own children are not to load the runtime. The supervisor puts it first in the list.
@@ -52,10 +59,44 @@ static void say(char word) {
         runtime_give_up("the target closed the descriptor that links it to Jostle");
 }
 
+// What left the run's process group comes to the driver once its parent has died.
+static void end_orphans(void) {
+    char path[64], list[4096];
+    text_compose(path, sizeof path, "/proc/self/task/%ld/children", SYS(getpid));
+    while (server.adopts_orphans && sched_has_children()) {
+        long fd = SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC), size = SYS(read, fd, list, sizeof list);
+        SYS(close, fd);
+        if (size <= 0) // This kernel has no such list, so they are left to the keeper.
+            return;
+        for (long at = 0, pid = 0; at < size; at++) {
+            if (list[at] == ' ' && SYS(kill, pid, SIGKILL) != 0)
+                return;
+            if (list[at] == ' ')
+                SYS(wait4, pid, NULL, __WALL, NULL);
+            pid = list[at] == ' ' ? 0 : pid * 10 + list[at] - '0';
+        }
+    }
+}
+
+// Runs share the files that the imports opened, and each must find them where the imports left them.
+static void note_open_files(void) {
+    for (int fd = STDERR_FILENO + 1; fd < server.socket && server.open_count < LENGTH_OF(server.open_files);
+         fd++) {
+        long offset = SYS(lseek, fd, 0, SEEK_CUR);
+        if (offset >= 0) {
+            server.open_files[server.open_count].fd = fd;
+            server.open_files[server.open_count++].offset = offset;
+        }
+    }
+}
+
 static void end_run_and_exit(int number) {
     (void)number;
-    if (server.run)
+    if (server.run) {
         SYS(kill, -server.run, SIGKILL);
+        SYS(kill, server.run, SIGKILL);
+    }
+    end_orphans();
     SYS(exit_group, 0);
 }
 
@@ -65,6 +106,8 @@ static void become_run(pid_t driver, const struct sigaction *target_action, cons
     if (SYS(getppid) != driver)
         SYS(exit_group, 0);
     SYS(close, server.socket);
+    for (size_t i = 0; i < server.open_count; i++)
+        SYS(lseek, server.open_files[i].fd, server.open_files[i].offset, SEEK_SET);
     __sigaction(SIGTERM, target_action, NULL);
     SYS(rt_sigprocmask, SIG_SETMASK, target_mask, NULL, sizeof *target_mask);
     runtime.result->pid = (pid_t)SYS(getpid);
@@ -76,18 +119,21 @@ static void await_run(void) {
         continue;
     SYS(kill, -server.run, SIGKILL);
     server.run = 0;
+    end_orphans();
     runtime.result->status = status;
 }
 
 // Returns in each run.
 static void fork_runs(struct thread *self) {
-    // The supervisor's death arrives as SIGTERM. No other signal is for the driver.
+    // The keeper's death arrives as SIGTERM. No other signal is for the driver.
     struct sigaction target_action, target_child_action;
     uint64_t target_mask, mask = ~(UINT64_C(1) << (SIGTERM - 1));
     SYS(rt_sigprocmask, SIG_SETMASK, &mask, &target_mask, sizeof mask);
     __sigaction(SIGTERM, &(struct sigaction){.sa_handler = end_run_and_exit}, &target_action);
     __sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &target_child_action);
     SYS(prctl, PR_SET_PDEATHSIG, SIGTERM);
+    server.adopts_orphans = !sched_has_children() && SYS(prctl, PR_SET_CHILD_SUBREAPER, 1) == 0;
+    note_open_files();
     pid_t driver = (pid_t)SYS(getpid);
     say(SAY_READY);
     for (char word; SYS(read, server.socket, &word, 1) == 1; say(SAY_DONE)) {
@@ -112,7 +158,11 @@ void runtime_serve(void) {
     runtime_enter(self);
     modules_publish();
     if (!runtime.channel->settings.in_place) {
-        if (!snapshot_prepare(self)) {
+        const struct settings *settings = &runtime.channel->settings;
+        // A run would not be the parent of a process that the imports started.
+        bool has_children = settings->form != FORM_PROGRAM && settings->fork_point == FORK_AFTER_IMPORT &&
+                            sched_has_children();
+        if (has_children || !snapshot_prepare(self)) {
             runtime.channel->abilities.wants_earlier_fork = true;
             runtime_give_up("threads that cannot be copied were running before the target started");
         }

@@ -17,10 +17,20 @@
 
 static struct {
     bool started;
-    uint64_t handled, deliveries;
+    uint64_t handled;
     struct sigaction actions[NSIG];
     siginfo_t deferred[NSIG];
 } signals;
+
+// Deferred real-time signals, oldest first. Unlike the others they do not merge.
+static struct {
+    atomic_int lock;
+    size_t count;
+    struct {
+        const struct thread *thread;
+        siginfo_t info;
+    } entries[256];
+} backlog;
 
 static uint64_t *bits_of(sigset_t *set) {
     return (uint64_t *)set;
@@ -81,21 +91,63 @@ void signals_call_handler(int number, siginfo_t *info, void *context) {
         return;
     if (action.sa_flags & SA_RESETHAND)
         sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
-    signals.deliveries++;
     if (action.sa_flags & SA_SIGINFO)
         action.sa_sigaction(number, info, context);
     else
         action.sa_handler(number);
 }
 
+// Handlers use the backlog too, so signals wait while it is locked.
+static uint64_t lock_backlog(void) {
+    uint64_t all = ~UINT64_C(0), before = 0;
+    SYS(rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
+    spin_lock(&backlog.lock);
+    return before;
+}
+
+static void unlock_backlog(uint64_t before) {
+    spin_unlock(&backlog.lock);
+    SYS(rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+}
+
+static bool take_from_backlog(struct thread *self, int number, siginfo_t *info) {
+    uint64_t before = lock_backlog();
+    size_t kept = 0, count = backlog.count;
+    for (size_t i = 0; i < count; i++)
+        if (kept == i && backlog.entries[i].thread == self && backlog.entries[i].info.si_signo == number)
+            *info = backlog.entries[i].info;
+        else
+            backlog.entries[kept++] = backlog.entries[i];
+    backlog.count = kept;
+    if (kept < count) // There may be more.
+        self->deferred_signals |= SIGNAL_BIT(number);
+    unlock_backlog(before);
+    return kept < count;
+}
+
+static void defer(struct thread *thread, const siginfo_t *info) {
+    int number = info->si_signo;
+    if (number > CANCEL_SIGNAL) {
+        uint64_t before = lock_backlog();
+        if (backlog.count < LENGTH_OF(backlog.entries)) {
+            backlog.entries[backlog.count].thread = thread;
+            backlog.entries[backlog.count++].info = *info;
+        }
+        unlock_backlog(before);
+    }
+    signals.deferred[number] = *info;
+    thread->deferred_signals |= SIGNAL_BIT(number);
+    sched_attend();
+}
+
 static void trampoline(int number, siginfo_t *info, void *context) {
     struct thread *self = this_thread;
+    if (signals_is_idle_backup(info, context))
+        return;
     if (!self) {
         signals_call_handler(number, info, context);
     } else if (self->inside || self->parked) {
-        signals.deferred[number] = *info;
-        self->deferred_signals |= SIGNAL_BIT(number);
-        sched_attend();
+        defer(self, info);
     } else {
         int outer = self->handler_signal;
         bool restarts = signals.actions[number].sa_flags & SA_RESTART;
@@ -104,17 +156,18 @@ static void trampoline(int number, siginfo_t *info, void *context) {
         signals_call_handler(number, info, context);
         self->handler_signal = outer;
         self->restarts_calls = restarts;
+        self->signals_taken++;
+        self->blocked_signals = *bits_of(&((ucontext_t *)context)->uc_sigmask); // as the return restores it
     }
 }
 
 void signals_defer(struct thread *thread, int number, int code) {
-    signals.deferred[number] = (siginfo_t){.si_signo = number, .si_code = code};
+    siginfo_t info = {.si_signo = number, .si_code = code};
     if (code != SI_KERNEL) {
-        signals.deferred[number].si_pid = (pid_t)SYS(getpid);
-        signals.deferred[number].si_uid = (uid_t)SYS(getuid);
+        info.si_pid = (pid_t)SYS(getpid);
+        info.si_uid = (uid_t)SYS(getuid);
     }
-    thread->deferred_signals |= SIGNAL_BIT(number);
-    sched_attend();
+    defer(thread, &info);
 }
 
 void signals_deliver_deferred(struct thread *self) {
@@ -122,7 +175,11 @@ void signals_deliver_deferred(struct thread *self) {
     for (uint64_t pending; (pending = self->deferred_signals);) {
         int number = __builtin_ctzll(pending) + 1;
         self->deferred_signals &= ~SIGNAL_BIT(number);
-        SYS(rt_tgsigqueueinfo, SYS(getpid), self->tid, number, &signals.deferred[number]);
+        siginfo_t info = signals.deferred[number];
+        if (number == CANCEL_SIGNAL)
+            REAL(pthread_cancel)(pthread_self());
+        else if (number < CANCEL_SIGNAL || take_from_backlog(self, number, &info))
+            SYS(rt_tgsigqueueinfo, SYS(getpid), self->tid, number, &info);
     }
     errno = saved_errno;
 }
@@ -146,8 +203,11 @@ void signals_request(struct thread *self, const struct choice *choice) {
 
 bool signals_send_to_process(int number, int code) {
     EACH_THREAD (thread) // The kernel also prefers the main thread.
-        if (!(thread->blocked_signals & SIGNAL_BIT(number)) && thread->state != THREAD_AWAY) {
-            signals_defer(thread, number, code);
+        if (!(thread->blocked_signals & SIGNAL_BIT(number))) {
+            if (thread->state == THREAD_AWAY) // Only a real signal ends the call that it sleeps in.
+                SYS(tgkill, SYS(getpid), thread->tid, number);
+            else
+                signals_defer(thread, number, code);
             return true;
         }
     return false;
@@ -244,14 +304,23 @@ EXPORT int pthread_kill(pthread_t handle, int number) {
     return 0;
 }
 
+bool signals_swap_mask(const sigset_t *mask, sigset_t *before) {
+    uint32_t taken = this_thread->signals_taken;
+    pthread_sigmask(SIG_SETMASK, mask, before);
+    return this_thread->signals_taken != taken;
+}
+
 EXPORT int sigsuspend(const sigset_t *mask) {
     if (!scheduled_thread())
         return REAL(sigsuspend)(mask);
+    struct thread *self = this_thread;
     sigset_t before;
-    uint64_t deliveries = signals.deliveries;
-    pthread_sigmask(SIG_SETMASK, mask, &before);
-    while (signals.deliveries == deliveries)
-        sched_block(this_thread, (struct wait){.kind = WAIT_IO, .deadline = NEVER});
+    uint32_t taken = self->signals_taken;
+    signals_swap_mask(mask, &before);
+    while (self->signals_taken == taken) {
+        sched_test_cancel(self);
+        sched_block(self, (struct wait){.kind = WAIT_IO, .deadline = NEVER});
+    }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     errno = EINTR;
     return -1;

@@ -15,6 +15,14 @@ EXPORT pid_t vfork(void) {
     return pid;
 }
 
+// A run leads a process group, and a leader may not start a session. So it first joins the driver's group.
+EXPORT pid_t setsid(void) {
+    bool is_run = runtime.channel && runtime.channel->result.pid == getpid();
+    if (is_run && getsid(0) != getpid())
+        setpgid(0, getpgid(getppid()));
+    return REAL(setsid)();
+}
+
 struct child_query {
     idtype_t type;
     id_t id;
@@ -36,11 +44,13 @@ static bool await_child(struct child_query query, uintptr_t caller) {
     sched_point(self, POINT_SYNC, caller);
     struct wait wait = {
         .kind = WAIT_CHILD, .deadline = NEVER, .ready = child_is_ready, .context = &query, .external = true};
-    while (!(query.options & WNOHANG) && !child_is_ready(&query))
+    while (!(query.options & WNOHANG) && !child_is_ready(&query)) {
+        sched_test_cancel(self);
         if (sched_block(self, wait) == WAKE_SIGNAL && !self->restarts_calls) {
             errno = EINTR;
             return false;
         }
+    }
     return true;
 }
 

@@ -54,13 +54,23 @@ const struct timespec *clock_to_real(clockid_t clock, const struct timespec *unt
     return space;
 }
 
+struct timespec clock_span_until(struct timespec until) {
+    // Our monotonic clock would need years to reach a date that the wall clock can show.
+    clockid_t clock = until.tv_sec > runtime.channel->settings.epoch / 2 ? CLOCK_REALTIME : CLOCK_MONOTONIC;
+    int64_t now = runtime.detached
+                      ? real_nanoseconds(clock) + detached_lead[is_wall_clock(clock)] - origin_of(clock)
+                      : scheduler.now;
+    int64_t span = clock_deadline(clock, &until) - now;
+    return to_timespec(span > 0 ? span : 1);
+}
+
 static int read_clock(clockid_t clock, struct timespec *now, uintptr_t caller) {
     struct thread *self = scheduled_thread();
     if (self && clock <= CLOCK_TAI) {
         if (!self->allocating) // Allocators read the clock on their slow paths only.
             sched_point(self, POINT_CLOCK, caller);
         // Processor time is virtual time without its jumps.
-        *now = to_timespec(is_processor_clock(clock) ? (int64_t)scheduler.progress * 200
+        *now = to_timespec(is_processor_clock(clock) ? (int64_t)scheduler.points * 200
                                                      : origin_of(clock) + scheduler.now);
         return 0;
     }
@@ -108,8 +118,7 @@ static int sleep_until(int64_t deadline, struct timespec *left, uintptr_t caller
     sched_point(self, POINT_SYNC, caller);
     if (is_yield)
         sched_yield_turn(self);
-    while (scheduler.now < deadline) {
-        pthread_testcancel();
+    for (sched_test_cancel(self); scheduler.now < deadline; sched_test_cancel(self)) {
         if (sched_block(self, (struct wait){.kind = WAIT_SLEEP, .deadline = deadline}) == WAKE_SIGNAL) {
             if (left)
                 *left = clock_remaining(deadline);

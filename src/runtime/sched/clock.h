@@ -15,6 +15,9 @@ static inline bool clock_is_valid(const struct timespec *time) {
     return !time || (time->tv_nsec >= 0 && time->tv_nsec < SECOND);
 }
 
+// How long it is until a date on one of the target's clocks, whichever that is. Never zero.
+struct timespec clock_span_until(struct timespec until);
+
 // From here on the clocks run at the real pace, from where they stand.
 void clock_detach(void);
 // A time that the target worked out from its clocks, as the kernel must be given it.

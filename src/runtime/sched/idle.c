@@ -2,13 +2,15 @@
 #include "runtime/faults/signals.h"
 #include "runtime/oracles/failure.h"
 #include "runtime/python/python.h"
-#include "runtime/sched/sched.h"
+#include "runtime/sched/watchdog.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-static bool has_children(void) {
+enum { LONGEST_CIRCLE = 16 };
+
+bool sched_has_children(void) {
     siginfo_t info;
     info.si_pid = 0;
     // One that has ended but is not yet reaped may hide others, so it counts too.
@@ -21,17 +23,57 @@ static bool has_unscheduled_threads(void) {
     long known = 0;
     EACH_THREAD (thread)
         known += !thread->frozen;
-    known += this_thread->state == THREAD_FINISHED;
+    known += this_thread->id && this_thread->state == THREAD_FINISHED;
+    known += thread_numbered(0)->state == THREAD_FINISHED; // The main thread stays as a zombie.
     extern void __tsan_init(void) __attribute__((weak));
     known += (__tsan_init != NULL) + (runtime.on_failure != NULL); // TSan and libFuzzer each keep one.
     return SYS(newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && (long)tasks.st_nlink - 2 > known;
 }
 
-static bool outside_may_act(void) {
+bool sched_outside_may_act(void) {
     EACH_THREAD (thread)
-        if (thread->state == THREAD_AWAY || thread->wait.external)
+        if (thread->state == THREAD_AWAY || (thread->state == THREAD_BLOCKED && thread->wait.external))
             return true;
-    return has_children();
+    return scheduler.world_is_open || sched_has_children();
+}
+
+// A child can reach the target only through a signal, or through what they share, and waits on that are
+// polled.
+static bool is_cut_off(int64_t deadline) {
+    EACH_THREAD (thread)
+        if (thread->state == THREAD_AWAY || thread->wait.external || thread->wait.ready)
+            return false;
+    return deadline == NEVER && !scheduler.world_is_open && !signals_handled();
+}
+
+// The kernel wakes the thread that it gives a signal to, and that thread may not have told us yet.
+static bool signal_is_on_its_way(void) {
+    if (!signals_handled())
+        return false;
+    EACH_THREAD (thread)
+        if ((thread != this_thread && !thread->frozen && !watchdog_finds_asleep(thread->tid)) ||
+            thread->deferred_signals)
+            return true;
+    return false;
+}
+
+static struct thread *certain_blocker(const struct thread *thread) {
+    bool is_owned = thread->wait.kind == WAIT_MUTEX || thread->wait.kind == WAIT_JOIN;
+    return thread->state == THREAD_BLOCKED && is_owned && thread->wait.deadline == NEVER
+               ? wait_holder(&thread->wait)
+               : NULL;
+}
+
+// Such threads are lost, however long the others go on. One that waits for itself is left out: some code uses
+// a mutex as a semaphore.
+static bool some_wait_in_a_circle(void) {
+    EACH_THREAD (thread) {
+        const struct thread *blocker = certain_blocker(thread);
+        for (int length = 2; blocker && blocker != thread && length <= LONGEST_CIRCLE; length++)
+            if ((blocker = certain_blocker(blocker)) == thread)
+                return true;
+    }
+    return false;
 }
 
 // A thread that waits for the GIL wakes now and then, and leaves if the interpreter is finalizing.
@@ -77,17 +119,16 @@ static void wait_in_real_time(int64_t *nap, int64_t deadline) {
 void sched_idle(int64_t *nap) {
     const struct thread *waiter;
     int64_t deadline = sched_earliest_deadline(&waiter);
-    if (!scheduler.live) { // The main thread left by pthread_exit, and so has the last of the others.
-        spin_unlock(&scheduler.lock);
-        SYS(exit_group, 0);
-    }
     if (let_gil_waiters_look())
         return;
-    if (outside_may_act()) {
+    if (!runtime.shutting_down && some_wait_in_a_circle()) {
+        spin_unlock(&scheduler.lock);
+        failure_of_all("deadlock", "threads wait for each other in a circle");
+    } else if (!is_cut_off(deadline) && sched_outside_may_act()) {
         wait_in_real_time(nap, deadline);
     } else if (deadline != NEVER) {
         scheduler.now = deadline;
-    } else if (scheduler.world_is_open || waits_for_io_or_signal() || has_unscheduled_threads()) {
+    } else if (waits_for_io_or_signal() || has_unscheduled_threads() || signal_is_on_its_way()) {
         wait_in_real_time(nap, NEVER);
     } else {
         spin_unlock(&scheduler.lock);

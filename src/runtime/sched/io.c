@@ -1,6 +1,7 @@
 // Calls that wait for a descriptor. The thread blocks in the scheduler until the kernel says that the call
 // will not, so I/O between the target's own threads is as repeatable as a lock. Calls that are not wrapped
 // here are left to the watchdog.
+#include "runtime/faults/signals.h"
 #include "runtime/sched/clock.h"
 #include "runtime/sched/sched.h"
 
@@ -50,6 +51,13 @@ EXPORT int socketpair(int domain, int type, int protocol, int ends[2]) {
     return mark_pair(REAL(socketpair)(domain, type, protocol, ends), ends);
 }
 
+// Its number may have been a private descriptor's, which libc closed out of our sight.
+EXPORT int socket(int domain, int type, int protocol) {
+    int fd = REAL(socket)(domain, type, protocol);
+    mark(fd, false);
+    return fd;
+}
+
 EXPORT int eventfd(unsigned count, int flags) {
     return mark_one(REAL(eventfd)(count, flags));
 }
@@ -68,8 +76,14 @@ EXPORT int epoll_ctl(int set, int operation, int fd, struct epoll_event *event) 
     return REAL(epoll_ctl)(set, operation, fd, event);
 }
 
-// The call may have made a descriptor ready for another thread.
+// The call may have made a descriptor ready for another thread. If it slept after all, it lost the turn.
 static long after_io(long result) {
+    struct thread *self = scheduled_thread();
+    if (self && scheduler.running != self) {
+        runtime_enter(self);
+        sched_reconsider(self);
+        runtime_leave(self);
+    }
     if (scheduler.polled_waits)
         sched_attend();
     return result;
@@ -90,27 +104,30 @@ static bool poll_is_ready(const void *context) {
     return SYS(ppoll, set->fds, set->count, &(struct timespec){0}) != 0;
 }
 
-static enum wake_reason await(struct wait wait) {
+// `mask`, if there is one, stands for the thread's signal mask while it waits.
+static enum wake_reason await(struct wait wait, const sigset_t *mask) {
     struct thread *self = this_thread;
-    while (!wait.ready(wait.context)) {
-        if (self->cancelled)
-            pthread_testcancel();
-        if (wait.deadline <= scheduler.now)
-            return WAKE_TIMEOUT;
-        enum wake_reason reason = sched_block(self, wait);
-        if (reason != WAKE_CALLED)
-            return reason;
+    enum wake_reason reason = WAKE_CALLED;
+    sigset_t before;
+    bool is_masked = mask && !wait.ready(wait.context);
+    if (is_masked && signals_swap_mask(mask, &before))
+        reason = WAKE_SIGNAL;
+    while (reason == WAKE_CALLED && !wait.ready(wait.context)) {
+        sched_test_cancel(self);
+        reason = wait.deadline <= scheduler.now ? WAKE_TIMEOUT : sched_block(self, wait);
     }
-    return WAKE_CALLED;
+    if (is_masked)
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return reason;
 }
 
-static enum wake_reason await_poll(struct pollfd *fds, nfds_t count, int64_t deadline) {
+static enum wake_reason await_poll(struct pollfd *fds, nfds_t count, int64_t deadline, const sigset_t *mask) {
     struct poll_set set = {fds, count};
     struct wait wait = {
         .kind = count ? WAIT_IO : WAIT_SLEEP, .deadline = deadline, .ready = poll_is_ready, .context = &set};
     for (nfds_t i = 0; i < count; i++)
         wait.external |= is_external(fds[i].fd);
-    return await(wait);
+    return await(wait, mask);
 }
 
 // Waits until a transfer would not block. False, with errno set, if the call is to fail instead.
@@ -132,7 +149,7 @@ static bool await_transfer(int fd, short event, int message_flags, uintptr_t cal
     int64_t span = limit.tv_sec * SECOND + limit.tv_usec * MICROSECOND,
             deadline = span ? scheduler.now + span : NEVER;
     enum wake_reason reason;
-    while ((reason = await_poll(&one, 1, deadline)) == WAKE_SIGNAL && self->restarts_calls)
+    while ((reason = await_poll(&one, 1, deadline, NULL)) == WAKE_SIGNAL && self->restarts_calls)
         continue;
     if (reason != WAKE_CALLED)
         errno = reason == WAKE_SIGNAL ? EINTR : EAGAIN;
@@ -185,39 +202,42 @@ EXPORT int poll(struct pollfd *fds, nfds_t count, int timeout) {
     if (!scheduled_thread())
         return REAL(poll)(fds, count, timeout);
     sched_point(this_thread, POINT_SYNC, CALLER);
-    return await_poll(fds, count, after_milliseconds(timeout)) == WAKE_SIGNAL ? interrupted()
-                                                                              : REAL(poll)(fds, count, 0);
+    return await_poll(fds, count, after_milliseconds(timeout), NULL) == WAKE_SIGNAL
+               ? interrupted()
+               : REAL(poll)(fds, count, 0);
 }
 
 EXPORT int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *span, const sigset_t *mask) {
-    if (!scheduled_thread() || mask || !clock_is_valid(span))
+    if (!scheduled_thread() || !clock_is_valid(span))
         return REAL(ppoll)(fds, count, span, mask);
     sched_point(this_thread, POINT_SYNC, CALLER);
-    return await_poll(fds, count, clock_deadline_after(span)) == WAKE_SIGNAL ? interrupted()
-                                                                             : REAL(poll)(fds, count, 0);
+    return await_poll(fds, count, clock_deadline_after(span), mask) == WAKE_SIGNAL
+               ? interrupted()
+               : REAL(poll)(fds, count, 0);
 }
 
-static int epoll_take(int set, struct epoll_event *events, int most, int timeout, uintptr_t caller) {
+static int epoll_take(int set, struct epoll_event *events, int most, int timeout, const sigset_t *mask,
+                      uintptr_t caller) {
     sched_point(this_thread, POINT_SYNC, caller);
     int64_t deadline = after_milliseconds(timeout);
     for (;;) {
         int taken = REAL(epoll_wait)(set, events, most, 0);
         enum wake_reason reason =
-            taken ? WAKE_TIMEOUT : await_poll(&(struct pollfd){set, POLLIN, 0}, 1, deadline);
+            taken ? WAKE_TIMEOUT : await_poll(&(struct pollfd){set, POLLIN, 0}, 1, deadline, mask);
         if (reason != WAKE_CALLED)
             return reason == WAKE_SIGNAL ? interrupted() : taken;
     }
 }
 
 EXPORT int epoll_wait(int set, struct epoll_event *events, int most, int timeout) {
-    return scheduled_thread() ? epoll_take(set, events, most, timeout, CALLER)
+    return scheduled_thread() ? epoll_take(set, events, most, timeout, NULL, CALLER)
                               : REAL(epoll_wait)(set, events, most, timeout);
 }
 
 EXPORT int epoll_pwait(int set, struct epoll_event *events, int most, int timeout, const sigset_t *mask) {
-    if (!scheduled_thread() || mask)
+    if (!scheduled_thread())
         return REAL(epoll_pwait)(set, events, most, timeout, mask);
-    return epoll_take(set, events, most, timeout, CALLER);
+    return epoll_take(set, events, most, timeout, mask, CALLER);
 }
 
 struct select_sets {
@@ -234,7 +254,7 @@ static bool select_is_ready(const void *context) {
     return SYS(pselect6, wanted->count, &copies[0], &copies[1], &copies[2], &(struct timespec){0}) != 0;
 }
 
-static int select_until(struct select_sets wanted, int64_t deadline, uintptr_t caller) {
+static int select_until(struct select_sets wanted, int64_t deadline, const sigset_t *mask, uintptr_t caller) {
     struct wait wait = {.kind = wanted.count ? WAIT_IO : WAIT_SLEEP,
                         .deadline = deadline,
                         .ready = select_is_ready,
@@ -246,7 +266,7 @@ static int select_until(struct select_sets wanted, int64_t deadline, uintptr_t c
     for (int i = 0; i < 3; i++)
         for (int fd = 0; wanted.sets[i] && fd < wanted.count; fd++)
             wait.external |= FD_ISSET(fd, wanted.sets[i]) && is_external(fd);
-    if (await(wait) == WAKE_SIGNAL)
+    if (await(wait, mask) == WAKE_SIGNAL)
         return interrupted();
     return REAL(select)(wanted.count, wanted.sets[0], wanted.sets[1], wanted.sets[2], &(struct timeval){0});
 }
@@ -257,7 +277,7 @@ EXPORT int select(int count, fd_set *reading, fd_set *writing, fd_set *odd, stru
         return REAL(select)(count, reading, writing, odd, span);
     int64_t deadline =
         clock_deadline_after(span ? &(struct timespec){span->tv_sec, span->tv_usec * 1000} : NULL);
-    int ready = select_until((struct select_sets){count, {reading, writing, odd}}, deadline, CALLER);
+    int ready = select_until((struct select_sets){count, {reading, writing, odd}}, deadline, NULL, CALLER);
     if (span)
         *span = (struct timeval){clock_remaining(deadline).tv_sec, clock_remaining(deadline).tv_nsec / 1000};
     return ready;
@@ -265,8 +285,8 @@ EXPORT int select(int count, fd_set *reading, fd_set *writing, fd_set *odd, stru
 
 EXPORT int pselect(int count, fd_set *reading, fd_set *writing, fd_set *odd, const struct timespec *span,
                    const sigset_t *mask) {
-    if (!scheduled_thread() || mask || count < 0 || count > FD_SETSIZE || !clock_is_valid(span))
+    if (!scheduled_thread() || count < 0 || count > FD_SETSIZE || !clock_is_valid(span))
         return REAL(pselect)(count, reading, writing, odd, span, mask);
     return select_until((struct select_sets){count, {reading, writing, odd}}, clock_deadline_after(span),
-                        CALLER);
+                        mask, CALLER);
 }

@@ -55,8 +55,10 @@ static void count_held(const void *lock, int change) {
     runtime_leave(self);
 }
 
+// The kernel frees a robust mutex only once its owner has really gone, which is after it has passed the turn.
 static bool mutex_is_free(const void *mutex) {
-    return !(((const volatile pthread_mutex_t *)mutex)->__data.__lock & FUTEX_TID_MASK);
+    pid_t owner = ((const volatile pthread_mutex_t *)mutex)->__data.__lock & FUTEX_TID_MASK;
+    return !owner || (scheduler.leaving && scheduler.leaving->tid == owner);
 }
 
 static int mutex_try(pthread_mutex_t *mutex) {
@@ -142,24 +144,38 @@ EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex) {
     return status;
 }
 
+// The real lock does not know of the writers that wait in the scheduler.
+static int rwlock_try(pthread_rwlock_t *lock, bool writing) {
+    if (writing)
+        return REAL(pthread_rwlock_trywrlock)(lock);
+    if (lock->__data.__flags == PTHREAD_RWLOCK_PREFER_WRITER_NONRECURSIVE_NP)
+        EACH_THREAD (thread)
+            if (thread->wanted_rwlock == lock)
+                return EBUSY;
+    return REAL(pthread_rwlock_tryrdlock)(lock);
+}
+
 // Deadline 0 only tries.
 static int rwlock_acquire(pthread_rwlock_t *lock, bool writing, int64_t deadline, uintptr_t caller) {
     struct thread *self = this_thread;
     int status;
     sched_point(self, POINT_SYNC, caller);
-    while ((status = writing ? REAL(pthread_rwlock_trywrlock)(lock) : REAL(pthread_rwlock_tryrdlock)(lock)) ==
-               EBUSY &&
-           deadline) {
+    while ((status = rwlock_try(lock, writing)) == EBUSY && deadline) {
         if (lock->__data.__cur_writer == self->tid)
             return EDEADLK;
+        self->wanted_rwlock = writing ? lock : NULL;
         bool shared = lock->__data.__shared;
         int64_t look_again = scheduler.now + MILLISECOND; // Another process cannot wake us.
         struct wait wait = {.kind = WAIT_RWLOCK,
                             .object = lock,
                             .deadline = shared && look_again < deadline ? look_again : deadline,
                             .external = shared};
-        if (sched_block(self, wait) == WAKE_TIMEOUT && scheduler.now >= deadline)
+        bool is_late = sched_block(self, wait) == WAKE_TIMEOUT && scheduler.now >= deadline;
+        self->wanted_rwlock = NULL;
+        if (is_late) {
+            sched_wake(WAIT_RWLOCK, lock, INT_MAX, 0); // Readers may have queued behind it.
             return ETIMEDOUT;
+        }
     }
     if (status == 0)
         lock_note_holder(lock, self);
@@ -200,13 +216,29 @@ EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *lock) {
     return status;
 }
 
+// glibc's value, which its x86 code turns around.
+#if defined(__x86_64__) || defined(__i386__)
+enum { SPIN_UNLOCKED = 1 };
+#else
+enum { SPIN_UNLOCKED = 0 };
+#endif
+
+static bool spin_lock_is_free(const void *lock) {
+    return *(const pthread_spinlock_t *)lock == SPIN_UNLOCKED;
+}
+
 EXPORT int pthread_spin_lock(pthread_spinlock_t *lock) {
     struct thread *self = scheduled_thread();
     if (!self)
         return REAL(pthread_spin_lock)(lock);
     sched_point(self, POINT_SYNC, CALLER);
+    // Polled, since nothing says whether another process shares it.
     while (REAL(pthread_spin_trylock)(lock) == EBUSY)
-        sched_block(self, (struct wait){.kind = WAIT_SPIN, .object = (void *)lock, .deadline = NEVER});
+        sched_block(self, (struct wait){.kind = WAIT_SPIN,
+                                        .object = (void *)lock,
+                                        .deadline = NEVER,
+                                        .ready = spin_lock_is_free,
+                                        .context = (void *)lock});
     lock_note_holder((void *)lock, self);
     return 0;
 }

@@ -2,6 +2,7 @@
 
 #include "runtime/base.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -38,6 +39,11 @@ EXPORT int sched_getaffinity(pid_t pid, size_t size, cpu_set_t *set) {
     if (status == 0 && processors.claimed && (pid == 0 || pid == getpid()))
         copy_bytes(set, &processors.given, size < sizeof *set ? size : sizeof *set);
     return status;
+}
+
+EXPORT int pthread_getaffinity_np(pthread_t handle, size_t size, cpu_set_t *set) {
+    return processors.claimed ? (sched_getaffinity(0, size, set) ? errno : 0)
+                              : REAL(pthread_getaffinity_np)(handle, size, set);
 }
 
 EXPORT int sched_setaffinity(pid_t pid, size_t size, const cpu_set_t *set) {

@@ -16,6 +16,9 @@
 // A quantum is 100 yields. CPython's mutex yields 40 times before it sleeps, and must not undo a pause by
 // that.
 #define YIELD_COST (100 * MICROSECOND)
+// Nearer the truth, for when a user's timeout depends on it.
+#define CAREFUL_YIELD_COST (2 * MICROSECOND)
+#define FAIR_QUANTUM (20 * MICROSECOND)
 #define PAUSED_RANK (INT64_C(1) << 16)
 
 struct scheduler scheduler = {.first_rank = -PAUSED_RANK, .last_rank = PAUSED_RANK};
@@ -86,17 +89,43 @@ static void wake_those_due(void) {
         } else if (thread->deferred_signals) {
             make_runnable(thread, WAKE_SIGNAL);
         } else if (thread->wait.deadline <= scheduler.now) {
-            if (others_could_run && thread->wait.kind != WAIT_SLEEP && thread->wait.kind != WAIT_GIL)
+            if (others_could_run && thread->wait.kind != WAIT_SLEEP && thread->wait.kind != WAIT_GIL &&
+                thread->wait.deadline) // Zero only tries.
                 runtime.result->excuses |= EXCUSE_TIMEOUT;
             make_runnable(thread, WAKE_TIMEOUT);
         }
     }
 }
 
+// A livelock is a run that cannot end even on a fair schedule, so a run that nears its step limit gets one.
+static bool must_be_fair(void) {
+    uint64_t limit = runtime.channel->request.step_limit;
+    return runtime.running && limit && runtime.result->steps > limit / 5;
+}
+
+// The earliest timeout that the user does not expect to run out: one of a second or more, on more than a
+// sleep.
+static int64_t earliest_long_timeout(void) {
+    int64_t earliest = signals_next_long_timer();
+    EACH_THREAD (thread)
+        if (thread->state == THREAD_BLOCKED && thread->wait_is_long && thread->wait.kind != WAIT_SLEEP &&
+            thread->wait.deadline < earliest)
+            earliest = thread->wait.deadline;
+    return earliest;
+}
+
+// No thread is held so long that it has no time left to prevent such a timeout.
+static bool holds_must_end(int64_t time) {
+    return !runtime.shutting_down && earliest_long_timeout() - time < SECOND / 2;
+}
+
 static void feed_the_starved(void) {
     struct thread *hungriest = NULL;
-    int64_t longest = QUANTUM - 1;
+    int64_t quantum = must_be_fair() ? FAIR_QUANTUM : QUANTUM, longest = quantum - 1;
+    bool ends_holds = must_be_fair() || holds_must_end(scheduler.now);
     EACH_THREAD (thread) {
+        if (ends_holds)
+            thread->held_until = 0;
         int64_t since =
             thread->passed_over_since > thread->held_until ? thread->passed_over_since : thread->held_until;
         if (thread->state == THREAD_RUNNABLE && thread != scheduler.running &&
@@ -107,7 +136,7 @@ static void feed_the_starved(void) {
     }
     if (hungriest)
         sched_promote(hungriest);
-    scheduler.quantum_end = scheduler.now + (hungriest ? QUANTUM : QUANTUM / 4);
+    scheduler.quantum_end = scheduler.now + (hungriest ? quantum : quantum / 4);
 }
 
 // Instead of running a held thread, lets a short wait run out: the hold stands for a slow or descheduled
@@ -115,11 +144,9 @@ static void feed_the_starved(void) {
 static bool hurry_time(const struct thread *held) {
     const struct thread *waiter;
     int64_t deadline = sched_earliest_deadline(&waiter);
-    if (deadline > held->held_until || (!runtime.shutting_down && waiter && waiter->wait_is_long))
+    if (deadline > held->held_until || (!runtime.shutting_down && waiter && waiter->wait_is_long) ||
+        holds_must_end(deadline) || sched_outside_may_act())
         return false;
-    EACH_THREAD (thread)
-        if (thread->state == THREAD_BLOCKED && thread->wait.external)
-            return false;
     runtime.result->excuses |= EXCUSE_TIMEOUT;
     scheduler.now = deadline;
     return true;
@@ -166,8 +193,9 @@ static void hand_turn(struct thread *from, struct thread *to, enum stretch_end e
         from->passed_over_since = scheduler.now;
         scheduler.progress++;
         scheduler.running = to;
-        watchdog_appoint(from, to);
     }
+    if (to != from || !scheduler.watcher)
+        watchdog_appoint(from, to);
     spin_unlock(&scheduler.lock);
     if (to != from)
         sched_order(to, ORDER_RUN);
@@ -240,6 +268,7 @@ void sched_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
     if (scheduler.running != self)
         sched_reconsider(self);
     scheduler.progress++;
+    scheduler.points++;
     scheduler.now += point_cost[kind];
     self->steps++;
     if (runtime.running) {
@@ -324,7 +353,8 @@ void sched_release(enum wait_kind kind, const void *object, uintptr_t caller) {
 void sched_yield_turn(struct thread *self) {
     runtime_enter(self);
     sched_lock(self);
-    scheduler.now += YIELD_COST;
+    bool is_careful = earliest_long_timeout() != NEVER || sched_outside_may_act();
+    scheduler.now += is_careful ? CAREFUL_YIELD_COST : YIELD_COST;
     struct thread *next = best_runnable(self);
     if (next == self) // Take turns with the equals, and with any lesser thread that the tape did not pause.
         EACH_THREAD (thread)

@@ -63,6 +63,7 @@ struct thread {
     int exit_round;
     bool uses_gil, cancelled, started_by_interpreter;
     const void *barrier;           // the one that it has arrived at
+    const void *wanted_rwlock;     // the one that it waits to write
     uint32_t locks_held, lock_set; // `lock_set` has a bit for each mutex held, by hash
 
     struct frozen *frozen; // set in a forked run until the thread is started again
@@ -73,6 +74,7 @@ struct thread {
 
     _Atomic uint64_t deferred_signals;
     uint64_t blocked_signals;
+    uint32_t signals_taken;
     bool restarts_calls;       // its last handler was installed with SA_RESTART
     int handler_signal;        // the asynchronous signal being handled, or 0
     const struct fault *fault; // a fatal signal that the target's own handler is looking at
@@ -100,7 +102,8 @@ struct scheduler {
     int64_t now;
     int64_t next_attention; // a point at or after this time takes the slow path
     int64_t quantum_end, first_rank, last_rank;
-    uint64_t waits, foreign_wakes, progress;
+    uint64_t waits, foreign_wakes, points;
+    uint64_t progress;  // grows with each point, and with real time while the runtime waits
     bool concurrent;    // a second thread has been able to run since the run began
     bool world_is_open; // sockets, timers or the like may act at any moment
 };
@@ -119,6 +122,11 @@ int sched_wake(enum wait_kind kind, const void *object, int most, uint32_t bitse
 // sched_wake() for every waiter, and then a point if there was one.
 void sched_release(enum wait_kind kind, const void *object, uintptr_t caller);
 void sched_yield_turn(struct thread *self);
+// A cancellation point. pthread_cancel() ends any modelled wait, so a loop of waits calls this each time.
+static inline void sched_test_cancel(const struct thread *self) {
+    if (self->cancelled)
+        pthread_testcancel();
+}
 // Has the next point look at polled waits, timers and ranks.
 static inline void sched_attend(void) {
     scheduler.next_attention = 0;
@@ -158,6 +166,9 @@ void sched_order(struct thread *thread, enum order order);
 void sched_park(struct thread *self);
 // Nobody can run: moves time, waits for the outside world, or reports a deadlock.
 void sched_idle(int64_t *nap);
+// Whether a child process, the kernel or a thread outside the model may end some wait.
+bool sched_outside_may_act(void);
+bool sched_has_children(void);
 int64_t sched_earliest_deadline(const struct thread **whose);
 // Who holds what the thread waits for, or NULL.
 struct thread *wait_holder(const struct wait *wait);

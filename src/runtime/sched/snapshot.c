@@ -143,15 +143,13 @@ void snapshot_await_leaver(void) {
     struct timespec span = {0, MILLISECOND};
     // The main thread stays as a zombie, and another may be stuck in libc behind a lock of a parked thread.
     for (int tries = leaver->id ? 1000 : 0; tries; tries--) {
-        pid_t *tid = tid_of(leaver->handle);
+        long status = -ETIMEDOUT; // Only the kernel reads the word: a detached thread's stack may be gone.
         if (snapshot.tid_offset < 0)
             real_nap(20 * MICROSECOND);
-        else if (SYS(futex, tid, FUTEX_WAIT, leaver->tid, &span) == -EAGAIN)
-            return;
+        else
+            status = SYS(futex, tid_of(leaver->handle), FUTEX_WAIT, leaver->tid, &span);
         scheduler.progress++;
-        if (snapshot.tid_offset >= 0 && *(volatile pid_t *)tid != leaver->tid)
-            return;
-        if (SYS(tgkill, SYS(getpid), leaver->tid, 0) < 0)
+        if ((status != -ETIMEDOUT && status != -EINTR) || SYS(tgkill, SYS(getpid), leaver->tid, 0) < 0)
             return;
     }
 }

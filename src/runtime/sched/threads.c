@@ -1,4 +1,5 @@
 // Creating, ending and joining threads.
+#include "runtime/faults/signals.h"
 #include "runtime/faults/stack.h"
 #include "runtime/modules.h"
 #include "runtime/play.h"
@@ -8,6 +9,7 @@
 #include "runtime/sched/clock.h"
 #include "runtime/sched/sched.h"
 #include "runtime/sched/snapshot.h"
+#include "runtime/sched/watchdog.h"
 
 #include <limits.h>
 
@@ -77,7 +79,10 @@ static void finish(void *argument) {
     sched_lock(self);
     delist(self);
     scheduler.leaving = self;
-    sched_pass_turn(self, STRETCH_EXIT);
+    if (scheduler.live)
+        sched_pass_turn(self, STRETCH_EXIT);
+    else // The main thread left by pthread_exit(), so libc now calls exit().
+        spin_unlock(&scheduler.lock);
     this_thread = NULL;
 }
 
@@ -155,7 +160,7 @@ EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, v
         thread->handle = *handle;
         gil_note_new_thread(thread);
         if (!scheduler.watcher)
-            scheduler.watcher = thread;
+            watchdog_appoint(self, self);
     }
     spin_unlock(&scheduler.lock);
     if (!status)
@@ -168,10 +173,15 @@ EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, v
 static int join(pthread_t handle, void **result, int64_t deadline, int timeout_status, uintptr_t caller) {
     struct thread *self = this_thread, *thread;
     sched_point(self, POINT_SYNC, caller);
-    while ((thread = thread_with_handle(handle)) && thread != self)
+    while ((thread = thread_with_handle(handle)) && thread != self) {
+        if (timeout_status != EBUSY)
+            sched_test_cancel(self);
         if (sched_block(self, (struct wait){.kind = WAIT_JOIN, .object = thread, .deadline = deadline}) ==
             WAKE_TIMEOUT)
             return timeout_status;
+    }
+    int cancel_state; // A cancellation must not unwind from inside the runtime.
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     runtime_enter(self);
     for (uint32_t id = scheduler.created; trace_is_on && id--;)
         if (thread_numbered(id)->handle == handle) {
@@ -180,6 +190,7 @@ static int join(pthread_t handle, void **result, int64_t deadline, int timeout_s
         }
     int status = REAL(pthread_join)(handle, result);
     runtime_leave(self);
+    pthread_setcancelstate(cancel_state, NULL);
     return status;
 }
 
@@ -205,24 +216,25 @@ EXPORT int pthread_timedjoin_np(pthread_t handle, void **result, const struct ti
     return join(handle, result, clock_deadline(CLOCK_REALTIME, until), ETIMEDOUT, CALLER);
 }
 
-// libc would cancel the thread at once only in its own waits. So ours end, and test for it themselves.
+// libc would cancel the thread at once only in its own waits. So ours end, and test for it themselves. A
+// parked thread must not unwind without the turn, so it cancels itself when it next has it.
 EXPORT int pthread_cancel(pthread_t handle) {
     struct thread *self = scheduled_thread(), *thread = self ? thread_with_handle(handle) : NULL;
-    if (thread && thread->frozen)
-        sched_order(thread, ORDER_NONE);
-    int status = REAL(pthread_cancel)(handle);
-    if (thread) {
-        runtime_enter(self);
-        sched_lock(self);
-        thread->cancelled = true;
-        if (thread->state == THREAD_BLOCKED) {
-            thread->wake_reason = WAKE_CALLED;
-            sched_set_state(thread, THREAD_RUNNABLE);
-        }
-        spin_unlock(&scheduler.lock);
-        runtime_leave(self);
+    if (!thread)
+        return REAL(pthread_cancel)(handle);
+    runtime_enter(self);
+    sched_lock(self);
+    bool is_away = thread->state == THREAD_AWAY;
+    thread->cancelled = true;
+    if (!is_away)
+        signals_defer(thread, CANCEL_SIGNAL, SI_TKILL);
+    if (thread->state == THREAD_BLOCKED) {
+        thread->wake_reason = WAKE_CALLED;
+        sched_set_state(thread, THREAD_RUNNABLE);
     }
-    return status;
+    spin_unlock(&scheduler.lock);
+    runtime_leave(self);
+    return is_away ? REAL(pthread_cancel)(handle) : 0;
 }
 
 EXPORT int sched_yield(void) {

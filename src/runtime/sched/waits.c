@@ -54,16 +54,17 @@ static int cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, clockid_t clo
         wait.deadline = scheduler.now + MILLISECOND;
         wait.external = true;
     }
+    sched_test_cancel(self);
     int status = mutex_release(mutex);
     if (status)
         return status;
     // After a signal handler this returns as a spurious wake-up, since the handler may have missed a real
     // one.
-    enum wake_reason reason =
-        self->cancelled ? (sched_yield_turn(self), WAKE_CALLED) : sched_block(self, wait);
+    enum wake_reason reason = sched_block(self, wait);
     status = mutex_acquire(self, mutex, NEVER);
-    if (self->cancelled)
-        pthread_testcancel();
+    if (self->cancelled && reason == WAKE_CALLED) // It must not take a signal with it.
+        sched_wake(WAIT_COND, cond, 1, 0);
+    sched_test_cancel(self);
     return status ? status : reason == WAKE_TIMEOUT && !early ? ETIMEDOUT : 0;
 }
 
@@ -129,6 +130,7 @@ static int semaphore_wait(sem_t *semaphore, clockid_t clock, const struct timesp
     struct thread *self = this_thread;
     int saved_errno = errno;
     sched_point(self, POINT_SYNC, caller);
+    sched_test_cancel(self);
     struct wait wait = {.kind = WAIT_SEMAPHORE,
                         .object = semaphore,
                         .deadline = clock_deadline(clock, until),
@@ -137,8 +139,7 @@ static int semaphore_wait(sem_t *semaphore, clockid_t clock, const struct timesp
         wait.ready = semaphore_is_posted;
     for (enum wake_reason reason = WAKE_CALLED; REAL(sem_trywait)(semaphore) != 0;
          reason = sched_block(self, wait)) {
-        if (self->cancelled)
-            pthread_testcancel();
+        sched_test_cancel(self);
         bool interrupted = reason == WAKE_SIGNAL && (until || !self->restarts_calls);
         if (errno != EAGAIN)
             return -1;

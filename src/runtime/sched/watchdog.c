@@ -23,7 +23,7 @@ static struct {
 } stall;
 
 void watchdog_appoint(struct thread *from, struct thread *to) {
-    if (from == this_thread && from->state != THREAD_FINISHED) {
+    if (from != to && from == this_thread && from->state != THREAD_FINISHED) {
         scheduler.watcher = from;
         return;
     }
@@ -31,7 +31,8 @@ void watchdog_appoint(struct thread *from, struct thread *to) {
         return;
     scheduler.watcher = NULL;
     EACH_THREAD (thread) {
-        bool needed = !thread->frozen || thread->state == THREAD_RUNNABLE || thread->wait.deadline != NEVER;
+        bool needed = !thread->frozen || thread->state == THREAD_RUNNABLE || thread->wait.deadline != NEVER ||
+                      thread->wait.ready;
         if (thread != to && thread->state != THREAD_AWAY && needed &&
             (!scheduler.watcher || thread->watching))
             scheduler.watcher = thread;
@@ -46,7 +47,7 @@ void watchdog_appoint(struct thread *from, struct thread *to) {
         futex_rouse(&watcher->order);
 }
 
-static bool is_asleep(pid_t tid) {
+bool watchdog_finds_asleep(pid_t tid) {
     char path[64], line[96] = "";
     text_compose(path, sizeof path, "/proc/self/task/%ld/stat", (long)tid);
     long fd = SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
@@ -72,7 +73,7 @@ void watchdog_look(struct thread *self) {
         watch.ticked_at = processor_time_of(runner->tid);
         return;
     }
-    if (!is_asleep(runner->tid)) {
+    if (!watchdog_finds_asleep(runner->tid)) {
         int64_t used = processor_time_of(runner->tid);
         if (used - watch.ticked_at > MILLISECOND) {
             watch.ticked_at = used;
@@ -130,8 +131,8 @@ static bool should_give_way(const ucontext_t *context) {
     }
     stall.sampled_at = used;
     const struct module *module = module_at((uintptr_t)MACHINE_PC(context));
-    if (module && module->is_system)
-        return false;
+    if (module && module->is_system) // It may hold one of libc's locks, so this is the last resort.
+        return used - stall.began > PATIENCE;
     if (is_near_spin_hint((uintptr_t)MACHINE_PC(context)) || state_repeats(context))
         return true;
     if (used - stall.began < PATIENCE)
@@ -151,7 +152,7 @@ void watchdog_on_tick(int number, siginfo_t *info, void *context) {
     self->inside++; // Not runtime_enter(): a trace may be halfway through logging an access.
     if (should_give_way(context)) {
         sched_pause(self, 0);
-        scheduler.now += 10 * MILLISECOND;
+        scheduler.now += stall.sampled_at - stall.began < PATIENCE ? 10 * MILLISECOND : PATIENCE;
         scheduler.progress++;
         sched_reconsider(self);
     }

@@ -6,10 +6,12 @@
 
 #define WATCHDOG_PERIOD (4 * MILLISECOND)
 
-// At a switch, with the scheduler's lock.
+// With the scheduler's lock, at a switch or when nobody watches.
 void watchdog_appoint(struct thread *from, struct thread *to);
 // By a parked thread, after a period without an order.
 void watchdog_look(struct thread *self);
+// Whether the kernel has the thread waiting.
+bool watchdog_finds_asleep(pid_t tid);
 // The handler of CHANNEL_TICK_SIGNAL.
 void watchdog_on_tick(int number, siginfo_t *info, void *context);
 // Ticks the caller by its processor time, so that timers fire even in a loop with no scheduling point.

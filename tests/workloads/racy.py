@@ -1,0 +1,38 @@
+"""Bugs that only some schedules show."""
+
+import threading
+
+
+def run_both(first, second):
+    threads = [threading.Thread(target=first), threading.Thread(target=second)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def lost_update():
+    total, lock = [0], threading.Lock()
+
+    def add():
+        with lock:
+            seen = total[0]
+        with lock:
+            total[0] = seen + 1
+
+    run_both(add, add)
+    assert total[0] == 2
+
+
+def lock_order():
+    left, right = threading.Lock(), threading.Lock()
+
+    def rightwards():
+        with left, right:
+            pass
+
+    def leftwards():
+        with right, left:
+            pass
+
+    run_both(rightwards, leftwards)
