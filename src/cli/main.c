@@ -2,6 +2,9 @@
 #include "cli/options.h"
 #include "util/text.h"
 
+#include <fcntl.h>
+#include <unistd.h>
+
 struct command {
     const char *name, *summary;
     int (*run)(int argc, char **argv);
@@ -40,7 +43,15 @@ static int dispatch(int argc, char **argv) {
     return usage_error("unknown command '%s'; see jostle --help", argv[1]);
 }
 
+// Otherwise the next file to be opened would take the place of a closed one.
+static void fill_standard_descriptors(void) {
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+}
+
 int main(int argc, char **argv) {
+    fill_standard_descriptors();
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))
         return usage_error("cannot write to standard output");

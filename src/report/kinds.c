@@ -50,6 +50,8 @@ static const struct kind_help kinds[] = {
      "Look for a loop that waits for a change which no thread can make any more.", 835},
     {"timeout", "A run passed its time limit.", "The stacks show where each thread was at the limit.", 0},
     {"out-of-memory", "A run passed its memory limit.", "Look for a size or a loop that has no bound.", 770},
+    {"out-of-disk", "A run passed its limit on disk space.", "Look for a loop that writes without a bound.",
+     770},
     {"exception", "An exception went uncaught, on some runs only.",
      "The story shows what happened between the check and the use that raised.", 248},
     {"exit", "The program ended with a non-zero status, on some runs only.", "Read the run's output.", 0},

@@ -30,8 +30,8 @@ static bool settle_levers(struct campaign *campaign, const struct abilities *abi
         ledger_note(campaign,
                     "Jostle could not find this interpreter's frames, so findings have no Python stacks.");
     if (target->fork_point != FORK_AFTER_IMPORT)
-        ledger_note(campaign, "Each run repeats the imports, which is slower: they crash, or start threads "
-                              "that cannot be copied.");
+        ledger_note(campaign, "Each run repeats the imports, which is slower: they crash, or start processes "
+                              "or threads that cannot be copied.");
     if (!launch_can_fix_addresses())
         ledger_note(
             campaign,
@@ -71,7 +71,7 @@ static bool is_own_failure(struct campaign *campaign, struct lab *lab, const str
     const char *kind = outcome->report.kind, *label = campaign->target->label;
     if (outcome->verdict != VERDICT_FAILED)
         return false;
-    if (text_equals(kind, "timeout") || text_equals(kind, "out-of-memory")) {
+    if (text_equals(kind, "timeout") || text_starts_with(kind, "out-of-")) {
         const struct frame *frame = outcome->report.python.items;
         fail(error, "%s: with nothing injected, %s. Give Jostle a smaller scenario, or raise the limit",
              label, outcome->report.message);

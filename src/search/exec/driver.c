@@ -1,6 +1,5 @@
 #include "search/exec/driver.h"
 
-#include "search/exec/launch.h"
 #include "util/clock.h"
 #include "util/files.h"
 #include "util/text.h"
@@ -16,7 +15,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { OUTPUT_HEAD = 8 << 10, OUTPUT_TAIL = 56 << 10, TICK_MS = 50, START_SECONDS = 300, GRACE_SECONDS = 3 };
+enum { START_SECONDS = 300 };
 
 volatile sig_atomic_t drivers_interrupted;
 
@@ -33,6 +32,7 @@ void drivers_catch_signals(void) {
             sigaction(endings[i], &(struct sigaction){.sa_handler = on_interrupt}, NULL);
     }
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGCHLD, SIG_DFL); // A caller that ignores it would hide how each driver ended.
 }
 
 static void write_settings(struct driver *driver) {
@@ -61,16 +61,17 @@ static void write_request(struct driver *driver, const struct plan *plan, struct
 // With a plan, under gdb.
 static bool start(struct driver *driver, struct target *target, uint64_t watch, const struct plan *plan,
                   struct error *error) {
-    const char *temporary = getenv("TMPDIR");
     *driver = (struct driver){
         .state = DRIVER_STARTING, .target = target, .watch = watch, .socket = -1, .began = clock_seconds()};
-    driver->scratch =
-        text_format("%s/jostle-XXXXXX", temporary && folder_exists(temporary) ? temporary : "/tmp");
+    driver->scratch = text_format("%s/jostle-XXXXXX", keeper_temporary_folder());
     driver->output = memfd_create("jostle-output", MFD_CLOEXEC);
     int memory = memfd_create("jostle-channel", MFD_CLOEXEC), ends[2] = {-1, -1};
     void *mapped = MAP_FAILED;
-    if (driver->output < 0 || fcntl(driver->output, F_SETFL, O_APPEND) != 0 || memory < 0 ||
-        ftruncate(memory, sizeof(struct channel)) != 0 ||
+    void *breach =
+        mmap(NULL, sizeof(struct breach), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    driver->breach = breach == MAP_FAILED ? NULL : breach;
+    if (!driver->breach || driver->output < 0 || fcntl(driver->output, F_SETFL, O_APPEND) != 0 ||
+        memory < 0 || ftruncate(memory, sizeof(struct channel)) != 0 ||
         (mapped = mmap(NULL, sizeof(struct channel), PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0)) ==
             MAP_FAILED ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
@@ -84,7 +85,9 @@ static bool start(struct driver *driver, struct target *target, uint64_t watch, 
         if (plan)
             write_request(driver, plan, (struct request){.mode = target->leaks ? MODE_LEAKS : MODE_PLAIN});
         driver->pid = launch_driver(
-            target, &(struct launch){memory, ends[1], plan ? -1 : driver->output, driver->scratch}, error);
+            target,
+            &(struct launch){memory, ends[1], plan ? -1 : driver->output, driver->scratch, mapped, breach},
+            error);
     }
     driver->socket = ends[0];
     close(ends[1]);
@@ -101,10 +104,7 @@ bool driver_start(struct driver *driver, struct target *target, uint64_t watch, 
 static void end_processes(struct driver *driver) {
     if (driver->pid <= 0)
         return;
-    if (driver->state == DRIVER_RUNNING && driver->channel->result.pid > 1)
-        kill(-driver->channel->result.pid, SIGKILL);
-    kill(-driver->pid, SIGKILL);
-    kill(driver->pid, SIGKILL);
+    kill(driver->pid, SIGTERM);
     while (waitpid(driver->pid, &driver->channel->result.status, 0) < 0 && errno == EINTR)
         continue;
     driver->pid = 0;
@@ -116,6 +116,8 @@ void driver_stop(struct driver *driver) {
     end_processes(driver);
     if (driver->channel)
         munmap(driver->channel, sizeof *driver->channel);
+    if (driver->breach)
+        munmap(driver->breach, sizeof *driver->breach);
     close(driver->socket);
     close(driver->output);
     path_remove(driver->scratch);
@@ -148,8 +150,12 @@ static bool explain_failed_start(struct driver *driver, struct error *error) {
     char *output = driver_output(driver);
     size_t length = strlen(output), room = sizeof error->text - 1024;
     abilities->problem[sizeof abilities->problem - 1] = '\0';
-    if (strstr(output, "/libasan.so") || strstr(output, "/libtsan.so") ||
-        strstr(output, "incompatible ASan runtimes") || strstr(output, "ASan runtime does not come first"))
+    if (driver->breach->ending != ENDED_ITSELF)
+        fail(error, "%s passed its %s while it was being loaded; raise it, or move the work into a function",
+             target->label, driver->breach->ending == ENDED_BY_MEMORY ? "--memory-limit" : "--disk-limit");
+    else if (strstr(output, "/libasan.so") || strstr(output, "/libtsan.so") ||
+             strstr(output, "incompatible ASan runtimes") ||
+             strstr(output, "ASan runtime does not come first"))
         fail(error,
              "an extension was built with gcc's sanitizers, whose runtime cannot be mixed with Jostle's. "
              "Rebuild it with the settings that `jostle flags --sanitizer address` (or thread) prints");
@@ -214,6 +220,7 @@ bool driver_await_ready(struct driver *driver, struct error *error) {
 void driver_begin_run(struct driver *driver, const struct plan *plan, struct request request) {
     write_request(driver, plan, request);
     memset(&driver->channel->result, 0, sizeof driver->channel->result);
+    driver->breach->process = 0;
     if (ftruncate(driver->output, 0) != 0 || write(driver->socket, &(char){SAY_RUN}, 1) != 1)
         shutdown(driver->socket, SHUT_RDWR); // The wait then finds the driver gone.
     driver->state = DRIVER_RUNNING;
@@ -224,33 +231,17 @@ void driver_begin_run(struct driver *driver, const struct plan *plan, struct req
                              : driver->target->run_timeout * (request.mode == MODE_LEAKS ? 10 : 1);
 }
 
-static long resident_mebibytes(pid_t pid) {
-    struct error ignored;
-    char *path = text_format("/proc/%d/statm", pid), *sizes = file_read(path, 256, NULL, &ignored);
-    const char *resident = sizes ? strchr(sizes, ' ') : NULL;
-    long pages = resident ? strtol(resident, NULL, 10) : 0;
-    free(path);
-    free(sizes);
-    return pages / ((1 << 20) / sysconf(_SC_PAGESIZE));
-}
-
-static void enforce_limits(struct driver *driver, double now) {
-    struct stat output;
-    if (fstat(driver->output, &output) == 0 && output.st_size > 4 * OUTPUT_TAIL)
-        fallocate(driver->output, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, OUTPUT_HEAD,
-                  output.st_size - OUTPUT_HEAD - OUTPUT_TAIL);
+static void enforce_time_limit(struct driver *driver, double now) {
     pid_t run = driver->channel->result.pid;
-    if (driver->state != DRIVER_RUNNING || run <= 1)
+    if (driver->state != DRIVER_RUNNING || run <= 1 || driver->time_limit <= 0 ||
+        now - driver->began <= driver->time_limit)
         return;
-    bool is_late = driver->time_limit > 0 && now - driver->began > driver->time_limit;
-    if (driver->ending != ENDED_ITSELF) {
-        if (now - driver->began > driver->time_limit + GRACE_SECONDS)
-            kill(run, SIGKILL);
-    } else if (is_late ||
-               (driver->target->memory_limit && resident_mebibytes(run) > driver->target->memory_limit)) {
-        driver->ending = is_late ? ENDED_BY_TIMEOUT : ENDED_BY_MEMORY;
-        driver->time_limit = now - driver->began;
+    if (driver->ending == ENDED_ITSELF) {
+        driver->ending = ENDED_BY_TIMEOUT;
+        driver->time_limit = now - driver->began + GRACE_SECONDS;
         kill(run, CHANNEL_TIMEOUT_SIGNAL);
+    } else {
+        kill(run, SIGKILL);
     }
 }
 
@@ -259,6 +250,8 @@ static void finish_run(struct driver *driver) {
     driver->seconds = clock_seconds() - driver->began;
     if (read(driver->socket, &word, 1) == 1 && word == SAY_DONE) {
         driver->state = DRIVER_IDLE;
+        if (driver->breach->process && driver->breach->process == driver->channel->result.pid)
+            driver->ending = driver->breach->ending;
         sweep_scratch(driver, false);
     } else {
         end_processes(driver);
@@ -275,12 +268,13 @@ struct driver *drivers_wait(struct driver *drivers, size_t count, double seconds
         for (size_t i = 0; i < count; i++) {
             bool is_busy = drivers[i].state == DRIVER_RUNNING || drivers[i].state == DRIVER_STARTING;
             sockets[i] = (struct pollfd){is_busy ? drivers[i].socket : -1, POLLIN, 0};
-            if (is_busy && now - drivers[i].began > TICK_MS / 1000.0)
-                enforce_limits(&drivers[i], now);
         }
-        poll(sockets, count, TICK_MS);
+        if (poll(sockets, count, TICK_MS) < 0)
+            continue;
         for (size_t i = 0; i < count; i++)
-            if (sockets[i].revents && (oldest == count || drivers[i].began < drivers[oldest].began))
+            if (!sockets[i].revents) // A run that ended while the supervisor was busy is not late.
+                enforce_time_limit(&drivers[i], now);
+            else if (oldest == count || drivers[i].began < drivers[oldest].began)
                 oldest = i;
         if (oldest < count && drivers[oldest].state == DRIVER_RUNNING)
             finish_run(&drivers[oldest]);

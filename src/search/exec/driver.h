@@ -1,13 +1,12 @@
 // One driver process, as the supervisor sees it: it starts the target once, then forks a run on each request.
 #pragma once
 
-#include "search/exec/target.h"
+#include "search/exec/keeper.h"
 #include "search/plan.h"
 
 #include <signal.h>
 
 enum driver_state { DRIVER_STOPPED, DRIVER_STARTING, DRIVER_IDLE, DRIVER_RUNNING };
-enum run_ending { ENDED_ITSELF, ENDED_BY_TIMEOUT, ENDED_BY_MEMORY, ENDED_WITH_DRIVER };
 
 // All zeros is a stopped driver.
 struct driver {
@@ -18,7 +17,8 @@ struct driver {
     double began, seconds;  // of the latest run
     double time_limit;
 
-    pid_t pid;
+    pid_t pid; // the keeper's, or gdb's
+    struct breach *breach;
     int socket, output;
     uint64_t watch;
     char *scratch;

@@ -1,5 +1,6 @@
 #include "search/exec/launch.h"
 
+#include "search/exec/keeper.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -68,16 +69,19 @@ static void make_settings(struct words *settings, const struct target *target, c
 }
 
 static void add_debugger(struct words *command, const struct words *settings) {
-    static const char *const start[] = {"gdb",  "-q",
-                                        "-iex", "set debuginfod enabled off",
-                                        "-ex",  "handle all nostop noprint pass",
-                                        "-ex",  "handle SIGSEGV SIGBUS SIGFPE SIGABRT SIGSYS stop print",
-                                        "-ex",  "unset environment LINES",
-                                        "-ex",  "unset environment COLUMNS",
-                                        "-ex",  "set print thread-events off"};
+    static const char *const start[] = {
+        "gdb",  "-q",
+        "-iex", "set debuginfod enabled off",
+        "-ex",  "pipe handle all nostop noprint pass | cat >/dev/null",
+        "-ex",  "pipe handle SIGSEGV SIGBUS SIGFPE SIGABRT SIGSYS stop print | cat >/dev/null",
+        "-ex",  "unset environment LINES",
+        "-ex",  "unset environment COLUMNS",
+        "-ex",  "set print thread-events off"};
     for (size_t i = 0; i < COUNT_OF(start); i++)
         words_add(command, start[i]);
-    char *wrapper = xstrdup("set exec-wrapper env"); // so that neither gdb nor its shell loads the runtime
+    // Neither gdb nor its shell is to load the runtime. A redirection after `run` would replace the
+    // arguments.
+    char *wrapper = xstrdup("set exec-wrapper </dev/null env");
     for (size_t i = 0; i < settings->count; i++) {
         char *name = text_format("JOSTLE_SETTING_%zu",
                                  i); // By name, so that no text of the case reaches gdb or the shell.
@@ -85,7 +89,7 @@ static void add_debugger(struct words *command, const struct words *settings) {
         text_append(&wrapper, " \"$%s\"", name);
         free(name);
     }
-    const char *end[] = {"-ex", wrapper, "-ex", "run </dev/null", "--args"};
+    const char *end[] = {"-ex", wrapper, "-ex", "run", "--args"};
     for (size_t i = 0; i < COUNT_OF(end); i++)
         words_add(command, end[i]);
     free(wrapper);
@@ -108,9 +112,27 @@ static void make_command(struct words *command, const struct target *target, con
         words_add(command, *word);
 }
 
+// If the machine runs out of memory after all, the kernel is to end the target and not the user's other work.
+static void volunteer_for_lack_of_memory(void) {
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        dprintf(fd, "1000");
+        close(fd);
+    }
+}
+
 static _Noreturn void become_driver(const struct target *target, const struct launch *launch,
                                     const char *part, bool is_embedded) {
     struct words settings = {0}, command = {0};
+    // Out of the way first: with many jobs they may have the very numbers that they are to be given.
+    int memory = fcntl(launch->memory, F_DUPFD_CLOEXEC, SOCKET_FD + 1),
+        socket = fcntl(launch->socket, F_DUPFD_CLOEXEC, SOCKET_FD + 1),
+        output = fcntl(launch->output, F_DUPFD_CLOEXEC, SOCKET_FD + 1);
+    if (memory < 0 || socket < 0) {
+        dprintf(launch->output < 0 ? STDERR_FILENO : launch->output,
+                "too few descriptors are allowed; raise `ulimit -n` to 256 or more\n");
+        _exit(127);
+    }
     char *preload = is_embedded ? NULL : xstrdup(part);
     if (preload && strpbrk(preload, " :")) { // The loader splits its list at these.
         enum { RUNTIME_FD = 197 };
@@ -123,21 +145,23 @@ static _Noreturn void become_driver(const struct target *target, const struct la
         setenv("SHELL", "/bin/sh", 1);
         add_debugger(&command, &settings);
     } else {
-        setpgid(0, 0); // Ctrl-C is for the supervisor.
+        setpgid(0, 0); // so that the target's signals to its own group miss the keeper
+        volunteer_for_lack_of_memory();
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-        dup2(launch->output, STDOUT_FILENO);
-        dup2(launch->output, STDERR_FILENO);
+        dup2(output, STDOUT_FILENO);
+        dup2(output, STDERR_FILENO);
         VEC_EACH (setting, &settings)
             putenv(*setting);
     }
     make_command(&command, target, is_embedded ? part : NULL);
     VEC_PUSH(&command, NULL);
-    dup2(launch->memory, MEMORY_FD);
-    dup2(launch->socket, SOCKET_FD);
+    dup2(memory, MEMORY_FD);
+    dup2(socket, SOCKET_FD);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     personality((unsigned)personality(0xFFFFFFFF) | ADDR_NO_RANDOMIZE);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
     signal(SIGPIPE, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
     if (chdir(target->folder) == 0)
         execvp(command.items[0], command.items);
     fprintf(stderr, "cannot run %s: %s\n", command.items[0], strerror(errno));
@@ -153,7 +177,7 @@ pid_t launch_driver(const struct target *target, const struct launch *launch, st
     fflush(NULL);
     if (access(part, R_OK) != 0)
         fail(error, "%s is missing; `jostle doctor` says how to get it", part);
-    else if ((pid = fork()) == 0)
+    else if ((pid = launch->output < 0 ? fork() : keeper_fork(target, launch)) == 0)
         become_driver(target, launch, part, is_embedded);
     else if (pid < 0)
         fail(error, "cannot start a process: %s", strerror(errno));

@@ -1,6 +1,7 @@
 #include "search/exec/target.h"
 
 #include "search/exec/interpreter.h"
+#include "search/exec/keeper.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -58,7 +59,8 @@ static void keep_shaping_variables(struct target *target) {
         VEC_EACH (given, &target->env)
             is_given |= text_starts_with(*given, setting);
         text_append(&setting, "%s", value ? value : "");
-        if (value && *value && !is_given)
+        bool applies = target->form != FORM_PROGRAM || !text_starts_with(setting, "PYTHON");
+        if (value && *value && applies && !is_given)
             words_add(&target->env, setting);
         free(setting);
     }
@@ -74,6 +76,8 @@ bool target_check(struct target *target, struct error *error) {
     if (!target->folder || !folder_exists(target->folder))
         return fail(error, "the working folder %s does not exist",
                     target->folder ? target->folder : "of this command");
+    if (!target->disk_limit)
+        target->disk_limit = keeper_default_disk_limit(target->folder);
     if (target->focus.count > MAX_FOCUS)
         return fail(error, "--focus takes at most %d names", MAX_FOCUS);
     VEC_EACH (setting, &target->env)
@@ -137,7 +141,7 @@ static void words_from_json(struct words *words, const json_t *list) {
 }
 
 json_t *target_to_json(const struct target *target) {
-    return json_pack("{so ss so so so so so ss so so so sI sI si sb sb sI sf sI}", "label",
+    return json_pack("{so ss so so so so so ss so so so sI sI si sb sb sI sf sI sI}", "label",
                      json_text(target->label), "form", form_names[target->form], "path",
                      json_text(target->path), "function", json_text(target->function), "args",
                      words_to_json(&target->args), "python", json_text(target->python), "folder",
@@ -146,7 +150,8 @@ json_t *target_to_json(const struct target *target) {
                      levers_to_json(target->levers), "seed", (json_int_t)target->seed, "epoch",
                      (json_int_t)target->epoch, "fork_point", target->fork_point, "leaks", target->leaks,
                      "tolerates_races", target->tolerates_races, "step_limit", (json_int_t)target->step_limit,
-                     "run_timeout", target->run_timeout, "memory_limit", (json_int_t)target->memory_limit);
+                     "run_timeout", target->run_timeout, "memory_limit", (json_int_t)target->memory_limit,
+                     "disk_limit", (json_int_t)target->disk_limit);
 }
 
 bool target_from_json(struct target *target, const json_t *json, struct error *error) {
@@ -166,6 +171,7 @@ bool target_from_json(struct target *target, const json_t *json, struct error *e
         .step_limit = (uint64_t)json_get_integer(json, "step_limit", 0),
         .run_timeout = json_get_number(json, "run_timeout", 0),
         .memory_limit = (long)json_get_integer(json, "memory_limit", 0),
+        .disk_limit = (long)json_get_integer(json, "disk_limit", 0),
     };
     words_from_json(&target->args, json_object_get(json, "args"));
     words_from_json(&target->env, json_object_get(json, "env"));

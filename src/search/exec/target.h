@@ -31,8 +31,8 @@ struct target {
     bool tolerates_races; // TSan reports no data race, so that a run can go on to the harm
     uint64_t step_limit;
     double run_timeout;
-    long memory_limit; // in MiB
-    char *libpython;   // found by target_check(), for a sanitizer
+    long memory_limit, disk_limit; // in MiB
+    char *libpython;               // found by target_check(), for a sanitizer
 };
 
 void words_add(struct words *words, const char *word);

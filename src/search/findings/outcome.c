@@ -17,7 +17,7 @@ bool kind_is_ordinary(const char *kind) {
 
 bool kind_is_hang(const char *kind) {
     return text_equals(kind, "deadlock") || text_equals(kind, "livelock") || text_equals(kind, "timeout") ||
-           text_equals(kind, "out-of-memory");
+           text_starts_with(kind, "out-of-");
 }
 
 void outcome_free(struct outcome *outcome) {
@@ -179,6 +179,10 @@ static bool name_failure(struct crash_report *report, const struct driver *drive
         report->kind = xstrdup("out-of-memory");
         report->message =
             text_format("the run used more than %ld MiB (--memory-limit)", driver->target->memory_limit);
+    } else if (driver->ending == ENDED_BY_DISK) {
+        report->kind = xstrdup("out-of-disk");
+        report->message =
+            text_format("the run took more than %ld MiB of disk (--disk-limit)", driver->target->disk_limit);
     } else if (driver->ending == ENDED_BY_TIMEOUT) {
         report->kind = xstrdup("timeout");
         report->message =
@@ -235,7 +239,9 @@ static const char *excuse_before_stacks(const char *kind, const struct channel *
     if (kind_is_hang(kind) && (excuses & for_hang))
         return "hung after an injected fault or an early timeout";
     bool is_deliberate = text_equals(kind, "abort") || text_equals(kind, "fatal-error");
-    if ((excuses & EXCUSE_ALLOC) && is_deliberate && !strstr(output, "terminate called") &&
+    // An extension must turn bad_alloc into MemoryError. A program of its own may let it end the process.
+    bool let_escape = channel->abilities.python && strstr(output, "terminate called");
+    if ((excuses & EXCUSE_ALLOC) && is_deliberate && !let_escape &&
         (strcasestr(output, "memory") || strcasestr(output, "alloc")))
         return "aborted on purpose for lack of memory";
     return NULL;
