@@ -1,6 +1,7 @@
 """`jostle nightly`: nights in a row, shards, kills and damage. The targets are the concurrency patterns."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -102,10 +103,12 @@ def test_a_suppression_hides_its_findings_and_no_others(nightly, tmp_path, store
     assert [(each["status"], each["reason"]) for each in done.json["findings"]] == [
         ("suppressed", "waits for <upstream>")
     ]
-    assert "jostle.yaml:11: this suppression hid nothing" in done.stderr
+    assert "hid nothing" not in done.stderr
     assert "waits for &lt;upstream&gt;" in (store / "report/index.html").read_text()
     assert ElementTree.parse(store / "report/junit.xml").find("testsuite").get("skipped") == "1"
-    assert statuses(nightly("--only", "shop.none", expect=1).json) == ["new", "suppressed"]
+    whole = nightly(expect=1)
+    assert statuses(whole.json) == ["new", "suppressed"]
+    assert "jostle.yaml:11: this suppression hid nothing" in whole.stderr
 
 
 def test_four_shards_with_one_killed_and_resumed_equal_an_unsharded_run(nightly, jostle, tmp_path, store):
@@ -203,8 +206,8 @@ int main(int argc, char **argv) {
 def branches(tmp_path):
     (tmp_path / "branches.c").write_text(BRANCHES)
     (tmp_path / "jostle.yaml").write_text(
-        "runs: 30\ntargets:\n  - name: branches\n    build: clang-19 -g branches.c -o branches\n"
-        "    program: ./branches\n"
+        "runs: 30\ntargets:\n  - name: branches\n    program: ./branches\n"
+        "    build: clang-19 $(jostle flags --program --cflags --ldflags) branches.c -o branches\n"
     )
 
 
@@ -359,3 +362,19 @@ def test_the_projects_own_config_runs_a_twin_and_covers_its_source(tmp_path):
     assert done.returncode == 0, done.stderr
     lines = {file["file"]: file for file in json.loads(done.stdout)["lines"]}
     assert 0 < lines["targets/deep_teardown/graph.c"]["hit"] < lines["targets/deep_teardown/graph.c"]["lines"]
+
+
+def test_the_configs_in_the_manual_and_the_help_are_valid(nightly, jostle, tmp_path):
+    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/nightly.md").read_text(), re.DOTALL)
+    configs = [block for block in blocks if "targets:" in block]
+    configs.append(jostle("nightly", "--help", expect=0).stdout.split("start from:\n\n")[1].split("\n\n")[0])
+    assert len(configs) == 3
+    for config in configs:
+        (tmp_path / "jostle.yaml").write_text(config)
+        assert "choose from cache.none" in nightly("--only", "other", expect=2).stderr
+
+
+@pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not installed")
+def test_the_workflows_pass_actionlint():
+    done = subprocess.run(["actionlint"], cwd=ROOT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout

@@ -4,18 +4,19 @@
 #include "util/text.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <sys/stat.h>
 
 enum { LARGEST_INPUT = 256 << 20 };
 
 void inputs_list(const char *folder, struct words *names) {
     DIR *listing = opendir(folder);
-    struct stat status;
-    for (const struct dirent *entry; listing && (entry = readdir(listing));)
-        if (entry->d_name[0] != '.' && fstatat(dirfd(listing), entry->d_name, &status, 0) == 0 &&
-            S_ISREG(status.st_mode))
+    for (const struct dirent *entry; listing && (entry = readdir(listing));) {
+        char *path = text_format("%s/%s", folder, entry->d_name);
+        struct stat status;
+        if (entry->d_name[0] != '.' && stat(path, &status) == 0 && S_ISREG(status.st_mode))
             words_add(names, entry->d_name);
+        free(path);
+    }
     if (listing)
         closedir(listing);
 }

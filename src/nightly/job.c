@@ -88,7 +88,9 @@ static _Noreturn void become_build(const struct config *config, const struct job
     setenv("JOSTLE_PYTHON", python ? python : "python3", 1);
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     signal(SIGPIPE, SIG_DFL);
-    dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (nothing >= 0)
+        dup2(nothing, STDIN_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     if (chdir(config->folder) == 0)
         execl("/bin/sh", "sh", "-ec", setting_text(job->settings, KEY_BUILD), NULL);

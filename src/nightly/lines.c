@@ -152,10 +152,11 @@ static void join_file(json_t *coverage, const char *name, const char *marks) {
     free(joined);
 }
 
-// What a system header inlines is not the user's to cover.
-static bool is_system_header(const char *path) {
+// What a system header inlines, or `jostle flags` links in, is not the user's to cover.
+static bool is_foreign(const char *path) {
     return text_starts_with(path, "/usr/include/") || text_starts_with(path, "/usr/lib") ||
-           strstr(path, "/include/python3") || strstr(path, "/include/c++/");
+           strstr(path, "/include/python3") || strstr(path, "/include/c++/") ||
+           strstr(path, "/include/jostle/") || text_ends_with(path, "src/instrument/callbacks.c");
 }
 
 static void add_file(json_t *coverage, struct marked_file *file, const char *root) {
@@ -163,7 +164,7 @@ static void add_file(json_t *coverage, struct marked_file *file, const char *roo
     const char *path = real ? real : file->name, *relative = source_below_root(path, root);
     char *name = escape_line(relative ? relative : path);
     VEC_PUSH(&file->marks, '\0');
-    if (!is_system_header(path))
+    if (!is_foreign(path))
         join_file(coverage, name, file->marks.items);
     free(name);
     free(real);

@@ -137,12 +137,12 @@ static json_t *list_findings(const struct merge *merge) {
     return list;
 }
 
-// A new array of the lines of the config that hid nothing.
-static json_t *idle_suppressions(const struct merge *merge) {
+// A new array of the lines of the config that hid nothing. Only a whole night can tell.
+static json_t *idle_suppressions(const struct merge *merge, bool is_whole) {
     const struct config *config = merge->night->config;
     json_t *lines = json_array();
     VEC_EACH (suppression, &config->suppressions) {
-        bool is_used = merge->is_preview;
+        bool is_used = !is_whole;
         VEC_EACH (finding, &merge->report.findings)
             is_used |=
                 text_equals(json_get_text(finding->json, "status", NULL), "suppressed") &&
@@ -187,10 +187,12 @@ static json_t *merge_all(struct merge *merge, json_t *state, bool is_complete, s
         works = works && merge_job(merge, job, jobs, error);
     VEC_EACH (shard, &merge->shards)
         json_array_append_new(ids, json_string(shard_id(shard)));
-    json_t *result = json_pack("{si sb sb so so so so sO}", "format", RESULT_FORMAT, "merged",
-                               !merge->is_preview, "complete", is_complete, "findings", list_findings(merge),
-                               "jobs", jobs, "lines", lines_summary(merge->lines), "idle_suppressions",
-                               idle_suppressions(merge), "warnings", merge->night->warnings);
+    json_t *result = json_pack(
+        "{si sb sb so so so so sO}", "format", RESULT_FORMAT, "merged", !merge->is_preview, "complete",
+        is_complete, "findings", list_findings(merge), "jobs", jobs, "lines", lines_summary(merge->lines),
+        "idle_suppressions",
+        idle_suppressions(merge, is_complete && json_array_size(jobs) == merge->night->config->jobs.count),
+        "warnings", merge->night->warnings);
     // Closing the night comes last: until then, tonight's findings stay new.
     works = works && (merge->is_preview || write_reports(merge, result, error)) &&
             (!is_complete || state_close_night(merge->night, state, ids, error));
