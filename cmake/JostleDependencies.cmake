@@ -7,9 +7,10 @@ if(PKG_CONFIG_FOUND)
 endif()
 # Static, and free of libstdc++: it is only for its demanglers.
 find_library(LIBIBERTY libiberty.a)
+find_library(LIBYAML NAMES libyaml.a yaml)
 
-set(checks PKG_CONFIG_FOUND JANSSON_FOUND LIBDW_FOUND LIBIBERTY)
-set(debian_packages pkg-config libjansson-dev libdw-dev libiberty-dev)
+set(checks PKG_CONFIG_FOUND JANSSON_FOUND LIBDW_FOUND LIBIBERTY LIBYAML)
+set(debian_packages pkg-config libjansson-dev libdw-dev libiberty-dev libyaml-dev)
 set(missing "")
 foreach(check package IN ZIP_LISTS checks debian_packages)
   if(NOT ${check})

@@ -6,7 +6,6 @@ jostle_embed(jostle_report report_page_style ${CMAKE_CURRENT_SOURCE_DIR}/report/
 jostle_part(tape)
 jostle_part(search jostle_tape jostle_triage PkgConfig::LIBDW m)
 
-find_library(LIBYAML NAMES libyaml.a yaml REQUIRED)
 jostle_part(nightly jostle_report jostle_search ${LIBYAML})
 
 add_subdirectory(runtime)

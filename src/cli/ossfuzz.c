@@ -42,7 +42,7 @@ static char *make_dockerfile(const char *repository) {
     char *text =
         text_format("FROM gcr.io/oss-fuzz-base/base-builder:ubuntu-24-04\n"
                     "RUN apt-get update && apt-get install -y --no-install-recommends \\\n"
-                    "    libdw-dev libiberty-dev libjansson-dev ninja-build pkg-config python3-dev "
+                    "    libdw-dev libiberty-dev libjansson-dev libyaml-dev ninja-build pkg-config python3-dev "
                     "python3-pip\n"
                     "RUN git clone --depth 1 -- %s $SRC/jostle\n"
                     "# For OSS-Fuzz, clone your project instead, and copy build.sh from beside this file.\n"
