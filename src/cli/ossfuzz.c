@@ -39,17 +39,17 @@ static bool check_workload(const char *workload, struct error *error) {
 
 static char *make_dockerfile(const char *repository) {
     char *word = text_shell_word(repository);
-    char *text =
-        text_format("FROM gcr.io/oss-fuzz-base/base-builder:ubuntu-24-04\n"
-                    "RUN apt-get update && apt-get install -y --no-install-recommends \\\n"
-                    "    libdw-dev libiberty-dev libjansson-dev libyaml-dev ninja-build pkg-config python3-dev "
-                    "python3-pip\n"
-                    "RUN git clone --depth 1 -- %s $SRC/jostle\n"
-                    "# For OSS-Fuzz, clone your project instead, and copy build.sh from beside this file.\n"
-                    "COPY . $SRC/project\n"
-                    "WORKDIR $SRC/project\n"
-                    "COPY " FOLDER "/build.sh $SRC/\n",
-                    word);
+    char *text = text_format(
+        "FROM gcr.io/oss-fuzz-base/base-builder:ubuntu-24-04\n"
+        "RUN apt-get update && apt-get install -y --no-install-recommends \\\n"
+        "    libdw-dev libiberty-dev libjansson-dev libyaml-dev ninja-build pkg-config python3-dev "
+        "python3-pip\n"
+        "RUN git clone --depth 1 -- %s $SRC/jostle\n"
+        "# For OSS-Fuzz, clone your project instead, and copy build.sh from beside this file.\n"
+        "COPY . $SRC/project\n"
+        "WORKDIR $SRC/project\n"
+        "COPY " FOLDER "/build.sh $SRC/\n",
+        word);
     free(word);
     return text;
 }
