@@ -21,6 +21,9 @@ if(JOSTLE_BUNDLE_LIBRARIES)
   # Two folders, so that a target can never pick up the supervisor's zlib in place of its own.
   set_property(TARGET jostle APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib/jostle/bundled/supervisor)
   set_property(TARGET ${loaded_into_targets} APPEND PROPERTY INSTALL_RPATH $ORIGIN/bundled/runtime)
+  # Otherwise CMake reserves room with empty entries, and the loader would search the working folder.
+  set_target_properties(jostle ${loaded_into_targets} PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+    INSTALL_RPATH_USE_LINK_PATH ON)
   # RPATH, unlike RUNPATH, also serves the libraries' own dependencies.
   target_link_options(jostle PRIVATE LINKER:--disable-new-dtags)
   install(SCRIPT cmake/JostleBundle.cmake)

@@ -89,6 +89,12 @@ def test_a_cmake_installation_can_be_moved(installed, tmp_path):
     assert found == [f"{path}/jostle/__init__.py", str(installed / "bin" / "jostle")]
 
 
+def test_no_binary_looks_for_libraries_in_the_working_folder(tmp_path):
+    for binary in ("bin/jostle", "lib/jostle/libjostle-runtime.so", "lib/jostle/jostle-driver-address"):
+        (path,) = re.findall(r"path: \[(.*)\]", run("readelf", "-d", BUILD / binary, cwd=tmp_path, LC_ALL="C"))
+        assert all(entry.startswith(("/", "$ORIGIN/")) for entry in path.split(":")), binary
+
+
 def test_find_package(installed, tmp_path):
     (tmp_path / "CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.20)
