@@ -91,7 +91,9 @@ def test_a_cmake_installation_can_be_moved(installed, tmp_path):
 
 def test_no_binary_looks_for_libraries_in_the_working_folder(tmp_path):
     for binary in ("bin/jostle", "lib/jostle/libjostle-runtime.so", "lib/jostle/jostle-driver-address"):
-        (path,) = re.findall(r"path: \[(.*)\]", run("readelf", "-d", BUILD / binary, cwd=tmp_path, LC_ALL="C"))
+        (path,) = re.findall(
+            r"path: \[(.*)\]", run("readelf", "-d", BUILD / binary, cwd=tmp_path, LC_ALL="C")
+        )
         assert all(entry.startswith(("/", "$ORIGIN/")) for entry in path.split(":")), binary
 
 

@@ -149,6 +149,7 @@ bool baseline_run(struct campaign *campaign, struct error *error) {
         target->step_limit = LEAST_STEP_LIMIT + 100 * channel->result.steps;
         if (!has_own_timeout)
             target->run_timeout = ceil(10 + 30 * lab.driver->seconds);
+        campaign->has_threads = channel->result.thread_count > 1;
         create_search(campaign, channel);
         ledger_count_run(campaign, lab.driver, &outcome);
         search_observe(campaign->search, &empty, channel, outcome.verdict == VERDICT_FAILED);

@@ -147,7 +147,7 @@ static void update_summary(struct campaign *campaign) {
 static bool is_idle(const struct campaign *campaign) {
     const struct search_progress *progress = search_progress(campaign->search);
     long patience = LEAST_IDLE_RUNS + IDLE_RUNS_PER_PLACE * (long)progress->places;
-    if (progress->most_threads > 1 || patience > IDLE_RUNS)
+    if (campaign->has_threads || patience > IDLE_RUNS)
         patience = IDLE_RUNS;
     return campaign->summary.runs > 2 * campaign->last_new_run + patience;
 }

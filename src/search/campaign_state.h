@@ -31,6 +31,7 @@ struct campaign {
     json_t *coverage;
     uint32_t warnings;
     long unconfirmed, last_new_run;
+    bool has_threads; // of its own: a lever may start one too
     double deadline;
     bool is_over;
 };
