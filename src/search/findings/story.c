@@ -5,28 +5,32 @@
 
 enum { MOST_TOLD = 8 };
 
-// The GIL's own code is no place to look either: the Python line says where the thread was.
-static bool is_helper(const struct frame *frame) {
-    return (frame->inlined && text_ends_with(frame->file, ".h")) ||
-           text_ends_with(frame->file, "ceval_gil.c") || text_ends_with(frame->function, "_gil") ||
-           text_starts_with(frame->function, "PyThread_") ||
-           text_equals(frame->function, "PyEval_SaveThread") ||
-           text_equals(frame->function, "PyEval_RestoreThread");
+// The code of the GIL and of Python's locks is no place to look: the Python line says where the thread was.
+static bool is_locking(const struct frame *frame) {
+    static const char *const names[] = {"PyEval_SaveThread", "PyEval_RestoreThread", "_Py_HandlePending",
+                                        "eval_frame_handle_pending"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equals(frame->function, names[i]))
+            return true;
+    return text_ends_with(frame->file, "ceval_gil.c") || text_ends_with(frame->function, "_gil") ||
+           text_starts_with(frame->function, "PyThread_");
 }
 
-// The innermost frame that a reader would recognize: not a wrapper, and not a small function from a header.
+// A small function from a header, or a linker's stub, says less than its caller.
+static bool defers_to(const struct frame *frame, const struct frame *caller) {
+    return (frame->inlined && text_ends_with(frame->file, ".h")) ||
+           (!frame->function && caller->file && text_equals(frame->module, caller->module));
+}
+
+// The innermost frame that a reader would recognize.
 static json_t *telling_frame(const json_t *frames) {
     struct stack stack;
     stack_from_json(frames, &stack);
     const struct frame *candidates[6], *chosen = NULL;
-    size_t count = stack_telling_frames(&stack, candidates, COUNT_OF(candidates));
-    while (count--)
-        if (!chosen || !is_helper(candidates[count]))
+    for (size_t count = stack_telling_frames(&stack, candidates, COUNT_OF(candidates)); count--;)
+        if (!is_locking(candidates[count]) && (!chosen || !defers_to(candidates[count], chosen)))
             chosen = candidates[count];
-    json_t *frame = chosen && (!is_helper(chosen) || text_ends_with(chosen->file, ".h")) &&
-                            !text_ends_with(chosen->function, "_gil")
-                        ? frame_to_json(chosen)
-                        : json_null();
+    json_t *frame = chosen ? frame_to_json(chosen) : json_null();
     stack_free(&stack);
     return frame;
 }
