@@ -21,7 +21,8 @@ def grows(samples: "list[int]") -> bool:
 
 
 def growth_of_memory(body: "Callable[[], object]", gc: "Any") -> "list[int]":
-    samples = [0] * (ROUNDS + 1)
+    # Each sample replaces a number of its own size, or the samples would be the leak.
+    samples = [10**8 + index for index in range(ROUNDS + 1)]
     for index in range(ROUNDS + 1):
         for _ in range(CALLS):
             body()

@@ -4,6 +4,10 @@
 #include "util/files.h"
 #include "util/text.h"
 
+#include <limits.h>
+#include <string.h>
+#include <sys/utsname.h>
+
 static const char *const sanitize[SANITIZER_COUNT] = {
     [SANITIZER_NONE] = "",
     // The function and vptr checks misfire on CPython's casts, and need libstdc++.
@@ -18,6 +22,27 @@ static char *find_clang(const char *name) {
         return versioned;
     free(versioned);
     return xstrdup(name);
+}
+
+// A program needs the sanitizer as a shared library, so that Jostle's wrappers can come before it. Clang's
+// own -frtlib-add-rpath names a folder that some distributions do not use. The caller frees the result.
+static char *shared_runtime_flags(const char *cc, enum sanitizer sanitizer) {
+    struct utsname machine;
+    uname(&machine);
+    char *command = text_format("%s -print-file-name=libclang_rt.%s-%s.so", cc,
+                                sanitizer == SANITIZER_THREAD ? "tsan" : "asan", machine.machine);
+    char path[PATH_MAX] = "", *flags = xstrdup(" -shared-libsan -frtlib-add-rpath");
+    FILE *answer = popen(command, "r"); // NOLINT(cert-env33-c): no text of the user's is in it
+    if (answer && fgets(path, sizeof path, answer) && path[0] == '/') {
+        *strrchr(path, '/') = '\0';
+        char *folder = text_shell_word(path);
+        text_append(&flags, " -Wl,-rpath,%s", folder);
+        free(folder);
+    }
+    if (answer)
+        pclose(answer);
+    free(command);
+    return flags;
 }
 
 static void print_export(const char *name, const char *value) {
@@ -59,10 +84,10 @@ int command_flags(int argc, char **argv) {
         text_format("-g -fno-omit-frame-pointer -DJOSTLE -I%s -Xclang -fsanitize-coverage-type=1 -Xclang "
                     "-fsanitize-coverage-trace-loads -Xclang -fsanitize-coverage-trace-stores%s",
                     include_word, sanitize[sanitizer]);
-    char *linker =
-        text_format("-Wl,--whole-archive %s -Wl,--no-whole-archive%s%s", archive_word, sanitize[sanitizer],
-                    is_program && sanitizer ? " -shared-libsan -frtlib-add-rpath" : "");
     char *cc = find_clang("clang"), *cxx = find_clang("clang++"), *shared = text_format("%s -shared", cc);
+    char *runtime = is_program && sanitizer ? shared_runtime_flags(cc, sanitizer) : xstrdup("");
+    char *linker = text_format("-Wl,--whole-archive %s -Wl,--no-whole-archive%s%s", archive_word,
+                               sanitize[sanitizer], runtime);
     if (only_compiler || only_linker) {
         printf("%s%s%s\n", only_compiler ? compiler : "", only_compiler && only_linker ? " " : "",
                only_linker ? linker : "");
@@ -72,7 +97,8 @@ int command_flags(int argc, char **argv) {
         for (size_t i = 0; i < COUNT_OF(exports); i++)
             print_export(exports[i][0], exports[i][1]);
     }
-    char *owned[] = {include, archive, include_word, archive_word, compiler, linker, cc, cxx, shared};
+    char *owned[] = {include, archive, include_word, archive_word, compiler,
+                     linker,  cc,      cxx,          shared,       runtime};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
     return EXIT_CLEAN;

@@ -79,6 +79,8 @@ static bool is_own_failure(struct campaign *campaign, struct lab *lab, const str
             fail(error, "%s. It was in %s (%s:%d)", error->text, frame->function, frame->file, frame->line);
         return true;
     }
+    if (text_equals(kind, "abort") && strstr(outcome->report.message, "incompatible ASan runtimes"))
+        return !fail(error, "%s", driver_gcc_advice);
     if (!kind_is_ordinary(kind))
         return false;
     char *output = driver_output(lab->driver);

@@ -144,6 +144,10 @@ static void sweep_scratch(struct driver *driver, bool keep) {
         closedir(folder);
 }
 
+const char driver_gcc_advice[] =
+    "an extension was built with gcc's sanitizers, whose runtime cannot be mixed with Jostle's. "
+    "Rebuild it with the settings that `jostle flags --sanitizer address` (or thread) prints";
+
 static bool explain_failed_start(struct driver *driver, struct error *error) {
     const struct target *target = driver->target;
     struct abilities *abilities = &driver->channel->abilities;
@@ -156,9 +160,7 @@ static bool explain_failed_start(struct driver *driver, struct error *error) {
     else if (strstr(output, "/libasan.so") || strstr(output, "/libtsan.so") ||
              strstr(output, "incompatible ASan runtimes") ||
              strstr(output, "ASan runtime does not come first"))
-        fail(error,
-             "an extension was built with gcc's sanitizers, whose runtime cannot be mixed with Jostle's. "
-             "Rebuild it with the settings that `jostle flags --sanitizer address` (or thread) prints");
+        fail(error, "%s", driver_gcc_advice);
     else if (strstr(output, "undefined symbol: __asan") || strstr(output, "undefined symbol: __ubsan") ||
              strstr(output, "undefined symbol: __tsan"))
         fail(error, "an extension was built with a sanitizer; add --sanitizer %s",

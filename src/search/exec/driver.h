@@ -29,6 +29,8 @@ struct driver {
 extern volatile sig_atomic_t drivers_interrupted;
 void drivers_catch_signals(void);
 
+extern const char driver_gcc_advice[];
+
 // `watch`: see struct settings.
 bool driver_start(struct driver *driver, struct target *target, uint64_t watch, struct error *error);
 bool driver_await_ready(struct driver *driver, struct error *error);

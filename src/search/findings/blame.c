@@ -100,10 +100,13 @@ json_t *blame_json(const struct driver *driver, const struct plan *plan, const s
             examine_history(&inquiry, report, plan);
     }
     json_t *blame = json_null();
-    if (inquiry.blamed && !is_python_hang(&inquiry, outcome))
+    // The interpreter only came upon it.
+    bool is_unwitnessed = text_equals(report->kind, "gc-list-corrupt");
+    if (inquiry.blamed && !is_unwitnessed && !is_python_hang(&inquiry, outcome))
         blame = json_pack("{so ss}", "module", json_text(path_name(inquiry.blamed)), "owner",
                           owner_of(driver->channel, inquiry.blamed));
-    else if (!text_equals(report->kind, "bad-error-return") && !text_ends_with(report->kind, "-leak"))
+    else if (!is_unwitnessed && !text_equals(report->kind, "bad-error-return") &&
+             !text_ends_with(report->kind, "-leak"))
         blame = json_pack("{so ss}", "module", json_text(path_name(driver->target->path)), "owner", "target");
     free(inquiry.blamed);
     return blame;
