@@ -61,9 +61,9 @@ static void say(char word) {
 
 // What left the run's process group comes to the driver once its parent has died.
 static void end_orphans(void) {
-    char path[64], list[4096];
-    text_compose(path, sizeof path, "/proc/self/task/%ld/children", SYS(getpid));
     while (server.adopts_orphans && sched_has_children()) {
+        char path[64], list[4096] = "";
+        text_compose(path, sizeof path, "/proc/self/task/%ld/children", SYS(getpid));
         long fd = SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC), size = SYS(read, fd, list, sizeof list);
         SYS(close, fd);
         if (size <= 0) // This kernel has no such list, so they are left to the keeper.

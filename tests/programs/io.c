@@ -87,7 +87,7 @@ static void event_descriptor(void) {
 
 static void *connect_and_send(void *address) {
     ends[1] = socket(AF_INET, SOCK_STREAM, 0);
-    CHECK(connect(ends[1], address, sizeof(struct sockaddr_in)) == 0);
+    CHECK(ends[1] >= 0 && connect(ends[1], address, sizeof(struct sockaddr_in)) == 0);
     return send_bytes((void *)100);
 }
 

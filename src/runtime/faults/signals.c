@@ -17,6 +17,7 @@
 
 static struct {
     bool started;
+    pid_t interpreter_pid; // of the process in which it started
     uint64_t handled;
     struct sigaction actions[NSIG];
     siginfo_t deferred[NSIG];
@@ -54,6 +55,7 @@ void signals_start(void) {
 
 void signals_disown_handlers(void) {
     signals.handled = 0;
+    signals.interpreter_pid = (pid_t)SYS(getpid);
 }
 
 uint64_t signals_handled(void) {
@@ -85,16 +87,35 @@ void signals_begin_run(void) {
     signals_resume_timers();
 }
 
+// Before 3.9 CPython's handler drops a signal unless the process is the one that it started in, and it cannot
+// know that a run is a copy of that process.
+static THREAD_LOCAL pid_t pretended_pid;
+
+EXPORT pid_t getpid(void) {
+    return pretended_pid ? pretended_pid : (pid_t)SYS(getpid);
+}
+
+static bool checks_its_pid(const struct sigaction *action) {
+    const struct abilities *abilities = &runtime.channel->abilities;
+    if (!abilities->python || abilities->python >= 0x0309 || runtime.result != &runtime.channel->result)
+        return false;
+    const struct module *module = module_at((uintptr_t)action->sa_handler);
+    return module && module->id == abilities->interpreter_module;
+}
+
 void signals_call_handler(int number, siginfo_t *info, void *context) {
     struct sigaction action = signals.actions[number];
     if (!signals_have_handler(number))
         return;
     if (action.sa_flags & SA_RESETHAND)
         sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    pid_t outer = pretended_pid;
+    pretended_pid = checks_its_pid(&action) ? signals.interpreter_pid : 0;
     if (action.sa_flags & SA_SIGINFO)
         action.sa_sigaction(number, info, context);
     else
         action.sa_handler(number);
+    pretended_pid = outer;
 }
 
 // Handlers use the backlog too, so signals wait while it is locked.
