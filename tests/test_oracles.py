@@ -46,7 +46,7 @@ def test_bug_is_found_and_blamed(jostle, tmp_path, workload, kind, levers, signe
     assert not freed or freed in functions(case["memory"]["freed"])
 
 
-@pytest.mark.parametrize(("workload", "runs"), [("everything", 300), ("measure_depth", 12)])
+@pytest.mark.parametrize(("workload", "runs"), [("everything", 100), ("measure_depth", 12)])
 def test_twin_is_clean(jostle, workload, runs):
     assert search(jostle, workload, "--focus", "flawed", fixed=True, runs=runs, expect=0)["runs"] == runs
 

@@ -58,7 +58,8 @@ def leave_in_list():
 
 
 def break_link():
-    cell = flawed.BreaksLink(None)
+    arguments = ([],)  # Kept, since freeing the object before it in the list would mend the link.
+    cell = flawed.BreaksLink(*arguments)
     gc.collect()
     return cell
 
