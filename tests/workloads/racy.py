@@ -24,15 +24,20 @@ def lost_update():
     assert total[0] == 2
 
 
+def after_a_call(lock):
+    """From 3.10 the GIL cannot change hands between two bare `with` items."""
+    return lock
+
+
 def lock_order():
     left, right = threading.Lock(), threading.Lock()
 
     def rightwards():
-        with left, right:
+        with left, after_a_call(right):
             pass
 
     def leftwards():
-        with right, left:
+        with right, after_a_call(left):
             pass
 
     run_both(rightwards, leftwards)
