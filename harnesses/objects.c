@@ -58,7 +58,7 @@ static void empty(PyObject *shelf, unsigned slot) {
 }
 
 PyObject *shelf_take(PyObject *shelf) {
-    PyObject *object;
+    PyObject *object = NULL;
     find(shelf, jostle_choose(SLOTS), &object);
     return object;
 }
@@ -69,7 +69,7 @@ void shelf_put(PyObject *shelf, PyObject *object) {
 }
 
 void shelf_drop(PyObject *shelf) {
-    PyObject *object;
+    PyObject *object = NULL;
     empty(shelf, find(shelf, jostle_choose(SLOTS), &object));
     Py_XDECREF(object);
 }

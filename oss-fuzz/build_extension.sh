@@ -27,7 +27,8 @@ for workload in "$@"; do
     cp "$file" "$packages/"
     "$CC" "${compiler_flags[@]}" -I"$JOSTLE/include" -I"$(python_setting include)" -DMODULE="\"$module\"" \
         -DFUNCTION="\"$function\"" -c "$JOSTLE/harnesses/python_function.c" -o "$JOSTLE_WORK/$name.o"
-    "$CXX" "$JOSTLE_WORK/$name.o" "${linker_flags[@]}" -rdynamic "$FIND_OWN_LIBRARIES" -Wl,-u,LLVMFuzzerTestOneInput \
+    "$CXX" "$JOSTLE_WORK/$name.o" "${linker_flags[@]}" -rdynamic "$AS_RPATH" "-Wl,-rpath,$OWN_LIBRARIES" \
+        -Wl,-u,LLVMFuzzerTestOneInput \
         "$JOSTLE_WORK/lib/jostle/libjostle-harness.a" "$LIBPYTHON" -lm -ldl -lpthread -o "$OUT/$name"
     add_target "$name" "corpus/$name"
 done

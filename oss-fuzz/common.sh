@@ -2,13 +2,13 @@
 # Shared by the builds for OSS-Fuzz and ClusterFuzzLite, which set CC, CXX, CFLAGS, CXXFLAGS,
 # LIB_FUZZING_ENGINE, SANITIZER, OUT and WORK. PYTHON names the interpreter that the targets carry.
 
-JOSTLE=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+JOSTLE=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 PYTHON=${PYTHON:-/usr/bin/python3}
 : "${CC:?}" "${CXX:?}" "${LIB_FUZZING_ENGINE:?}" "${OUT:?}" "${WORK:?}" "${SANITIZER:?}"
 JOSTLE_WORK=$WORK/jostle-$SANITIZER
 # An RPATH, unlike a RUNPATH, also serves the libraries that Python loads.
 # shellcheck disable=SC2016
-FIND_OWN_LIBRARIES='-Wl,--disable-new-dtags,-rpath,$ORIGIN/python/lib'
+OWN_LIBRARIES='$ORIGIN/python/lib' AS_RPATH=-Wl,--disable-new-dtags
 
 die() {
     echo "jostle: $*" >&2
@@ -27,8 +27,8 @@ LIBPYTHON=$(python_setting LIBDIR)/$(python_setting INSTSONAME)
 build_jostle() {
     # -w: a warning of a newer compiler must not stop the build.
     cmake -S "$JOSTLE" -B "$JOSTLE_WORK" -G Ninja -DJOSTLE_BUILD_TESTS=OFF -DCMAKE_BUILD_TYPE=None \
-        -DCMAKE_C_FLAGS="$CFLAGS -w" -DPython3_EXECUTABLE="$PYTHON" -DCMAKE_SKIP_RPATH=ON \
-        -DCMAKE_EXE_LINKER_FLAGS="$FIND_OWN_LIBRARIES"
+        -DCMAKE_C_FLAGS="$CFLAGS -w" -DPython3_EXECUTABLE="$PYTHON" -DCMAKE_EXE_LINKER_FLAGS="$AS_RPATH" \
+        -DCMAKE_BUILD_WITH_INSTALL_RPATH=ON -DCMAKE_INSTALL_RPATH="$OWN_LIBRARIES"
     cmake --build "$JOSTLE_WORK" --target "$@"
 }
 

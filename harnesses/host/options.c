@@ -54,10 +54,11 @@ uint32_t options_levers(void) {
         while (lever < LEVER_SHUTDOWN && !text_has_prefix(at, lever_name(lever)))
             lever++;
         at += lever < LEVER_SHUTDOWN ? text_length(lever_name(lever)) : 0;
-        if (lever == LEVER_SHUTDOWN || (*at && *at++ != ','))
+        if (lever == LEVER_SHUTDOWN || (*at && *at != ','))
             jostle_give_up(
                 "--faults takes all, or some of schedule,gc,alloc,finalizer,signal,stack; not '%s'", list);
         levers |= LEVER_BIT(lever);
+        at += *at == ',';
     }
     return levers;
 }

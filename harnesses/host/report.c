@@ -71,7 +71,7 @@ static const struct raw_stack *main_stack(void) {
                      4 * (stack->holder >= 0 && stack->wait != WAIT_JOIN && stack->wait != WAIT_GIL) +
                      2 * (stack->wait != WAIT_JOIN && stack->wait != WAIT_GIL);
         if (stack->role == STACK_THREAD &&
-            (weight > heaviest || (weight == heaviest && frame_at(stack, 0) < frame_at(best, 0)))) {
+            (!best || weight > heaviest || (weight == heaviest && frame_at(stack, 0) < frame_at(best, 0)))) {
             best = stack;
             heaviest = weight;
         }
