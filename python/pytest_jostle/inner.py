@@ -93,7 +93,7 @@ class Directory:
     @staticmethod
     def names_in_file(item: pytest.Item) -> Iterator[str]:
         for node in item.listchain()[:-1]:
-            if node.parent and node.parent.getparent(pytest.File) and node.path == node.parent.path:
+            if node.parent and node.parent.getparent(pytest.File) and node.path == node.parent.path:  # type: ignore[type-abstract]
                 yield node.name
         yield getattr(item, "originalname", item.name)
 
