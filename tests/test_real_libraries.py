@@ -70,3 +70,10 @@ def test_the_entry_point_of_a_stripped_program_is_not_shown(jostle, tmp_path):
     subprocess.run(command, input=source, text=True, check=True)
     result = jostle("run", "--runs=1", "--jobs=1", "--", "./program", expect=1)
     assert result.stdout.split("failed here")[1].count("program+0x") == 1, result.stdout
+
+
+def test_a_bad_alloc_that_nothing_injected_keeps_its_place(jostle, tmp_path):
+    source = 'extern "C" void work() { delete[] new char[1L << 60]; }'
+    target = write_target(tmp_path, "libgrid.so", source, ("g++", "-xc++"))
+    (finding,) = jostle("run", target, "--runs=1", "--jobs=1", "--json", expect=1).json["findings"]
+    assert finding["signature"].startswith("abort in work")

@@ -87,10 +87,6 @@ static char *signature_for(const struct crash_report *report) {
     if (kind_is_hang(report->kind) && report->python.count &&
         (is_python_wait || !text_equals(report->kind, "deadlock")))
         return signature_of(report->kind, &report->python);
-    // A library that does not catch this aborts at every one of its allocations, and that is one finding.
-    if (top && top->module && text_equals(report->kind, "abort") && report->message &&
-        strstr(report->message, "bad_alloc'")) // With no memory left, the name stays mangled.
-        return text_format("abort in %s from an uncaught std::bad_alloc", path_name(top->module));
     if (text_equals(report->kind, "exception")) { // Two exceptions from one line are two failures.
         char *kind = text_format("%.*s", (int)strcspn(report->message, ":"), report->message),
              *signature = signature_of(kind, &report->python);
@@ -258,7 +254,20 @@ static const char *excuse_overflow(const struct crash_report *report, const stru
                                      : NULL;
 }
 
+// A library that does not catch std::bad_alloc aborts at every one of its allocations, and that is one
+// finding. Where no allocation was made to fail, the size was garbage, and the place matters.
+static const char *module_that_did_not_catch(const struct crash_report *report, const struct result *result) {
+    bool is_uncaught = text_equals(report->kind, "abort") && report->message &&
+                       strstr(report->message, "bad_alloc'"); // With no memory left, the name stays mangled.
+    return is_uncaught && (result->excuses & EXCUSE_ALLOC) && report->native.count
+               ? report->native.items[stack_first_that_matters(&report->native)].module
+               : NULL;
+}
+
 static char *sign(const struct crash_report *report, const struct channel *channel, struct symbols *symbols) {
+    const char *module = module_that_did_not_catch(report, &channel->result);
+    if (module)
+        return text_format("abort in %s from an uncaught std::bad_alloc", path_name(module));
     const struct raw_stack *raw = channel_stack(channel, STACK_CULPRIT, -1);
     if (!raw)
         return text_ends_with(report->kind, "-leak") ? xstrdup(report->kind) : signature_for(report);
