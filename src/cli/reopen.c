@@ -5,6 +5,8 @@
 #include "util/files.h"
 #include "util/text.h"
 
+#include <unistd.h>
+
 static void override(char **member, char *with) {
     if (with) {
         free(*member);
@@ -23,7 +25,8 @@ static void warn_of_changes(const struct reopened *reopened) {
     size_t index;
     json_array_foreach (json_object_get(reopened->saved.json, "binaries"), index, binary) {
         const char *path = json_get_text(binary, "path", ""), *was = json_get_text(binary, "build_id", "");
-        if (!text_equals(symbols_build_id(reopened->lab.symbols, path), was))
+        // One that is gone may only have moved. If it differs too, the run will leave its tape.
+        if (access(path, F_OK) == 0 && !text_equals(symbols_build_id(reopened->lab.symbols, path), was))
             say("note    ", path, " is not the binary that the case was found with\n");
     }
 }

@@ -66,7 +66,10 @@ static void examine_history(struct inquiry *inquiry, const struct crash_report *
         size_t index = channel->applied[i].index;
         const struct choice *choice = index < plan->choices.count ? &plan->choices.items[index] : NULL;
         // After a lasting failure, the allocation that mattered may be any later one.
-        if (choice && choice->kind == CHOICE_ALLOC && !(choice->value & 1))
+        bool is_one_failure = choice && choice->kind == CHOICE_ALLOC && !(choice->value & 1);
+        // A thread that was stopped at an instruction was in the middle of the race.
+        if (is_one_failure || (choice && choice->kind == CHOICE_PAUSE && choice->place.module &&
+                               choice->place.module != channel->abilities.interpreter_module))
             examine_raw(inquiry, channel_stack(channel, STACK_CHOICE, (int)i));
     }
 }
