@@ -87,7 +87,9 @@ def test_a_finding_fails_one_test_and_is_replayed_first_until_it_is_fixed(suite,
     assert "1 test used no thread and no third-party native code" in output
     replay = shlex.split(re.search(r"jostle replay .*", suite.failure(name)).group())
     assert json.loads((suite.folder / replay[2] / "case.json").read_text())["target"]["label"].endswith(name)
-    assert "failed again in 1 of 1" in suite.command(*replay, expect=1)
+    for count in (1, 40):  # pytest's own work grows with the environment.
+        suite.env.update({f"UNRELATED_{number}": "1" for number in range(count)})
+        assert "failed again in 1 of 1" in suite.command(*replay, expect=1)
 
     suite.folder = suite.folder.rename(tmp_path / "moved")
     suite.run("--jostle", "--jostle-runs=1", expect=1)

@@ -95,8 +95,6 @@ void record_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
     if (++result->steps == limit)
         failure_here("livelock", "threads keep running, but the run has not ended after %ld steps",
                      (long)limit);
-    if (self->id < MAX_COUNTED_THREADS)
-        result->thread_steps[self->id] = self->steps;
 
     // The depth of the stack tells call paths apart almost as well as unwinding does, at no cost.
     struct python_spot spot = python_spot();
@@ -106,11 +104,14 @@ void record_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
     self->site = (uint32_t)hash_pair(hash_pair(caller + kind, depth), spot.hash);
     if (IS_HOSTED)
         note_direct_focus(self->site, caller);
-    result->schedule_hash = result->schedule_hash * 0x100000001B3u + (self->id << 4 | kind);
-
     self->last_event = NULL;
-    if (self->aside && scheduler.runnable < 2 && !(record_relevance(self) & EVENT_FOCUS))
+    if (self->aside && scheduler.runnable < 2 && !(record_relevance(self) & EVENT_FOCUS)) {
+        self->steps--; // A runner's own work varies with the environment, and must not move the tape.
         return;
+    }
+    result->schedule_hash = result->schedule_hash * 0x100000001B3u + (self->id << 4 | kind);
+    if (self->id < MAX_COUNTED_THREADS)
+        result->thread_steps[self->id] = self->steps;
     if (result->event_count >= DENSE_EVENTS) {
         uint8_t *visits = &log.visits[self->site % sizeof log.visits];
         if (result->event_count == MAX_EVENTS || *visits == SPARSE_VISITS)
