@@ -13,7 +13,7 @@ bench_speed() {
     local python rows=$RESULTS/speed.tsv runs=${RUNS:-1000} idle=(--strategies "points,pct,walk")
     python=$(python3 -c 'import sys; print(sys.executable)')
     local common=(--python "$python" --runs "$runs" --jobs 1)
-    for _ in 1 2 3; do
+    for _ in $(seq "${ROUNDS:-3}"); do
         echo "fork $("$python" "$ROOT/bench/peers/fork_loop.py" "$ROOT/bench/workload.py" "$runs")"
         echo "shell $(calculate "20 / $(timed shell_loop "$python" 20)")"
         echo "one $(rate "${common[@]}" --faults schedule)"

@@ -206,7 +206,7 @@ static bool invent(struct arm *arm, struct proposal *proposal) {
 // In plain runs.
 static double cost_of(const struct proposal *proposal) {
     static const double by_mode[] = {[MODE_PLAIN] = 1,
-                                     [MODE_TRACE_CONFLICTS] = 8,
+                                     [MODE_TRACE_CONFLICTS] = 16,
                                      [MODE_TRACE_INSTRUCTIONS] = 8,
                                      [MODE_STRESS] = 40,
                                      [MODE_LEAKS] = 1};

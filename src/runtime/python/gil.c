@@ -121,6 +121,15 @@ void gil_forget_thread(struct thread *thread) {
     thread->uses_gil = false;
 }
 
+bool gil_keeps(uintptr_t address) {
+    enum { FIELDS_BEFORE_COND = 32 };
+    if (!gil.cond)
+        return false;
+    bool is_request =
+        address == (uintptr_t)model.found.flags[0] || address == (uintptr_t)model.found.flags[1];
+    return is_request || (uintptr_t)gil.cond - address <= FIELDS_BEFORE_COND;
+}
+
 void gil_on_signal(const void *cond) {
     struct thread *self = this_thread;
     if (self)

@@ -36,6 +36,8 @@ extern struct gil gil;
 static inline bool gil_owns(const void *mutex) {
     return mutex == gil.mutex || mutex == gil.switch_mutex;
 }
+// Whether the word is part of the GIL itself or of the request to drop it.
+bool gil_keeps(uintptr_t address);
 void gil_on_signal(const void *cond);
 void gil_after_unlock(struct thread *self, uintptr_t caller);
 struct wait gil_wait(struct wait wait);

@@ -5,6 +5,7 @@
 
 // In a longer run, a pause needs a hold to outlast the other threads.
 enum { STEPS_IN_A_QUANTUM = 100000 };
+enum { FEW_CONFLICTS = 16 };
 
 // Queues the plainest orders in which the threads of the baseline could run, in this mode.
 void orders_queue(struct arm *arm, const struct observation *baseline, enum run_mode mode);

@@ -94,7 +94,8 @@ static bool rank_points(struct arm *arm, struct proposal *proposal) {
 
 // Ranks on both sides of the conflicts in one part of a trace.
 static bool rank_conflicts(struct arm *arm, struct proposal *proposal) {
-    if (!arm_pick_base(arm, true) || random_one_in(arm->random, 6))
+    const struct base *traced = arm_pick_base(arm, true);
+    if (!traced || random_below(arm->random, 6) < (traced->conflicts.count < FEW_CONFLICTS ? 4 : 1))
         return rank_points(arm, proposal);
     const struct base *base = start_from(arm, proposal, true);
     if (!base || !base->conflicts.count)

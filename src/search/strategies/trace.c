@@ -12,7 +12,8 @@ static void learn(struct arm *arm, const struct observation *observation) {
         orders_queue(arm, observation, MODE_TRACE_CONFLICTS);
     if (proposal->mode == MODE_TRACE_CONFLICTS) {
         tally_add(&arm->seen, KEY_TRACES);
-        if (!observation->new_places)
+        // Under the GIL most traces find next to nothing.
+        if (!observation->new_places || observation->channel->result.conflict_count < FEW_CONFLICTS)
             tally_add(&arm->seen, KEY_FRUITLESS);
     }
     if (proposal->mode != MODE_PLAIN || proposal->is_root || observation->base->thread_count < 2 ||
@@ -22,7 +23,7 @@ static void learn(struct arm *arm, const struct observation *observation) {
         return;
     double waste = log2((2.0 + tally_get(&arm->seen, KEY_TRACES)) /
                         (2.0 + tally_get(&arm->seen, KEY_TRACES) - tally_get(&arm->seen, KEY_FRUITLESS)));
-    double cost = observation->depth + (observation->new_places ? 2 : 5) + 2 * waste;
+    double cost = observation->depth + (observation->new_places ? 2 : 5) + 4 * waste;
     arm_queue(arm, (struct lead){observation->base, .cost = (float)cost, .mode = MODE_TRACE_CONFLICTS});
 }
 

@@ -212,7 +212,7 @@ void conflicts_add(struct thread *self, const struct logged *log, size_t count) 
         // Its allocators only hand memory from thread to thread. Freeing is logged as a range.
         bool is_allocator =
             self->allocating && site->place.module == runtime.channel->abilities.interpreter_module;
-        if (!is_allocator && !is_sanitizer_shadow(entry->address))
+        if (!is_allocator && !is_sanitizer_shadow(entry->address) && !gil_keeps(entry->address))
             touch_range(self->id, entry->address, site->size, site->flags | thread->flags);
     }
 }
