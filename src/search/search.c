@@ -148,8 +148,8 @@ double arm_event_cost(struct arm *arm, const struct observation *observation, si
         arm_note_chance(arm, event->site);
     uint32_t contexts = visit || tapes ? 0 : tally_add(&arm->seen, event->site);
     bool is_off_focus = arm_has_focus(arm) && !(event->flags & EVENT_FOCUS);
-    return observation->depth + log2(1 + contexts) + 1.5 * log2(1 + visit) + (tapes ? 2.0 + tapes : 0) +
-           (event->flags & EVENT_PLUMBING ? 3 : 0) + (is_off_focus ? 2 : 0);
+    return observation->depth + log2(1 + contexts) + 1.5 * log2(1 + visit) + (tapes ? 1.0 + 0.5 * tapes : 0) +
+           (event->flags & EVENT_PLUMBING ? 5 : 0) + (is_off_focus ? 2 : 0);
 }
 
 const struct base *arm_pick_base(struct arm *arm, bool traced) {

@@ -53,6 +53,8 @@ static void learn(struct arm *arm, const struct observation *observation) {
         double cost = is_worth_a_pause(event) ? arm_event_cost(arm, observation, i, event->runnable) : -1;
         if (cost < 0)
             continue;
+        // Under the GIL, its hand-overs are where nearly all races lie.
+        cost -= event->kind == POINT_GIL_DROP ? 3 : 0;
         cost += cost_of_kind(event) - (event->flags & EVENT_HOLDS_LOCK ? 0.5 : 0);
         bool is_long = observation->base->steps > STEPS_IN_A_QUANTUM;
         arm_queue_at(arm, observation, event,
