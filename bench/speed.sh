@@ -17,7 +17,7 @@ bench_speed() {
         echo "fork $("$python" "$ROOT/bench/peers/fork_loop.py" "$ROOT/bench/workload.py" "$runs")"
         echo "shell $(calculate "20 / $(timed shell_loop "$python" 20)")"
         echo "one $(rate "${common[@]}" --faults schedule)"
-        echo "two $(rate "${common[@]}" --faults schedule --jobs 2 --runs $((2 * runs)))"
+        echo "two $(rate "${common[@]}" --faults schedule --jobs 2)"
         # The same tapes twice: with only the scheduler, and with every lever armed and none firing.
         echo "unarmed $(rate "${common[@]}" "${idle[@]}" --faults schedule)"
         echo "armed $(rate "${common[@]}" "${idle[@]}" --faults all)"

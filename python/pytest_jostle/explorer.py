@@ -42,7 +42,8 @@ def failed_reports(item: pytest.Item, plain: PlainRun, text: str) -> List[pytest
     """What the plain run reported, with a failed call, and with the phases that a crash cut off."""
     reports = {report.when: report for report in plain.reports}
     keywords = dict.fromkeys(item.keywords, 1)
-    for when in ("setup", "call", "teardown"):
+    phases: Any = ("setup", "call", "teardown")
+    for when in phases:
         if when not in reports or (when == "call" and plain.crash):
             reports[when] = pytest.TestReport(item.nodeid, item.location, keywords, "passed", None, when)
     reports["call"].outcome, reports["call"].longrepr = "failed", text
