@@ -150,8 +150,11 @@ static _Noreturn void become_driver(const struct target *target, const struct la
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
         dup2(output, STDOUT_FILENO);
         dup2(output, STDERR_FILENO);
-        VEC_EACH (setting, &settings)
-            putenv(*setting);
+        VEC_EACH (setting, &settings) {
+            char *value = strchrnul(*setting, '=');
+            *value = '\0';
+            setenv(*setting, value + 1, 1);
+        }
     }
     make_command(&command, target, is_embedded ? part : NULL);
     VEC_PUSH(&command, NULL);
