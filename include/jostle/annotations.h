@@ -49,13 +49,13 @@ JOSTLE_WEAK void jostle_once_cancel(const void *key);
 
 #else
 
-#define JOSTLE_POOL_ACQUIRE(slot, size) ((void)sizeof(slot), (void)sizeof(size))
-#define JOSTLE_POOL_RELEASE(slot) ((void)sizeof(slot))
-#define JOSTLE_POOL_TICKET(slot) ((void)sizeof(slot), 0UL)
-#define JOSTLE_POOL_USE(slot, ticket) ((void)sizeof(slot), (void)sizeof(ticket))
-#define JOSTLE_ONCE_EXPECT(key) ((void)sizeof(key))
-#define JOSTLE_ONCE_FIRE(key) ((void)sizeof(key))
-#define JOSTLE_ONCE_CANCEL(key) ((void)sizeof(key))
+#define JOSTLE_POOL_ACQUIRE(slot, size) ((void)sizeof((const void *)(slot)), (void)sizeof(size))
+#define JOSTLE_POOL_RELEASE(slot) ((void)sizeof((const void *)(slot)))
+#define JOSTLE_POOL_TICKET(slot) ((void)sizeof((const void *)(slot)), 0UL)
+#define JOSTLE_POOL_USE(slot, ticket) ((void)sizeof((const void *)(slot)), (void)sizeof(ticket))
+#define JOSTLE_ONCE_EXPECT(key) ((void)sizeof((const void *)(key)))
+#define JOSTLE_ONCE_FIRE(key) ((void)sizeof((const void *)(key)))
+#define JOSTLE_ONCE_CANCEL(key) ((void)sizeof((const void *)(key)))
 
 #endif
 #endif

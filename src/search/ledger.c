@@ -29,7 +29,7 @@ static void sample_coverage(struct campaign *campaign, bool is_last) {
     if (is_last || !latest || seconds > 1.05 * json_number_value(json_array_get(latest, 0)) + 0.01)
         json_array_append_new(
             campaign->coverage,
-            json_pack("[fI]", seconds, (json_int_t)(progress->places + progress->conflicts)));
+            json_pack("[fI]", seconds, (json_int_t)progress->places + (json_int_t)progress->conflicts));
 }
 
 void ledger_count_run(struct campaign *campaign, const struct driver *driver, const struct outcome *outcome) {

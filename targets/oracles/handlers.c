@@ -6,10 +6,12 @@
 
 static void log_signal(int number) {
     static const char line[] = "got a signal\n";
-    int saved = errno;
-    if (!IS_FIXED)
+    if (!IS_FIXED) {
         fprintf(stderr, "got signal %d\n", number); // NOLINT(bugprone-signal-handler)
-    else if (write(STDERR_FILENO, line, sizeof line - 1) < 0)
+        return;
+    }
+    int saved = errno;
+    if (write(STDERR_FILENO, line, sizeof line - 1) < 0)
         errno = saved;
 }
 

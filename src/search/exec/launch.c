@@ -121,6 +121,12 @@ static void volunteer_for_lack_of_memory(void) {
     }
 }
 
+static void open_as(const char *path, int fd) {
+    int opened = open(path, O_RDONLY | O_CLOEXEC);
+    if (opened >= 0)
+        dup2(opened, fd);
+}
+
 static _Noreturn void become_driver(const struct target *target, const struct launch *launch,
                                     const char *part, bool is_embedded) {
     struct words settings = {0}, command = {0};
@@ -136,7 +142,7 @@ static _Noreturn void become_driver(const struct target *target, const struct la
     char *preload = is_embedded ? NULL : xstrdup(part);
     if (preload && strpbrk(preload, " :")) { // The loader splits its list at these.
         enum { RUNTIME_FD = 197 };
-        dup2(open(part, O_RDONLY | O_CLOEXEC), RUNTIME_FD);
+        open_as(part, RUNTIME_FD);
         free(preload);
         preload = text_format("/proc/self/fd/%d", RUNTIME_FD);
     }
@@ -147,7 +153,7 @@ static _Noreturn void become_driver(const struct target *target, const struct la
     } else {
         setpgid(0, 0); // so that the target's signals to its own group miss the keeper
         volunteer_for_lack_of_memory();
-        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+        open_as("/dev/null", STDIN_FILENO);
         dup2(output, STDOUT_FILENO);
         dup2(output, STDERR_FILENO);
         VEC_EACH (setting, &settings) {

@@ -6,6 +6,7 @@
 #include "util/text.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
@@ -68,7 +69,8 @@ static void keep_shaping_variables(struct target *target) {
 
 bool target_check(struct target *target, struct error *error) {
     if (!target->folder) {
-        target->folder = getcwd(NULL, 0);
+        char folder[PATH_MAX];
+        target->folder = xstrdup(getcwd(folder, sizeof folder));
         keep_shaping_variables(target);
     }
     if (!target->epoch)
