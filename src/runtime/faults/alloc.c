@@ -3,6 +3,7 @@
 #include "runtime/oracles/failure.h"
 #include "runtime/oracles/unwind.h"
 #include "runtime/play.h"
+#include "runtime/python/python.h"
 #include "runtime/record.h"
 
 // With no memory at all, CPython can retry for ever. That is a note, and not worth the wait.
@@ -27,11 +28,14 @@ void alloc_allow_failures(bool allowed) {
     famine.stopped = !allowed;
 }
 
+// Directly, with no Python code in between. Few frames count, as the evaluation loop may be split into parts.
 static bool is_under_extension(void) {
-    uint64_t frames[12];
+    uint64_t frames[7];
     uint32_t depth, count = unwind_native(frames, LENGTH_OF(frames), LENGTH_OF(frames), NULL, &depth);
     for (uint32_t i = 0; i < count; i++) {
         const struct module *module = module_at(frames[i] & ~FRAME_INTERRUPTED);
+        if (python_evaluates_at(frames[i] & ~FRAME_INTERRUPTED))
+            return false;
         if (module && (module->in_focus || module->is_third_party))
             return true;
     }

@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <unwind.h>
 
 struct python py;
 
@@ -36,6 +37,11 @@ void api_load(void *library) {
     abilities->python = py.version;
     abilities->free_threaded = py.free_threaded;
     abilities->interpreter_module = py.module->id;
+}
+
+bool python_evaluates_at(uintptr_t address) {
+    return py._PyEval_EvalFrameDefault &&
+           _Unwind_FindEnclosingFunction((void *)(address + 1)) == (void *)py._PyEval_EvalFrameDefault;
 }
 
 struct region state_region(int index) {

@@ -44,6 +44,7 @@ struct allocator {
     ROW(int, PyCode_Addr2Line, (object *, int)) \
     ROW(int, PyFrame_GetLineNumber, (void *))
 #define OPTIONAL_API(ROW) \
+    ROW(void, _PyEval_EvalFrameDefault, (void)) \
     ROW(void, PyEval_InitThreads, (void)) \
     ROW(int, Py_IsFinalizing, (void)) \
     ROW(int, _Py_IsFinalizing, (void)) \

@@ -15,6 +15,8 @@ struct python_spot {
     bool aimed;
 };
 struct python_spot python_spot(void);
+// Whether the address is in the interpreter's evaluation loop.
+bool python_evaluates_at(uintptr_t address);
 // Fills in the caller's Python frames. Safe in a signal handler.
 void python_capture(struct raw_stack *stack);
 // After a stack overflow `depth` frames deep: whether the interpreter was counting them towards a limit.
