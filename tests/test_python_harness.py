@@ -57,7 +57,7 @@ def test_drawn_data_is_searched_and_replayed(jostle, tmp_path):
 
 def test_generic_harness_finds_reentry_and_saves_a_plain_script(jostle, tmp_path):
     env = {"PYTHONPATH": str(build())}
-    arguments = ["--module", "flawed", "--make", "Shelf()", "-runs=900", "--strategies", "data", *COMMON]
+    arguments = ["--module", "flawed", "--make", "Shelf()", "-runs=9000", "--strategies", "data", *COMMON]
     result = jostle("fuzz", *arguments, env=env, expect=1)
     case = case_of(result.json, tmp_path)
     assert "shelf_get" in case["signature"]
