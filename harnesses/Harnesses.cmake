@@ -15,6 +15,12 @@ install(TARGETS jostle-harness ARCHIVE DESTINATION lib/jostle)
 
 if(JOSTLE_FUZZING_ENGINE)
   enable_language(CXX)
+  # OSS-Fuzz wants to see its sanitizer at work in the target itself, and a Python target's own code is in its
+  # extensions. So the code that parses and mutates inputs is checked too, though it gives no coverage.
+  if("$ENV{SANITIZER}" STREQUAL address)
+    set_source_files_properties(host/mutator.c host/feedback.c ${PROJECT_SOURCE_DIR}/src/tape/tape.c
+      TARGET_DIRECTORY jostle_hosted_runtime PROPERTIES COMPILE_OPTIONS -fsanitize=address)
+  endif()
 elseif(NOT JOSTLE_BUILD_TESTS)
   return()
 endif()

@@ -216,7 +216,6 @@ def test_every_run_has_fresh_fixtures_and_tears_them_down(suite):
     assert list(suite.folder.glob("base/*/once")), "a driver emptied the plain run's folder"
 
 
-@pytest.mark.xfail(reason="even a one-call test is not yet idle after 400 runs")
 def test_a_search_ends_when_nothing_is_left(suite):
     build_slab(suite.folder, "-DFIXED")
     suite.write("import slab\ndef test_small(): slab.square(3)")

@@ -1,6 +1,7 @@
 // What the sanitizers and the compiler's instrumentation call.
 #include "host.h"
 
+#include "instrument/callbacks.h"
 #include "runtime/sched/sched.h"
 
 // The runtime reports fatal signals itself, on its own stacks.
@@ -42,12 +43,7 @@ EXPORT void __tsan_on_report(void *report) {
 // The sanitizers define these as doing nothing, ahead of the weak ones that `jostle flags` links.
 void jostle_on_access(const void *address, const void *caller);
 #define CALLBACK(name)                                          \
-    EXPORT void __sanitizer_cov_##name(const void *address) {   \
+    EXPORT void name(const void *address) {                     \
         jostle_on_access(address, __builtin_return_address(0)); \
     }
-#define BOTH(size) CALLBACK(load##size) CALLBACK(store##size)
-BOTH(1)
-BOTH(2)
-BOTH(4)
-BOTH(8)
-BOTH(16)
+EACH_ACCESS_CALLBACK(CALLBACK)

@@ -1,6 +1,7 @@
 """A pytest session inside a driver, held open between the collection of one test and its set-up."""
 
 import faulthandler
+import functools
 import inspect
 import os
 import sys
@@ -18,6 +19,26 @@ def give_up(problem: str) -> NoReturn:
     _jostle.give_up(problem.encode("utf-8", "backslashreplace"))
 
 
+def is_plain_function(function: Any) -> bool:
+    kinds = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+    return not any(is_kind(each) for is_kind in kinds for each in (function, inspect.unwrap(function)))
+
+
+def explored(function: Callable[..., object]) -> Callable[..., object]:
+    """The search acts only inside this call, and where other threads can run."""
+
+    @functools.wraps(function)
+    def call(*arguments: object, **keywords: object) -> object:
+        bound = functools.partial(function, *arguments, **keywords)
+        _jostle.set_aside(False)
+        try:
+            return _jostle.call(bound)
+        finally:
+            _jostle.set_aside(True)
+
+    return call
+
+
 def shareable_fixtures(item: Any) -> Iterator[str]:
     """The leading wide-scoped fixtures that have no teardown, which a driver would never get to run."""
     definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
@@ -26,11 +47,7 @@ def shareable_fixtures(item: Any) -> Iterator[str]:
         if name == "pytestconfig" or name not in definitions:  # `request` has none, and can add finalizers.
             return name == "pytestconfig"
         fixture = definitions[name][-1]
-        function = inspect.unwrap(fixture.func)
-        is_plain = not any(
-            test(function)
-            for test in (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
-        )
+        is_plain = is_plain_function(fixture.func)
         is_wide = fixture.scope in ("session", "package", "module")
         return (
             is_wide and is_plain and name not in fixture.argnames and all(map(is_shareable, fixture.argnames))
@@ -95,14 +112,16 @@ class TestSession:
         return True
 
     def run_body(self, runtest: Callable[[], None]) -> None:
-        body = self.item.obj if self.threads > 1 else None
-        if body:
+        body = getattr(self.item, "obj", None)
+        if body and self.threads > 1:
             self.item.obj = on_threads(body, self.threads)
-        _jostle.set_aside(False)
         try:
-            _jostle.call(runtest)
+            if type(self.item) is pytest.Function and is_plain_function(body):
+                self.item.obj = explored(self.item.obj)  # pytest's way to it has many places of its own.
+                runtest()
+            else:
+                explored(runtest)()
         finally:
-            _jostle.set_aside(True)
             if body:
                 self.item.obj = body
 

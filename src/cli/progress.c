@@ -30,6 +30,17 @@ static void on_progress(const struct campaign *campaign, void *context) {
     progress->has_line = progress->is_live;
 }
 
+static void on_failure(const char *signature, void *context) {
+    struct progress *progress = context;
+    if (!progress->is_live)
+        return;
+    char *line = text_format("shrinking and replaying: %.50s", signature);
+    progress_clear(progress);
+    text_print_inert(stderr, line);
+    progress->has_line = true;
+    free(line);
+}
+
 static void on_finding(const json_t *finding, const char *path, void *context) {
     struct progress *progress = context;
     const json_t *matches = json_object_get(finding, "matches");
@@ -51,6 +62,7 @@ void progress_attach(struct progress *progress, struct campaign_options *options
     *progress = (struct progress){.out = is_json ? stderr : stdout, .next_line = 5};
     progress->is_live = isatty(STDERR_FILENO) && !getenv("CI") && !text_equals(getenv("TERM"), "dumb");
     options->on_progress = on_progress;
+    options->on_failure = on_failure;
     options->on_finding = on_finding;
     options->context = progress;
 }

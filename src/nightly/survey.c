@@ -33,9 +33,9 @@ static void reach(struct survey *survey, uint64_t kind, uint64_t what) {
 
 static void take_trace(struct survey *survey, const struct channel *channel) {
     const struct result *result = &channel->result;
-    for (uint32_t i = 0; i < result->event_count && i < MAX_EVENTS; i++)
+    for (uint32_t i = 0; i < channel_event_count(channel); i++)
         reach(survey, 0, channel->events[i].site);
-    for (uint32_t i = 0; i < result->conflict_count && i < MAX_CONFLICTS; i++)
+    for (uint32_t i = 0; i < channel_conflict_count(channel); i++)
         reach(survey, 1,
               hash_pair(channel->conflicts[i].first.place.offset, channel->conflicts[i].second.place.offset));
     for (uint32_t i = 0; i < result->instruction_count && i < MAX_INSTRUCTIONS; i++)

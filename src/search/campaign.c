@@ -32,6 +32,7 @@ struct campaign *campaign_create(struct target *target, const struct campaign_op
 static void stop_drivers(struct campaign *campaign) {
     for (long i = 0; i < campaign->options.jobs; i++)
         driver_stop(&campaign->drivers[i]);
+    driver_stop(&campaign->spare);
 }
 
 void campaign_free(struct campaign *campaign) {
@@ -67,7 +68,8 @@ struct lab campaign_lab(struct campaign *campaign, struct driver *driver, enum r
                         campaign->symbols,
                         (size_t)campaign->options.jobs,
                         mode == MODE_LEAKS ? mode : MODE_PLAIN,
-                        campaign->options.began};
+                        campaign->options.began,
+                        &campaign->spare};
 }
 
 void campaign_aim(struct campaign *campaign, const struct aim_list *list, const struct channel *loaded) {
@@ -106,9 +108,18 @@ static long keep_drivers_busy(struct campaign *campaign) {
     return running || has_idle ? running : starting;
 }
 
+// A failure will want a new process to replay in. That can start while the stack is being read and the tape
+// shrunk, unless the user's runs must not overlap.
+static void prepare_for_replay(struct campaign *campaign, const struct channel *channel) {
+    struct error ignored;
+    if (campaign->options.jobs > 1 && channel->result.kind[0] && campaign->spare.state == DRIVER_STOPPED)
+        driver_start(&campaign->spare, campaign->target, 0, &ignored);
+}
+
 static bool take_run(struct campaign *campaign, struct driver *driver, long *lost, struct error *error) {
     struct proposal *proposal = &campaign->proposals[driver - campaign->drivers];
     struct outcome outcome;
+    prepare_for_replay(campaign, driver->channel);
     outcome_judge(&outcome, driver, campaign->symbols);
     bool works = true;
     if (outcome.verdict == VERDICT_LOST) {

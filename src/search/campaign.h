@@ -23,6 +23,8 @@ struct campaign_options {
     const struct aim_list *aims;
     const struct plan *seed_tape;
     void (*on_progress)(const struct campaign *campaign, void *context);
+    // A run has failed in a new way, and is about to be shrunk and replayed.
+    void (*on_failure)(const char *signature, void *context);
     void (*on_finding)(const json_t *finding, const char *path, void *context);
     // For a run that did not fail, and reached nothing that the search counts as new.
     void (*on_dull_run)(const struct plan *plan, const struct channel *channel, void *context);

@@ -22,6 +22,7 @@ struct campaign {
     struct symbols *symbols;
     struct search *search;
     struct driver *drivers;
+    struct driver spare;        // for the next replay
     struct proposal *proposals; // one for each driver
     struct aim_list stress_aims;
     struct aims aims;

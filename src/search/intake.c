@@ -113,6 +113,8 @@ static bool examine(struct campaign *campaign, struct lab *lab, const struct pla
     confirm_sharpen(lab, &plan, &signature, outcome->report.kind);
     json_t *finding = NULL;
     if (!intake_has_published(campaign, signature)) {
+        if (campaign->options.on_failure)
+            campaign->options.on_failure(signature, campaign->options.context);
         struct shrink_budget budget = {campaign->options.skip_shrinking || is_slow ? 0 : SHRINK_RUNS,
                                        SHRINK_SECONDS};
         finding = confirm(lab, &plan, signature, budget, is_slow ? SLOW_REPLAYS : CONFIRMING_REPLAYS);

@@ -75,13 +75,18 @@ static void add_closing_notes(struct campaign *campaign) {
     for (size_t i = 0; i < COUNT_OF(warnings); i++)
         if (campaign->warnings & warnings[i].warning)
             ledger_note(campaign, "%s", warnings[i].note);
-    for (enum lever lever = 0; lever < LEVER_COUNT && !json_array_size(campaign->summary.findings); lever++)
-        if ((campaign->summary.levers & LEVER_BIT(lever)) && !progress->fired[lever])
+    for (enum lever lever = 0; lever < LEVER_COUNT && !json_array_size(campaign->summary.findings); lever++) {
+        if (!(campaign->summary.levers & LEVER_BIT(lever)) || progress->fired[lever])
+            continue;
+        if (campaign->options.strategies && !progress->chances[lever])
+            ledger_note(campaign, "The %s lever never fired with these --strategies.", lever_name(lever));
+        else
             ledger_note(campaign, "The %s lever never %s: %s.", lever_name(lever),
                         progress->chances[lever] ? "fired" : "had a chance to fire",
                         progress->chances[lever] && !campaign->summary.is_exhausted
                             ? "the campaign ended first"
                             : idle_reasons[lever]);
+    }
     if (campaign->target->focus.count && !progress->focus_places)
         ledger_note(campaign,
                     "No code of --focus %s was seen to run. It takes the name of an extension module, "

@@ -1,18 +1,12 @@
-#include "search/search.h"
+// Sharing time between the strategies.
+#include "search/search_state.h"
 
 #include "search/leads.h"
 
 #include <math.h>
 #include <string.h>
 
-enum {
-    MOST_BASES = 96,
-    KEPT_EVENTS = 8192,
-    KEPT_CONFLICTS = 4096,
-    SHORT_TAPE = 4,
-    OTHER_TAPES = 5,
-    ATTEMPTS = 256
-};
+enum { ATTEMPTS = 256 };
 #define SAMPLING_COST 9.0 // An invented tape is as promising as a lead of this cost.
 #define GUARD_COST 7.0
 
@@ -23,17 +17,7 @@ static const struct strategy *const strategies[] = {
     &strategy_mix,     &strategy_data};
 static const struct strategy strategy_seeds = {.name = "corpus", .lever = LEVER_SCHEDULE, .share = 50};
 
-struct search {
-    struct search_options options;
-    struct random random;
-    struct arm arms[COUNT_OF(strategies) + 1]; // the first runs the seeds
-    size_t arm_count;
-    double clock;
-    VEC(struct base *) plain, traced;
-    struct tally places, conflicts, schedules, chances, tried, visits;
-    VEC(uint16_t) visit_numbers;
-    struct search_progress progress;
-};
+_Static_assert(COUNT_OF(strategies) < MOST_ARMS, "every strategy needs an arm, as do the seeds");
 
 static bool list_has(const char *list, const char *name) {
     for (size_t length; *list; list += length + (list[length] == ','))
@@ -100,64 +84,6 @@ void search_free(struct search *search) {
     for (size_t i = 0; i < COUNT_OF(tallies); i++)
         tally_free(tallies[i]);
     free(search);
-}
-
-const struct abilities *arm_abilities(const struct arm *arm) {
-    return &arm->search->options.abilities;
-}
-
-uint32_t arm_levers(const struct arm *arm) {
-    return arm->search->options.levers;
-}
-
-bool arm_has_focus(const struct arm *arm) {
-    return arm->search->options.has_focus;
-}
-
-void arm_queue(struct arm *arm, struct lead lead) {
-    lead.cost += (float)random_fraction(arm->random) - (lead.is_aimed ? 5.0F : 0);
-    leads_push(arm, lead);
-}
-
-void arm_queue_at(struct arm *arm, const struct observation *observation, const struct event *event,
-                  struct choice choice, double cost) {
-    choice.thread = event->thread;
-    choice.step = event->step;
-    struct lead lead = {observation->base, {choice}, (float)cost, .is_aimed = event->flags & EVENT_AIMED};
-    // Some damage needs a second collection, after the target has let go of its objects.
-    if (choice.kind == CHOICE_GC && !plan_find(&observation->base->plan, CHOICE_GC_AT_END))
-        lead.added[1].kind = CHOICE_GC_AT_END;
-    arm_queue(arm, lead);
-}
-
-void arm_note_chance(struct arm *arm, uint64_t place) {
-    if (!tally_add(&arm->search->chances, hash_pair(place, arm->strategy->lever)))
-        arm->search->progress.chances[arm->strategy->lever]++;
-}
-
-double arm_event_cost(struct arm *arm, const struct observation *observation, size_t index,
-                      uint64_t context) {
-    const struct event *event = &observation->events[index];
-    unsigned visit = observation->visits[index];
-    if (visit >= 2 && !observation->proposal->is_root)
-        return -1;
-    uint32_t tapes = tally_add(&arm->seen, hash_pair(hash_pair(event->site, context), visit));
-    if (tapes >= (visit ? 1 : OTHER_TAPES))
-        return -1;
-    if (!visit && !tapes)
-        arm_note_chance(arm, event->site);
-    uint32_t contexts = visit || tapes ? 0 : tally_add(&arm->seen, event->site);
-    bool is_off_focus = arm_has_focus(arm) && !(event->flags & EVENT_FOCUS);
-    return observation->depth + log2(1 + contexts) + 1.5 * log2(1 + visit) + (tapes ? 1.0 + 0.5 * tapes : 0) +
-           (event->flags & EVENT_PLUMBING ? 5 : 0) + (is_off_focus ? 2 : 0);
-}
-
-const struct base *arm_pick_base(struct arm *arm, bool traced) {
-    const struct search *search = arm->search;
-    size_t count = traced ? search->traced.count : search->plain.count;
-    // The first few are the plainest orders, and get half of the picks.
-    size_t at = random_below(arm->random, count > 4 && random_one_in(arm->random, 2) ? 4 : count);
-    return !count ? NULL : traced ? search->traced.items[at] : search->plain.items[at];
 }
 
 void search_add_seed(struct search *search, const struct plan *plan) {
@@ -274,119 +200,6 @@ bool search_propose(struct search *search, struct proposal *proposal) {
         repeats++;
     }
     return false;
-}
-
-static void keep_in_corpus(struct search *search, const struct observation *observation) {
-    struct base *base = observation->base;
-    const struct channel *channel = observation->channel;
-    size_t conflicts =
-        channel->result.conflict_count < MAX_CONFLICTS ? channel->result.conflict_count : MAX_CONFLICTS;
-    for (size_t i = 0; i < observation->event_count; i++)
-        if (random_below(&search->random, observation->event_count) < KEPT_EVENTS)
-            VEC_PUSH(&base->events, observation->events[i]);
-    for (size_t i = 0; i < conflicts; i++)
-        if (random_below(&search->random, conflicts) < KEPT_CONFLICTS)
-            VEC_PUSH(&base->conflicts, channel->conflicts[i]);
-    __typeof__(search->plain) *corpus = conflicts ? &search->traced : &search->plain;
-    base->uses++;
-    if (corpus->count < MOST_BASES) {
-        VEC_PUSH(corpus, base);
-        return;
-    }
-    struct base **replaced = &corpus->items[4 + random_below(&search->random, MOST_BASES - 4)];
-    VEC_FREE(&(*replaced)->events);
-    VEC_FREE(&(*replaced)->conflicts);
-    base_release(*replaced);
-    *replaced = base;
-}
-
-static void count_coverage(struct search *search, struct observation *observation) {
-    const struct result *result = &observation->channel->result;
-    struct search_progress *progress = &search->progress;
-    tally_clear(&search->visits);
-    search->visit_numbers.count = 0;
-    for (size_t i = 0; i < observation->event_count; i++) {
-        const struct event *event = &observation->events[i];
-        uint32_t visit = tally_add(&search->visits, (uint64_t)event->site << 16 | event->thread);
-        VEC_PUSH(&search->visit_numbers, (uint16_t)visit);
-        if (!visit && !tally_add(&search->places, event->site)) {
-            observation->new_places++;
-            progress->focus_places += (event->flags & EVENT_FOCUS) != 0;
-        }
-        observation->base->has_sleepers |= (event->flags & EVENT_SLEEPER) != 0;
-    }
-    observation->visits = search->visit_numbers.items;
-    for (uint32_t i = 0; i < result->conflict_count && i < MAX_CONFLICTS; i++) {
-        const struct conflict *conflict = &observation->channel->conflicts[i];
-        if (!tally_add(&search->conflicts,
-                       hash_pair(conflict->first.place.offset, conflict->second.place.offset))) {
-            observation->new_places++;
-            progress->focus_places += (conflict->flags & ACCESS_FOCUS) != 0;
-        }
-    }
-    tally_add(&search->schedules,
-              hash_pair(result->schedule_hash, observation->proposal->plan.choices.count
-                                                   ? observation->proposal->plan.choices
-                                                         .items[observation->proposal->plan.choices.count - 1]
-                                                         .place.offset
-                                                   : 0));
-    progress->places = search->places.count;
-    progress->conflicts = search->conflicts.count;
-    progress->schedules = search->schedules.count;
-    progress->most_threads =
-        result->thread_count > progress->most_threads ? result->thread_count : progress->most_threads;
-}
-
-static void count_choices(struct search *search, struct observation *observation) {
-    const struct channel *channel = observation->channel;
-    const struct plan *plan = &observation->proposal->plan;
-    uint32_t fired = 0;
-    for (uint32_t i = 0; i < channel->result.applied_count && i < MAX_CHOICES; i++) {
-        if (channel->applied[i].index >= plan->choices.count)
-            continue;
-        const struct choice *choice = &plan->choices.items[channel->applied[i].index];
-        fired |= LEVER_BIT(choice_lever(choice->kind));
-        if (choice_has_step(choice) && choice->step) {
-            observation->first_new = channel->applied[i].event_count;
-            observation->depth += choice_lever(choice->kind) == LEVER_SCHEDULE ? 2 : 5; // single faults first
-        }
-    }
-    if (observation->proposal->is_root)
-        observation->first_new = 0;
-    for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
-        search->progress.fired[lever] += fired >> lever & 1;
-    search->progress.aimed_runs +=
-        observation->proposal->is_aimed && channel->result.applied_count >= plan->choices.count;
-}
-
-bool search_observe(struct search *search, const struct proposal *proposal, const struct channel *channel,
-                    bool failed) {
-    const struct result *result = &channel->result;
-    struct observation observation = {proposal, channel, base_create(&proposal->plan), channel->events,
-                                      .event_count = result->event_count < MAX_EVENTS ? result->event_count
-                                                                                      : MAX_EVENTS};
-    observation.base->steps = result->steps;
-    observation.base->thread_count = result->thread_count;
-    observation.base->data_used = result->data_used;
-    count_choices(search, &observation);
-    if (!plan_find(&proposal->plan, CHOICE_HEAP) || observation.base->data_used)
-        count_coverage(search, &observation);
-    if (!is_baseline(&observation)) {
-        struct arm *arm = &search->arms[proposal->arm];
-        arm->runs++;
-        arm->yield += ((observation.new_places > 0) - arm->yield) / 16;
-    }
-    bool is_short = proposal->plan.choices.count <= SHORT_TAPE &&
-                    result->applied_count >= proposal->plan.choices.count && !proposal->plan.data.count;
-    bool teaches =
-        observation.visits && (proposal->is_root || (!failed && (is_short || observation.new_places)));
-    for (size_t i = 0; (teaches || is_baseline(&observation)) && i < search->arm_count; i++)
-        if (search->arms[i].strategy->learn)
-            search->arms[i].strategy->learn(&search->arms[i], &observation);
-    if (proposal->is_root || (!failed && observation.new_places))
-        keep_in_corpus(search, &observation);
-    base_release(observation.base);
-    return observation.new_places;
 }
 
 const struct search_progress *search_progress(const struct search *search) {

@@ -128,7 +128,6 @@ enum access_flag {
     ACCESS_FOCUS = 16,
     ACCESS_LOCKED = 32, // Both threads seem to hold one inline lock.
     ACCESS_SPLITS = 64, // One instruction reads and writes, and is not atomic.
-
 };
 
 struct visit {
@@ -275,3 +274,11 @@ struct channel {
     struct raw_module modules[MAX_MODULES];
     struct raw_stack stacks[MAX_STACKS];
 };
+
+static inline uint32_t channel_event_count(const struct channel *channel) {
+    return channel->result.event_count < MAX_EVENTS ? channel->result.event_count : MAX_EVENTS;
+}
+
+static inline uint32_t channel_conflict_count(const struct channel *channel) {
+    return channel->result.conflict_count < MAX_CONFLICTS ? channel->result.conflict_count : MAX_CONFLICTS;
+}

@@ -85,8 +85,7 @@ static bool let_gil_waiters_look(void) {
     looked_at = runtime.result->steps;
     EACH_THREAD (thread)
         if (thread->state == THREAD_BLOCKED && thread->wait.kind == WAIT_GIL) {
-            thread->wake_reason = WAKE_TIMEOUT;
-            sched_set_state(thread, THREAD_RUNNABLE);
+            sched_make_runnable(thread, WAKE_TIMEOUT);
             any = true;
         }
     return any;

@@ -157,6 +157,7 @@ void sched_settle(struct thread *self);
 // holds the turn.
 void sched_lock(struct thread *self);
 void sched_set_state(struct thread *thread, enum thread_state state);
+void sched_make_runnable(struct thread *thread, enum wake_reason reason);
 // Gives the turn to the best thread, waiting or moving time until there is one. Releases the lock.
 void sched_pass_turn(struct thread *self, enum stretch_end end);
 // Gives the turn to the best thread if one can run now, on behalf of one that is asleep.

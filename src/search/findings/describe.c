@@ -14,6 +14,7 @@ struct scene {
     const struct outcome *outcome;
     struct symbols *symbols;
     json_t *binaries; // by path
+    const char *output;
 };
 
 static json_t *native_json(struct scene *scene, const struct stack *stack) {
@@ -147,6 +148,23 @@ static json_t *threads_json(struct scene *scene) {
     return list;
 }
 
+// The thread that a sanitizer names on the line that holds `heading`, or -1.
+static long thread_after(const char *output, const char *heading) {
+    const char *line = strstr(output, heading), *name = line ? strstr(line, " thread") : NULL;
+    if (!name || memchr(line, '\n', (size_t)(name - line)))
+        return -1;
+    return text_starts_with(name, " thread T") ? strtol(name + strlen(" thread T"), NULL, 10)
+                                               : 0; // "main thread"
+}
+
+// A sanitizer numbers threads as we do, unless it has seen one that we have not. The failing thread shows
+// which.
+static json_t *reported_thread(const struct scene *scene, const char *heading) {
+    long thread = thread_after(scene->output, heading);
+    bool agrees = thread_after(scene->output, " of size ") == scene->outcome->thread;
+    return agrees && thread >= 0 ? json_integer(thread) : NULL;
+}
+
 static json_t *memory_json(struct scene *scene) {
     const struct result *result = &scene->channel->result;
     const struct crash_report *report = &scene->outcome->report;
@@ -154,9 +172,11 @@ static json_t *memory_json(struct scene *scene) {
         const char *key;
         const struct raw_stack *ours;
         const struct stack *reported;
-    } sides[] = {{"allocated", channel_stack(scene->channel, STACK_ALLOCATED, -1), &report->allocated},
-                 {"freed", channel_stack(scene->channel, STACK_FREED, -1), &report->freed},
-                 {"raced", NULL, &report->other}};
+        const char *heading; // in the sanitizer's report
+    } sides[] = {{"allocated", channel_stack(scene->channel, STACK_ALLOCATED, -1), &report->allocated,
+                  "allocated by "},
+                 {"freed", channel_stack(scene->channel, STACK_FREED, -1), &report->freed, "freed by "},
+                 {"raced", NULL, &report->other, "  Previous "}};
     json_t *memory = json_object();
     for (size_t i = 0; i < COUNT_OF(sides); i++)
         if (sides[i].ours)
@@ -165,7 +185,8 @@ static json_t *memory_json(struct scene *scene) {
                 with_stacks(scene, json_pack("{si}", "thread", sides[i].ours->thread), sides[i].ours));
         else if (sides[i].reported->count)
             json_object_set_new(memory, sides[i].key,
-                                json_pack("{so}", "native", native_json(scene, sides[i].reported)));
+                                json_pack("{so* so}", "thread", reported_thread(scene, sides[i].heading),
+                                          "native", native_json(scene, sides[i].reported)));
     if (result->block_size)
         json_object_set_new(memory, "size", json_integer((json_int_t)result->block_size));
     if (result->block && result->block_offset >= 0)
@@ -194,9 +215,9 @@ static json_t *timeline_json(const struct channel *channel) {
 json_t *describe_failure(const struct driver *driver, const struct plan *plan, const struct outcome *outcome,
                          struct symbols *symbols) {
     const struct channel *channel = driver->channel;
-    struct scene scene = {channel, plan, outcome, symbols, json_object()};
     char *output = driver_output(driver),
          *course = text_format("%016llx", (unsigned long long)channel->result.schedule_hash);
+    struct scene scene = {channel, plan, outcome, symbols, json_object(), output};
     size_t length = strlen(output);
     json_t *finding =
         json_pack("{so so so so so}", "kind", json_text(outcome->report.kind), "signature",

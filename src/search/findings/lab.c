@@ -1,6 +1,7 @@
 #include "search/findings/lab.h"
 
 #include "search/findings/describe.h"
+#include "util/clock.h"
 #include "util/text.h"
 
 enum { REPLAYS_ALONE = 2, PATIENCE = 3 };
@@ -89,6 +90,15 @@ static uint64_t count_replay(struct replays *replays, struct lab *lab, const str
     return is_same ? driver->channel->result.block : 0;
 }
 
+static bool start_fresh(struct lab *lab, struct driver *driver, uint64_t watch, struct error *error) {
+    if (!lab->spare || lab->spare->state == DRIVER_STOPPED)
+        return driver_start(driver, lab->target, watch, error);
+    *driver = *lab->spare;
+    *lab->spare = (struct driver){0};
+    driver->began = clock_seconds(); // It may have waited for longer than a start is allowed to take.
+    return true;
+}
+
 bool lab_replay(struct lab *lab, const struct plan *plan, const char *signature, int times, bool impatient,
                 struct replays *replays, struct error *error) {
     struct driver *drivers = xalloc(lab->jobs * sizeof *drivers);
@@ -104,7 +114,7 @@ bool lab_replay(struct lab *lab, const struct plan *plan, const char *signature,
                                                                 : left < lab->jobs ? left
                                                                                    : lab->jobs;
         for (size_t i = 0; i < batch; i++)
-            works = works && driver_start(&drivers[i], lab->target, watch, error);
+            works = works && start_fresh(lab, &drivers[i], watch, error);
         for (size_t i = 0; i < batch && (works = works && driver_await_ready(&drivers[i], error)); i++)
             driver_begin_run(&drivers[i], plan, (struct request){.mode = lab->mode, .explain = true});
         for (size_t i = 0; i < batch; i++) {

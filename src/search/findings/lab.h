@@ -11,6 +11,8 @@ struct lab {
     size_t jobs;
     enum run_mode mode; // of the failure: MODE_PLAIN or MODE_LEAKS
     double began;       // clock_seconds() when the command started, or 0
+    struct driver
+        *spare; // NULL, or one that has made no run; the next replay takes it if it has been started
 };
 
 // One run. False if it could not be made.

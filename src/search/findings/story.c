@@ -63,7 +63,7 @@ static const struct conflict *conflict_at(struct lab *lab, const struct plan *pl
     plan_free(&before);
     const struct channel *channel = lab->driver->channel;
     const struct conflict *found = NULL;
-    for (uint32_t i = 0; traced && i < channel->result.conflict_count && i < MAX_CONFLICTS; i++) {
+    for (uint32_t i = 0; traced && i < channel_conflict_count(channel); i++) {
         const struct conflict *conflict = &channel->conflicts[i];
         if (conflict->thread == pause->thread &&
             (is_same_visit(conflict->first, pause) || (!found && is_same_visit(conflict->next, pause))))
@@ -130,7 +130,8 @@ void story_add(struct lab *lab, const struct plan *plan, json_t *finding) {
         tell(story, json_object_get(freed, "thread"), freed,
              is_callback ? "fires or cancels it" : "frees the block");
     if (raced)
-        tell(story, NULL, raced, "touches the memory, with nothing to order the two");
+        tell(story, json_object_get(raced, "thread"), raced,
+             "touches the memory, with nothing to order the two");
     size_t index;
     json_array_foreach (json_object_get(finding, "threads"), index, thread)
         if (json_is_true(json_object_get(thread, "failed"))) {

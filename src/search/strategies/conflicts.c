@@ -39,14 +39,8 @@ static struct lead reversal(struct arm *arm, const struct observation *observati
     return lead;
 }
 
-static size_t count_of(const struct observation *observation) {
-    return observation->channel->result.conflict_count < MAX_CONFLICTS
-               ? observation->channel->result.conflict_count
-               : MAX_CONFLICTS;
-}
-
 static void learn_reversals(struct arm *arm, const struct observation *observation) {
-    for (size_t i = 0; i < count_of(observation); i++) {
+    for (size_t i = 0; i < channel_conflict_count(observation->channel); i++) {
         const struct conflict *conflict = &observation->channel->conflicts[i];
         double cost = cost_of(arm, observation, conflict);
         if (cost < 0)
@@ -64,7 +58,7 @@ static void learn_reversals(struct arm *arm, const struct observation *observati
 }
 
 static void learn_pairs(struct arm *arm, const struct observation *observation) {
-    for (size_t i = 0; i < count_of(observation); i++) {
+    for (size_t i = 0; i < channel_conflict_count(observation->channel); i++) {
         const struct conflict *conflict = &observation->channel->conflicts[i];
         double cost = cost_of(arm, observation, conflict);
         if (cost < 0)

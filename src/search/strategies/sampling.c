@@ -92,8 +92,9 @@ static bool rank_points(struct arm *arm, struct proposal *proposal) {
     return true;
 }
 
-// Ranks on both sides of the conflicts in one part of a trace.
-static bool rank_conflicts(struct arm *arm, struct proposal *proposal) {
+// Partial-order sampling (Yuan et al., 2018): in one part of a trace, each conflicting access draws its own
+// priority.
+static bool invent_pos(struct arm *arm, struct proposal *proposal) {
     const struct base *traced = arm_pick_base(arm, true);
     if (!traced || random_below(arm->random, 6) < (traced->conflicts.count < FEW_CONFLICTS ? 4 : 1))
         return rank_points(arm, proposal);
@@ -117,15 +118,10 @@ static bool rank_conflicts(struct arm *arm, struct proposal *proposal) {
     return true;
 }
 
-// Partial-order sampling (Yuan et al., 2018): each conflicting access draws its own priority.
-static bool invent_pos(struct arm *arm, struct proposal *proposal) {
-    return rank_conflicts(arm, proposal);
-}
-
 // Uniform interleavings of the interesting events, as in SURW (Zhao et al., 2025). Drawing a random time for
 // each event, sorted within its thread, makes every interleaving equally likely.
 static bool invent_uniform(struct arm *arm, struct proposal *proposal) {
-    if (!rank_conflicts(arm, proposal))
+    if (!invent_pos(arm, proposal))
         return false;
     VEC_EACH (earlier, &proposal->plan.choices)
         for (struct choice *later = earlier + 1;

@@ -1,0 +1,150 @@
+#include "runtime/sched/policy.h"
+
+#include "runtime/faults/signals.h"
+
+#define QUANTUM (10 * MILLISECOND)
+// A quantum is 100 yields. CPython's mutex yields 40 times before it sleeps, and must not undo a pause by
+// that.
+#define YIELD_COST (100 * MICROSECOND)
+// Nearer the truth, for when a user's timeout depends on it.
+#define CAREFUL_YIELD_COST (2 * MICROSECOND)
+#define FAIR_QUANTUM (20 * MICROSECOND)
+
+int64_t sched_earliest_deadline(const struct thread **whose) {
+    int64_t earliest = signals_next_timer();
+    *whose = NULL;
+    for (struct thread *thread = scheduler.timed_waits ? scheduler.live : NULL; thread; thread = thread->next)
+        if (thread->state == THREAD_BLOCKED && thread->wait.deadline < earliest)
+            earliest = (*whose = thread)->wait.deadline;
+    return earliest;
+}
+
+static void wake_those_due(void) {
+    bool others_could_run = scheduler.runnable;
+    signals_fire_timers();
+    EACH_THREAD (thread) {
+        if (thread->state != THREAD_BLOCKED)
+            continue;
+        if (thread->wait.ready && thread->wait.ready(thread->wait.context)) {
+            sched_make_runnable(thread, WAKE_CALLED);
+        } else if (thread->deferred_signals) {
+            sched_make_runnable(thread, WAKE_SIGNAL);
+        } else if (thread->wait.deadline <= scheduler.now) {
+            if (others_could_run && thread->wait.kind != WAIT_SLEEP && thread->wait.kind != WAIT_GIL &&
+                thread->wait.deadline) // Zero only tries.
+                runtime.result->excuses |= EXCUSE_TIMEOUT;
+            sched_make_runnable(thread, WAKE_TIMEOUT);
+        }
+    }
+}
+
+// A livelock is a run that cannot end even on a fair schedule, so a run that nears its step limit gets one.
+static bool must_be_fair(void) {
+    uint64_t limit = runtime.channel->request.step_limit;
+    return runtime.running && limit && runtime.result->steps > limit / 5;
+}
+
+// The earliest timeout that the user does not expect to run out: one of a second or more, on more than a
+// sleep.
+static int64_t earliest_long_timeout(void) {
+    int64_t earliest = signals_next_long_timer();
+    EACH_THREAD (thread)
+        if (thread->state == THREAD_BLOCKED && thread->wait_is_long && thread->wait.kind != WAIT_SLEEP &&
+            thread->wait.deadline < earliest)
+            earliest = thread->wait.deadline;
+    return earliest;
+}
+
+// No thread is held so long that it has no time left to prevent such a timeout.
+static bool holds_must_end(int64_t time) {
+    return !runtime.shutting_down && earliest_long_timeout() - time < SECOND / 2;
+}
+
+static void feed_the_starved(void) {
+    struct thread *hungriest = NULL;
+    int64_t quantum = must_be_fair() ? FAIR_QUANTUM : QUANTUM, longest = quantum - 1;
+    bool ends_holds = must_be_fair() || holds_must_end(scheduler.now);
+    EACH_THREAD (thread) {
+        if (ends_holds)
+            thread->held_until = 0;
+        int64_t since =
+            thread->passed_over_since > thread->held_until ? thread->passed_over_since : thread->held_until;
+        if (thread->state == THREAD_RUNNABLE && thread != scheduler.running &&
+            scheduler.now - since > longest) {
+            longest = scheduler.now - since;
+            hungriest = thread;
+        }
+    }
+    if (hungriest)
+        sched_promote(hungriest);
+    scheduler.quantum_end = scheduler.now + (hungriest ? quantum : quantum / 4);
+}
+
+// Instead of running a held thread, lets a short wait run out: the hold stands for a slow or descheduled
+// thread.
+static bool hurry_time(const struct thread *held) {
+    const struct thread *waiter;
+    int64_t deadline = sched_earliest_deadline(&waiter);
+    if (deadline > held->held_until || (!runtime.shutting_down && waiter && waiter->wait_is_long) ||
+        holds_must_end(deadline) || sched_outside_may_act())
+        return false;
+    runtime.result->excuses |= EXCUSE_TIMEOUT;
+    scheduler.now = deadline;
+    return true;
+}
+
+struct thread *policy_choose(struct thread *incumbent) {
+    for (;;) {
+        wake_those_due();
+        if (scheduler.now >= scheduler.quantum_end)
+            feed_the_starved();
+        struct thread *best = incumbent && incumbent->state == THREAD_RUNNABLE ? incumbent : NULL;
+        EACH_THREAD (thread)
+            if (thread->state == THREAD_RUNNABLE && (!best || thread->rank < best->rank))
+                best = thread;
+        if (!best || best->held_until <= scheduler.now || !hurry_time(best))
+            return best;
+    }
+}
+
+struct thread *policy_choose_after_yield(struct thread *self) {
+    bool is_careful = earliest_long_timeout() != NEVER || sched_outside_may_act();
+    scheduler.now += is_careful ? CAREFUL_YIELD_COST : YIELD_COST;
+    struct thread *next = policy_choose(self);
+    if (next == self) // Take turns with the equals, and with any lesser thread that the tape did not pause.
+        EACH_THREAD (thread)
+            if (thread != self && thread->state == THREAD_RUNNABLE && thread->rank < PAUSED_RANK &&
+                (next == self || thread->passed_over_since < next->passed_over_since))
+                next = thread;
+    if (next->rank > self->rank)
+        self->rank = next->rank; // Or the next point would take the turn straight back.
+    return next;
+}
+
+void sched_set_rank(struct thread *thread, int64_t rank) {
+    thread->rank = rank;
+    thread->held_until = 0;
+    sched_attend();
+}
+
+void sched_pause(struct thread *thread, int64_t hold) {
+    sched_set_rank(thread, ++scheduler.last_rank);
+    thread->held_until = scheduler.now + hold;
+}
+
+void sched_promote(struct thread *thread) {
+    sched_set_rank(thread, --scheduler.first_rank);
+}
+
+void sched_begin_run(void) {
+    scheduler.concurrent = false;
+    scheduler.first_rank = -PAUSED_RANK;
+    scheduler.last_rank = PAUSED_RANK;
+    scheduler.quantum_end = scheduler.now + QUANTUM;
+    EACH_THREAD (thread) {
+        thread->steps = 0;
+        thread->last_event = NULL;
+        thread->passed_over_since = scheduler.now;
+        sched_set_rank(thread, 0);
+    }
+}
