@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Time to each real thread bug, beside the peers. A row is: case, tool, seed, seconds (or - for a miss).
 
-TOOLS=(jostle plain gated parallel frontrun)
+CASE_TOOLS=(jostle plain gated parallel frontrun)
 
 # packages_for PYTHON PACKAGE...: a folder that holds them for that interpreter. Fails if they do not install.
 packages_for() {
@@ -39,19 +39,22 @@ time_peer() {
 
 # Until the first replay in a new process has failed too.
 time_jostle() {
-    search --python "$3" --faults schedule --seed "$2" --time "$LIMIT" "$ROOT/targets/cases/$1/workload.py:scenario" |
+    search --python "$3" --faults schedule --seed "$2" --time "$LIMIT" --no-shrink "$ROOT/targets/cases/$1/workload.py:scenario" |
         jq -r '.findings | map(select(.replays.failed == 10))[0].replayed_seconds // empty'
 }
 
+# A peer gets no new seed on a case once it has spent $PATIENCE seconds there, since its misses cost hours.
 measure_cases() {
-    local name python tool seed seconds
+    local name python tool seed seconds began
     for name in $(cases_for schedule); do
         python=$(python_for "$name" buggy)
-        for tool in "${TOOLS[@]}"; do
+        for tool in "${CASE_TOOLS[@]}"; do
+            began=$SECONDS
             for seed in $(seq "$SEEDS"); do
                 if [ "$tool" = jostle ]; then
                     seconds=$(time_jostle "$name" "$seed" "$python")
                 else
+                    ((SECONDS - began < ${PATIENCE:-SEEDS * LIMIT})) || break
                     seconds=$(time_peer "$name" "$tool" "$seed" "$python")
                 fi
                 echo "$name $tool $seed ${seconds:--}"
@@ -65,13 +68,19 @@ median_time() {
     awk -v name="$1" -v tool="$2" '$1 == name && $2 == tool { print $4 == "-" ? 9999 : $4 }' "$RESULTS/cases.tsv" | median
 }
 
+# finds_of TOOL: "SECONDS SHARE" for each find, earliest first. The shares of a case's tries add up to one.
+finds_of() {
+    awk -v tool="$1" '$2 != tool { next } NR == FNR { tries[$1]++; next } $4 != "-" { print $4, 1 / tries[$1] }' \
+        "$RESULTS/cases.tsv" "$RESULTS/cases.tsv" | sort -g
+}
+
 summarize_cases() {
     local name tool seconds
     printf '%-28s' "Median seconds"
-    printf '%10s' "${TOOLS[@]}"
+    printf '%10s' "${CASE_TOOLS[@]}"
     for name in $(cases_for schedule); do
         printf '\n%-28s' "$name"
-        for tool in "${TOOLS[@]}"; do
+        for tool in "${CASE_TOOLS[@]}"; do
             seconds=$(median_time "$name" "$tool")
             printf '%10s' "$([ "$(calculate "($seconds > $LIMIT)")" = 1 ] && echo - || echo "$seconds")"
         done
@@ -79,9 +88,8 @@ summarize_cases() {
     for seconds in 10 60; do
         [ "$seconds" -le "$LIMIT" ] || continue
         printf '\n%-28s' "Found in $seconds s (mean)"
-        for tool in "${TOOLS[@]}"; do
-            awk -v tool="$tool" -v limit="$seconds" '$2 == tool { found += $4 != "-" && $4 <= limit; seeds = $3 > seeds ? $3 : seeds }
-                END { printf "%10.1f", found / seeds }' "$RESULTS/cases.tsv"
+        for tool in "${CASE_TOOLS[@]}"; do
+            finds_of "$tool" | awk -v limit="$seconds" '$1 <= limit { found += $2 } END { printf "%10.1f", found }'
         done
     done
     printf '\nOn free-threaded cases that gated stress finds, Jostle takes a median of %s times as long.\n' "$(
@@ -97,9 +105,9 @@ summarize_cases() {
 plot_cases() {
     local tool
     need gnuplot-nox=gnuplot
-    for tool in "${TOOLS[@]}"; do
-        awk -v tool="$tool" '$2 == tool && $4 != "-" { print $4 }' "$RESULTS/cases.tsv" | sort -g |
-            awk -v seeds="$SEEDS" -v limit="$LIMIT" 'BEGIN { print 0.01, 0 } { print $1, ++found / seeds } END { print limit, found / seeds }' >"$SCRATCH/$tool"
+    for tool in "${CASE_TOOLS[@]}"; do
+        finds_of "$tool" |
+            awk -v limit="$LIMIT" 'BEGIN { print 0.01, 0 } { print $1, found += $2 } END { print limit, found + 0 }' >"$SCRATCH/$tool"
     done
     (cd "$SCRATCH" && gnuplot -e "limit = $LIMIT; bugs = $(cases_for schedule | wc -l)" "$ROOT/bench/cases.gnuplot") >"$RESULTS/bugs-found.svg"
     echo "The plot is $RESULTS/bugs-found.svg"
@@ -109,42 +117,4 @@ bench_cases() {
     measure_cases >"$RESULTS/cases.tsv"
     summarize_cases
     plot_cases
-}
-
-# What a reporter would paste: the output, and the failing thread's frames as gdb prints them.
-as_reported() {
-    jq -r '.output, (select(.kind != "exception") |
-        "Program received signal \(if .kind == "deadlock" then "SIGINT" elif .kind == "abort" or .kind == "fatal-error" then "SIGABRT" else "SIGSEGV" end).",
-        (.threads[] | select(.failed) | .native | to_entries[] |
-            "#\(.key)  0x0000555555554000 in \(.value.function // "??") () from \(.value.module)"))' "$1"
-}
-
-# For every real case: how small its tape gets, what its story names, what --match gains, and what verify says.
-bench_explain() {
-    local name lever python workload found case_folder unaimed aimed verdicts side
-    for name in $(cases_for all); do
-        lever=$(about "$name" .lever) python=$(python_for "$name" buggy) workload=$ROOT/targets/cases/$name/workload.py
-        local common=(--python "$python" --faults "$lever" --time "$LIMIT")
-        found=$(search "${common[@]}" --seed 1 "$workload:scenario")
-        case_folder=$(jq -r '.findings[0].case // empty' <<<"$found")
-        [ -n "$case_folder" ] || { echo "$name: not found" && continue; }
-        cp -r "$case_folder" "$SCRATCH/$name"
-        case_folder=$SCRATCH/$name
-        as_reported "$case_folder/case.json" >"$SCRATCH/report"
-        # With another seed, since the first found this very crash first by definition.
-        unaimed=$(search "${common[@]}" --seed 2 --no-shrink --until "$(jq -r .signature "$case_folder/case.json")" "$workload:scenario" |
-            jq --slurpfile wanted "$case_folder/case.json" '.findings | map(select(.signature == $wanted[0].signature))[0].first_run')
-        aimed=$(search "${common[@]}" --seed 2 --no-shrink --match "$SCRATCH/report" "$workload:scenario" |
-            jq '.findings | map(select(.matches))[0].first_run')
-        verdicts=()
-        for side in buggy fixed; do
-            verdicts+=("$({ "$JOSTLE" verify --json --runs 150 --out "$SCRATCH/out" --python "$(python_for "$name" $side)" "$case_folder" 2>/dev/null || true; } | jq -r .verdict)")
-        done
-        jq -r --arg name "$name" --arg unaimed "$unaimed" --arg aimed "$aimed" --arg verdicts "${verdicts[*]}" --argjson found "$found" \
-            '[$name, (.choices | length), ($found.seconds - .first_seconds), $unaimed, $aimed, $verdicts,
-              ([.story[] | (.native // .python).function // empty] | join(" "))] | @tsv' "$case_folder/case.json"
-    done | tee "$RESULTS/explain.tsv"
-    echo "Columns: case, choices, seconds to shrink and confirm, runs unaimed, runs with --match, verdicts, functions in the story."
-    echo "Median seconds: $(cut -f3 "$RESULTS/explain.tsv" | median)." \
-        "Runs with --match over runs without (geometric mean): $(awk -F'\t' '$4 + 0 && $5 + 0 { print $5 / $4 }' "$RESULTS/explain.tsv" | geometric_mean)"
 }

@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Shared by the parts of scripts/bench. Each part leaves its raw rows in $RESULTS.
 
+# shellcheck source=scripts/lib/specimens.sh
+source "$ROOT/scripts/lib/specimens.sh"
+
 JOSTLE=$BUILD/bin/jostle
 RESULTS=$BUILD/bench
 SCRATCH=$(mktemp -d)
@@ -60,4 +63,8 @@ cases_for() {
             echo "$folder"
         fi
     done
+}
+
+specimens() {
+    tr -d ' ' <<<"$SPECIMEN_NAMES" | tr , '\n' | grep -E "${ONLY:-.}" || true
 }
