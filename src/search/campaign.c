@@ -11,7 +11,7 @@ enum {
     MOST_LOST_RUNS = 20,
     STRESS_MS = 100,
     IDLE_RUNS = 2000,
-    LEAST_IDLE_RUNS = 30,
+    LEAST_IDLE_RUNS = 60,
     IDLE_RUNS_PER_PLACE = 6
 };
 #define PROGRESS_PERIOD 0.1
@@ -130,8 +130,10 @@ static bool take_run(struct campaign *campaign, struct driver *driver, long *los
         driver_stop(driver);
     } else {
         ledger_count_run(campaign, driver, &outcome);
+        size_t main_places = search_progress(campaign->search)->main_places;
         if (search_observe(campaign->search, proposal, driver->channel, outcome.verdict == VERDICT_FAILED)) {
-            campaign->last_new_run = campaign->summary.runs;
+            if (campaign->has_threads || search_progress(campaign->search)->main_places > main_places)
+                campaign->last_new_run = campaign->summary.runs;
             if (outcome.verdict != VERDICT_FAILED)
                 corpus_add(campaign, &proposal->plan);
         } else if (outcome.verdict != VERDICT_FAILED && campaign->options.on_dull_run) {
@@ -155,9 +157,10 @@ static void update_summary(struct campaign *campaign) {
 }
 
 // With one thread there are only a few faults to try at each place, so a small target is soon done.
+// Finalization and a lever's own thread have many places, which are the same for every target.
 static bool is_idle(const struct campaign *campaign) {
     const struct search_progress *progress = search_progress(campaign->search);
-    long patience = LEAST_IDLE_RUNS + IDLE_RUNS_PER_PLACE * (long)progress->places;
+    long patience = LEAST_IDLE_RUNS + IDLE_RUNS_PER_PLACE * (long)progress->main_places;
     if (campaign->has_threads || patience > IDLE_RUNS)
         patience = IDLE_RUNS;
     return campaign->summary.runs > 2 * campaign->last_new_run + patience;

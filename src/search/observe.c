@@ -39,6 +39,7 @@ static void count_coverage(struct search *search, struct observation *observatio
         if (!visit && !tally_add(&search->places, event->site)) {
             observation->new_places++;
             progress->focus_places += (event->flags & EVENT_FOCUS) != 0;
+            progress->main_places += !event->thread && !(event->flags & (EVENT_SHUTDOWN | EVENT_PLUMBING));
         }
         observation->base->has_sleepers |= (event->flags & EVENT_SLEEPER) != 0;
     }

@@ -32,8 +32,9 @@ bool search_observe(struct search *search, const struct proposal *proposal, cons
                     bool failed);
 
 struct search_progress {
-    size_t places, conflicts,
-        schedules; // distinct sites, pairs of conflicting instructions, and interleavings
+    // Distinct sites, pairs of conflicting instructions, and interleavings.
+    size_t places, conflicts, schedules;
+    size_t main_places; // of the first thread, outside finalization and the starting of threads
     size_t chances[LEVER_COUNT], fired[LEVER_COUNT];
     size_t aimed_runs; // in which a choice took effect inside the aimed code
     size_t focus_places;
