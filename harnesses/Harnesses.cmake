@@ -19,7 +19,9 @@ if(JOSTLE_FUZZING_ENGINE)
   # extensions. So the code that parses and mutates inputs is checked too, though it gives no coverage.
   if("$ENV{SANITIZER}" STREQUAL address)
     set_source_files_properties(host/mutator.c host/feedback.c ${PROJECT_SOURCE_DIR}/src/tape/tape.c
-      TARGET_DIRECTORY jostle_hosted_runtime PROPERTIES COMPILE_OPTIONS -fsanitize=address)
+      TARGET_DIRECTORY jostle_hosted_runtime PROPERTIES COMPILE_OPTIONS
+      # With dead stripping ASan's constructors are in section groups, which one_section.ld would break.
+      "-fsanitize=address;-fno-sanitize-address-globals-dead-stripping")
   endif()
 elseif(NOT JOSTLE_BUILD_TESTS)
   return()
