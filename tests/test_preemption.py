@@ -12,6 +12,7 @@ from conftest import BUILD
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="preemption is for x86-64")
 
 AWKWARD = BUILD / "tests" / "preemption" / "awkward"
+BURIED = AWKWARD.with_name("buried")
 SEARCH = ["run", "--json", "--seed", 1, "--jobs", 1, "--faults", "schedule"]
 OBSTACLES = ["none", "instructions", "generated", "unloaded", "handlers", "long"]
 
@@ -34,6 +35,13 @@ def test_lost_update_is_found_at_an_instruction(jostle, tmp_path, obstacle):
 def test_atomic_twin_is_clean(jostle, obstacle):
     runs = 8 if obstacle == "long" else 80
     assert jostle(*SEARCH, "--runs", runs, "--", AWKWARD, obstacle, "fixed", expect=0).json["runs"] > 3
+
+
+@pytest.mark.parametrize(("way", "kind"), [("locked", "assertion"), ("checked", "segv")])
+def test_a_buried_race_is_among_the_first_leads(jostle, tmp_path, way, kind):
+    search = [*SEARCH, "--out", tmp_path, "--strategies", "trace,conflicts"]
+    assert only_finding(jostle(*search, "--runs", 8, "--", BURIED, way, expect=1))["kind"] == kind
+    jostle(*search, "--runs", 60, "--", BURIED, way, "fixed", expect=0)
 
 
 def test_stripped_binary_is_preempted_and_told_by_offset(jostle, tmp_path):

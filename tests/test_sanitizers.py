@@ -142,6 +142,7 @@ def test_race_is_reported_and_then_made_to_crash(jostle, tmp_path):
     assert (race["kind"], race["blame"]) == ("data-race", OURS)
     sides = {functions(failed_thread(race))[0], functions(race["memory"]["raced"])[0]}
     assert sides == {"setting_read", "setting_clear"}
+    assert {failed_thread(race)["id"], race["memory"]["raced"]["thread"]} == {1, 2}  # not TSan's numbers
     assert crash["signature"].startswith("segv in setting_read")
     jostle("replay", result["findings"][1]["case"], expect=1)
 

@@ -130,8 +130,10 @@ static char *printable(char *text) {
 static char *module_place(const struct frame *frame, bool whole_path) {
     if (!frame->module)
         return xstrdup("");
-    const char *module = whole_path ? frame->module : path_name(frame->module);
-    return frame->offset ? text_format("%s+0x%" PRIx64, module, frame->offset) : xstrdup(module);
+    char *place = whole_path ? xstrdup(frame->module) : module_short_name(frame->module);
+    if (frame->offset)
+        text_append(&place, "+0x%" PRIx64, frame->offset);
+    return place;
 }
 
 char *frame_label(const struct frame *frame) {

@@ -126,8 +126,9 @@ enum access_flag {
     ACCESS_PLUMBING = 4,
     ACCESS_AIMED = 8,
     ACCESS_FOCUS = 16,
-    ACCESS_LOCKED = 32, // Both threads seem to hold one inline lock.
-    ACCESS_SPLITS = 64, // One instruction reads and writes, and is not atomic.
+    ACCESS_LOCKED = 32,  // Both threads seem to hold one inline lock.
+    ACCESS_SPLITS = 64,  // One instruction reads and writes, and is not atomic.
+    ACCESS_CHECKS = 128, // Both only read, but the first thread went on to write, as the other might have.
 };
 
 struct visit {

@@ -22,16 +22,20 @@ void stack_free(struct stack *stack) {
     VEC_FREE(stack);
 }
 
+char *module_short_name(const char *path) {
+    const char *name = path_name(path), *end = text_after(name, ".so.");
+    if (!end)
+        end = name + strlen(name) + 1;
+    const char *tag = strstr(name, ".cpython-");
+    return tag ? text_format("%.*s.so", (int)(tag - name), name) : text_between(name, end - 1);
+}
+
 char *frame_name(const struct frame *frame) {
     if (frame->function)
         return xstrdup(frame->function);
     if (!frame->module)
         return frame->file ? xstrdup(path_name(frame->file)) : NULL;
-    const char *name = path_name(frame->module), *end = text_after(name, ".so.");
-    if (!end)
-        end = name + strlen(name) + 1;
-    const char *tag = strstr(name, ".cpython-");
-    return tag ? text_format("%.*s.so", (int)(tag - name), name) : text_between(name, end - 1);
+    return module_short_name(frame->module);
 }
 
 static uint64_t identity_of(const struct frame *frame) {

@@ -48,7 +48,7 @@ static _Noreturn void report_dying(const object *instance) {
     uintptr_t dealloc = extension_slot(type_of(instance), DEALLOC_SLOT);
     if (dealloc)
         failure_blame(dealloc);
-    failure_here("gc-freed-while-tracked", "a %s that is being destroyed is still tracked by the collector",
+    failure_here("gc-freed-while-tracked", "a %s with no references left is still tracked by the collector",
                  type_name_of(instance));
 }
 

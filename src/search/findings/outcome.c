@@ -266,8 +266,12 @@ static const char *module_that_did_not_catch(const struct crash_report *report, 
 
 static char *sign(const struct crash_report *report, const struct channel *channel, struct symbols *symbols) {
     const char *module = module_that_did_not_catch(report, &channel->result);
-    if (module)
-        return text_format("abort in %s from an uncaught std::bad_alloc", path_name(module));
+    if (module) {
+        char *name = module_short_name(module),
+             *signature = text_format("abort in %s from an uncaught std::bad_alloc", name);
+        free(name);
+        return signature;
+    }
     const struct raw_stack *raw = channel_stack(channel, STACK_CULPRIT, -1);
     if (!raw)
         return text_ends_with(report->kind, "-leak") ? xstrdup(report->kind) : signature_for(report);

@@ -9,7 +9,7 @@ enum { MOST_TRIES = 48 };
 
 static double cost_of_access(unsigned flags) {
     return (flags & ACCESS_PLUMBING ? 4 : 0) + (flags & ACCESS_ATOMIC ? 1.5 : 0) +
-           (flags & ACCESS_LOCKED ? 5 : 0);
+           (flags & ACCESS_LOCKED ? 5 : 0) + (flags & ACCESS_CHECKS ? 1 : 0);
 }
 
 // Negative once this pair of instructions has had its turns.
@@ -22,10 +22,11 @@ static double cost_of(struct arm *arm, const struct observation *observation,
         return -1;
     uint32_t anywhere = tally_add(&arm->seen, pair);
     bool is_off_focus = arm_has_focus(arm) && !(conflict->flags & ACCESS_FOCUS);
-    // Each visit before the chosen one costs a trap.
+    // An instruction that has hardly run is the scenario's own, and each visit before the chosen one costs a
+    // trap.
+    double commonness = log2(fmin(conflict->first.nth, 8)) + log2(1 + conflict->first.nth / 1000.0);
     return observation->depth + cost_of_access(conflict->flags) + cost_of_access(conflict->other_flags) +
-           log2(1 + here) + 0.7 * log2(1 + anywhere) + log2(1 + conflict->first.nth / 1000.0) +
-           (is_off_focus ? 4 : 0);
+           log2(1 + here) + 0.7 * log2(1 + anywhere) + commonness + (is_off_focus ? 4 : 0);
 }
 
 static struct lead reversal(struct arm *arm, const struct observation *observation,

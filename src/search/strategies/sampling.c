@@ -92,6 +92,18 @@ static bool rank_points(struct arm *arm, struct proposal *proposal) {
     return true;
 }
 
+// At best an interesting conflict at an instruction's first visit.
+static size_t pick_start(struct arm *arm, const struct base *base) {
+    size_t start = 0;
+    for (int tries = 0; tries < 64; tries++) {
+        start = random_below(arm->random, base->conflicts.count);
+        const struct conflict *conflict = &base->conflicts.items[start];
+        if (is_interesting(conflict) && (conflict->first.nth == 1 || tries >= 32))
+            break;
+    }
+    return start;
+}
+
 // Partial-order sampling (Yuan et al., 2018): in one part of a trace, each conflicting access draws its own
 // priority.
 static bool invent_pos(struct arm *arm, struct proposal *proposal) {
@@ -102,10 +114,8 @@ static bool invent_pos(struct arm *arm, struct proposal *proposal) {
     if (!base || !base->conflicts.count)
         return false;
     bool takes_any = random_one_in(arm->random, 4);
-    size_t wanted = (size_t)4 << random_below(arm->random, 5), start = 0;
-    for (int tries = 0;
-         !tries || (tries < 64 && !takes_any && !is_interesting(&base->conflicts.items[start])); tries++)
-        start = random_below(arm->random, base->conflicts.count);
+    size_t wanted = (size_t)4 << random_below(arm->random, 5),
+           start = takes_any ? random_below(arm->random, base->conflicts.count) : pick_start(arm, base);
     takes_any |= !is_interesting(&base->conflicts.items[start]);
     for (size_t i = base->conflicts.count <= wanted ? 0 : start; i < base->conflicts.count && wanted; i++) {
         const struct conflict *conflict = &base->conflicts.items[i];

@@ -142,7 +142,8 @@ static void emit_log(struct emitter *out, const struct decoded *decoded, unsigne
     struct block *known = block_slot(~decoded->pc);
     if (!known->pc) {
         trace_sites[++cache.site_count] =
-            (struct site){place, (uint8_t)size, (uint8_t)(flags | relevance_of(decoded->pc))};
+            (struct site){place, (uint8_t)size, (uint8_t)(flags | relevance_of(decoded->pc)),
+                          decoded->instruction.mnemonic == ZYDIS_MNEMONIC_CMPXCHG};
         *known = (struct block){~decoded->pc, (uint8_t *)cache.site_count};
         cache.block_count++;
     }

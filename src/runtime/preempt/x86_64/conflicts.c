@@ -17,6 +17,7 @@ enum {
     LONGEST_FORGOTTEN = 16 << 20,
     MOST_OF_A_PAIR = 24, // conflicts reported for one pair of instructions in one place in Python code
     GIL_LOCK = 1,
+    BYTE_LOCK_HAS_WAITERS = 2,
 };
 #define MOST_SEEN (UINT64_C(1) << 26)
 
@@ -109,22 +110,36 @@ void conflicts_forget(uintptr_t start, size_t size) {
 
 // A plain write by the target's own code says more than two reference counts that meet in thread start-up.
 static int interest_of(unsigned flags) {
+    if (flags & ACCESS_CHECKS)
+        return -1;
     return (flags & ACCESS_PLUMBING ? 0 : 8) + (flags & ACCESS_LOCKED ? 0 : 4) +
            (flags & ACCESS_ATOMIC ? 0 : 2) + (flags & ACCESS_WRITE ? 1 : 0);
 }
 
+// In check-then-act the second thread finds the deed done and writes nothing. Had it come first, it would
+// have.
+static bool is_check_for(const struct access *read, const struct access *write) {
+    return write && write->thread == read->thread && write->context == read->context &&
+           !(write->flags & ACCESS_ATOMIC);
+}
+
 static void look_for_rivals(const struct word *word, uint32_t id, unsigned bytes, unsigned flags) {
     const struct tracked_thread *thread = &history.threads[id];
+    const struct access *write = NULL; // the next after `old`
     int budget = LONGEST_WALK;
     for (uint32_t index = word->latest; index && budget--; index = history.accesses[index].earlier) {
         struct access *old = &history.accesses[index];
-        if (old->thread == id || !(old->bytes & bytes) || !((old->flags | flags) & ACCESS_WRITE) ||
-            (old->locks & history.locks))
+        if (old->thread == id || !(old->bytes & bytes) || (old->locks & history.locks))
+            continue;
+        write = old->flags & ACCESS_WRITE ? old : write;
+        bool both_read = !((old->flags | flags) & ACCESS_WRITE);
+        if (both_read && (old->rival.site || !is_check_for(old, write)))
             continue;
         if (old->clock < thread->clocks[old->thread % CLOCKS])
             continue;
         // Among many threads, one that does something else is a better rival than one more of the same kind.
-        unsigned rival_flags = flags | (old->byte_locks & thread->byte_locks ? ACCESS_LOCKED : 0);
+        unsigned rival_flags = flags | (both_read ? ACCESS_CHECKS : 0) |
+                               (old->byte_locks & thread->byte_locks ? ACCESS_LOCKED : 0);
         bool is_other_kind =
             old->rival.site == old->self.site && thread->at.site != old->self.site && id != old->rival_thread;
         if (!old->rival.site || interest_of(rival_flags) > interest_of(old->rival_flags) || is_other_kind) {
@@ -184,6 +199,14 @@ static bool is_sanitizer_shadow(uintptr_t address) {
     return __asan_init && address >= 0x7FFF8000 && address < 0x10007FFF8000;
 }
 
+// CPython's inline mutex is one byte. It is taken by a swap that expects "free", with or without waiters.
+static void follow_byte_lock(struct tracked_thread *thread, const struct site *site,
+                             const struct logged *entry) {
+    uint16_t bit = (uint16_t)(1u << hash_word(entry->address) % 16);
+    bool takes = site->compares && !((uint8_t)entry->expected & ~BYTE_LOCK_HAS_WAITERS);
+    thread->byte_locks = takes ? thread->byte_locks | bit : thread->byte_locks & ~bit;
+}
+
 void conflicts_add(struct thread *self, const struct logged *log, size_t count) {
     struct tracked_thread *thread = &history.threads[self->id];
     if ((history.seen += count) > MOST_SEEN) {
@@ -200,20 +223,21 @@ void conflicts_add(struct thread *self, const struct logged *log, size_t count) 
     for (const struct logged *entry = log; entry < log + count; entry++) {
         const struct site *site = &trace_sites[entry->site];
         struct at previous = thread->at;
-        thread->at = (struct at){(uint32_t)entry->site, ++thread->visits[entry->site]};
+        thread->at = (struct at){entry->site, ++thread->visits[entry->site]};
         for (uint32_t index = thread->unfollowed;
              index && index < history.count && history.accesses[index].thread == self->id; index++)
             if (history.accesses[index].self.site == previous.site)
                 history.accesses[index].next = thread->at;
         thread->unfollowed = 0;
-        // CPython's inline mutex is one byte, taken and released by one atomic instruction each.
         if (site->size == 1 && (site->flags & ACCESS_ATOMIC))
-            thread->byte_locks ^= 1u << hash_word(entry->address) % 16;
+            follow_byte_lock(thread, site, entry);
         // Its allocators only hand memory from thread to thread. Freeing is logged as a range.
-        bool is_allocator =
-            self->allocating && site->place.module == runtime.channel->abilities.interpreter_module;
+        bool is_interpreter = site->place.module == runtime.channel->abilities.interpreter_module,
+             is_allocator = self->allocating && is_interpreter;
+        // Its two-byte accesses are nearly all to bytecode, which threads specialize and hand on.
+        unsigned plumbing = is_interpreter && site->size == 2 ? ACCESS_PLUMBING : 0;
         if (!is_allocator && !is_sanitizer_shadow(entry->address) && !gil_keeps(entry->address))
-            touch_range(self->id, entry->address, site->size, site->flags | thread->flags);
+            touch_range(self->id, entry->address, site->size, site->flags | thread->flags | plumbing);
     }
 }
 

@@ -31,8 +31,8 @@ cache_gate:
     popfq
     ret
 
-// Logs the address in rax and the site on the stack. A log ends where the low 16 bits of the cursor wrap, since
-// jrcxz is the one test that leaves the flags alone.
+// Logs the address in rax, and the site and the program's own rax from the stack. A log ends where the low 16 bits
+// of the cursor wrap, since jrcxz is the one test that leaves the flags alone.
     .globl cache_log
     .hidden cache_log
 cache_log:
@@ -43,7 +43,9 @@ cache_log:
     jrcxz 1f
     mov %rax, (%rcx)
     mov 24(%rsp), %rax
-    mov %rax, 8(%rcx)
+    mov %eax, 8(%rcx)
+    mov 32(%rsp), %eax
+    mov %eax, 12(%rcx)
     lea 16(%rcx), %rcx
     mov %rcx, %fs:(%rdx)
     movzwl %cx, %ecx

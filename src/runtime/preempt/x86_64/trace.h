@@ -9,12 +9,14 @@ enum { MOST_SITES = 1 << 20, TRACED_THREADS = 1024 };
 struct site {
     struct place place;
     uint8_t size, flags; // enum access_flag; a size of 0 marks a string instruction, logged as ranges
+    bool compares;       // and swaps
 };
 extern struct site *trace_sites;
 
 struct logged {
     uintptr_t address;
-    uint64_t site;
+    uint32_t site;
+    uint32_t expected; // by a compare-and-swap
 };
 
 void trace_begin(void);
