@@ -93,6 +93,14 @@ def test_twin_is_clean_on_its_seeds_and_on_any_bytes(jostle, tmp_path, name):
     assert done.json["runs"] >= 300
 
 
+def test_a_handler_in_focus_brings_no_fault_to_the_code_that_it_interrupts(jostle, tmp_path):
+    alloc, signal, on_second_thread = 4, 6, b"\x80\x06\x01".ljust(12, b"\0")
+    for step in range(1, 25):
+        tape = choice(signal, 1, 1) + choice(alloc, 1, step, value=1) + on_second_thread
+        (tmp_path / str(step)).write_bytes(tape)
+    jostle("fuzz", "signal-sampling", "--fixed", "--seed", 1, "--runs", 30, tmp_path, expect=0)
+
+
 @pytest.mark.parametrize(
     ("name", "target"),
     [

@@ -2,8 +2,10 @@
 
 import array
 import ast
+import asyncio
 import bz2
 import collections
+import concurrent.futures
 import contextvars
 import csv
 import ctypes
@@ -16,6 +18,7 @@ import lzma
 import marshal
 import pickle
 import re
+import signal
 import sqlite3
 import struct
 import symtable
@@ -87,3 +90,24 @@ def compiler() -> None:
     source = "def f[T](a, *b):\n  try: return [f'{x!r}' for x in b]\n  except E: pass\n"
     compile(ast.parse(source), "text", "exec")
     symtable.symtable(source, "text", "exec")
+
+
+def event_loop() -> None:
+    async def double(queue: asyncio.Queue[int]) -> int:
+        return 2 * await queue.get()
+
+    async def main() -> None:
+        queue: asyncio.Queue[int] = asyncio.Queue()
+        tasks = [asyncio.create_task(double(queue)) for _ in range(2)]
+        for value in (1, await asyncio.to_thread(len, "ab")):
+            await queue.put(value)
+        assert sorted(await asyncio.gather(*tasks)) == [2, 4]
+
+    asyncio.run(main())
+
+
+def thread_pool() -> None:
+    signal.signal(signal.SIGUSR1, lambda *_: None)
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        packed = pool.map(zlib.compress, [b"one", b"two", b"three"])
+        assert b"".join(map(zlib.decompress, packed)) == b"onetwothree"

@@ -174,7 +174,9 @@ static void trampoline(int number, siginfo_t *info, void *context) {
         bool restarts = signals.actions[number].sa_flags & SA_RESTART;
         self->handler_signal =
             info->si_code == SI_KERNEL ? number : outer; // as the lever and timers send them
+        uint32_t site = self->site; // The interrupted point must not be judged by the handler's last one.
         signals_call_handler(number, info, context);
+        self->site = site;
         self->handler_signal = outer;
         self->restarts_calls = restarts;
         self->signals_taken++;
