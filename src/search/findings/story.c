@@ -1,45 +1,30 @@
 #include "search/findings/story.h"
 
+#include "search/findings/whereabouts.h"
 #include "triage/stack_json.h"
 #include "util/text.h"
 
 enum { MOST_TOLD = 8 };
 
-// The code of the GIL and of Python's locks is no place to look: the Python line says where the thread was.
-static bool is_locking(const struct frame *frame) {
-    static const char *const names[] = {"PyEval_SaveThread", "PyEval_RestoreThread", "_Py_HandlePending",
-                                        "eval_frame_handle_pending"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (text_equals(frame->function, names[i]))
-            return true;
-    return text_ends_with(frame->file, "ceval_gil.c") || text_ends_with(frame->function, "_gil") ||
-           text_starts_with(frame->function, "PyThread_");
-}
-
-// A small function from a header, or a linker's stub, says less than its caller.
-static bool defers_to(const struct frame *frame, const struct frame *caller) {
-    return (frame->inlined && text_ends_with(frame->file, ".h")) ||
-           (!frame->function && caller->file && text_equals(frame->module, caller->module));
-}
-
-// The innermost frame that a reader would recognize.
-static json_t *telling_frame(const json_t *frames) {
-    struct stack stack;
-    stack_from_json(frames, &stack);
-    const struct frame *candidates[6], *chosen = NULL;
-    for (size_t count = stack_telling_frames(&stack, candidates, COUNT_OF(candidates)); count--;)
-        if (!is_locking(candidates[count]) && (!chosen || !defers_to(candidates[count], chosen)))
-            chosen = candidates[count];
-    json_t *frame = chosen ? frame_to_json(chosen) : json_null();
-    stack_free(&stack);
-    return frame;
-}
-
 static void tell(json_t *story, const json_t *thread, const json_t *where, const char *text) {
     json_t *python = json_array_get(json_object_get(where, "python"), 0);
+    struct stack stack;
+    stack_from_json(json_object_get(where, "native"), &stack);
+    const struct frame *frame = whereabouts_frame(&stack);
     json_array_append_new(story, json_pack("{sO? so sO? so}", "thread", thread, "native",
-                                           telling_frame(json_object_get(where, "native")), "python", python,
+                                           frame ? frame_to_json(frame) : json_null(), "python", python,
                                            "text", json_text(text)));
+    stack_free(&stack);
+}
+
+static void tell_choice(json_t *story, const json_t *choice, const char *text) {
+    struct stack stack;
+    stack_from_json(json_object_get(choice, "native"), &stack);
+    const struct frame *operation = whereabouts_operation(&stack);
+    char *whole = operation ? text_format("%s (inside %s)", text, operation->function) : xstrdup(text);
+    tell(story, json_object_get(choice, "thread"), choice, whole);
+    free(whole);
+    stack_free(&stack);
 }
 
 static bool is_same_visit(struct visit visit, const struct choice *choice) {
@@ -76,7 +61,7 @@ static void tell_pause(json_t *story, struct lab *lab, const struct plan *plan, 
                        const json_t *told) {
     const struct conflict *conflict = conflict_at(lab, plan, index);
     if (!conflict) {
-        tell(story, json_object_get(told, "thread"), told, json_get_text(told, "text", ""));
+        tell_choice(story, told, json_get_text(told, "text", ""));
         return;
     }
     bool is_before = is_same_visit(conflict->first, &plan->choices.items[index]),
@@ -85,8 +70,8 @@ static void tell_pause(json_t *story, struct lab *lab, const struct plan *plan, 
                                            : "is stopped just before it reads shared memory")
                                  : (writes ? "has written shared memory, and is stopped"
                                            : "has read shared memory, and is stopped");
-    tell(story, json_object_get(told, "thread"), told,
-         choice_splits(&plan->choices.items[index]) ? json_get_text(told, "text", "") : text);
+    tell_choice(story, told,
+                choice_splits(&plan->choices.items[index]) ? json_get_text(told, "text", "") : text);
     const struct channel *channel = lab->driver->channel;
     struct stack rival = {0};
     for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES && !rival.count; i++)
@@ -112,7 +97,7 @@ static void tell_choices(json_t *story, struct lab *lab, const struct plan *plan
         if (index < plan->choices.count && json_is_true(json_object_get(told, "at_instruction")))
             tell_pause(story, lab, plan, index, told);
         else if (json_is_string(json_object_get(told, "lever")))
-            tell(story, json_object_get(told, "thread"), told, json_get_text(told, "text", ""));
+            tell_choice(story, told, json_get_text(told, "text", ""));
     }
 }
 

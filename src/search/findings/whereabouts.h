@@ -1,0 +1,9 @@
+// Which of a stack's frames to name in a story.
+#pragma once
+
+#include "triage/stack.h"
+
+// The innermost frame that a reader would recognize, or NULL.
+const struct frame *whereabouts_frame(const struct stack *stack);
+// When that frame is the interpreter's or missing: the native operation that was left half done, or NULL.
+const struct frame *whereabouts_operation(const struct stack *stack);
