@@ -159,6 +159,12 @@ static bool is_ours(const struct search *search, const struct proposal *proposal
     return is_shared || search_shard_of(&proposal->plan, search->options.shards) == search->options.shard;
 }
 
+// A race that one reversal shows is among the first. After those, sampling deserves more of the time.
+static double fatigue_of(const struct arm *arm) {
+    bool reverses = arm->strategy == &strategy_conflicts || arm->strategy == &strategy_pairs;
+    return reverses ? 2 * log2(1 + (double)arm->runs / 16) : 0;
+}
+
 bool search_propose(struct search *search, struct proposal *proposal) {
     bool is_spent[COUNT_OF(search->arms)] = {false};
     for (int repeats = 0; repeats < ATTEMPTS;) {
@@ -176,7 +182,7 @@ bool search_propose(struct search *search, struct proposal *proposal) {
         bool has_lead =
             arm->leads.count && (!arm->strategy->invent || arm->leads.items[0].cost < SAMPLING_COST ||
                                  random_one_in(arm->random, 2));
-        double cost = has_lead ? arm->leads.items[0].cost : SAMPLING_COST;
+        double cost = has_lead ? arm->leads.items[0].cost + fatigue_of(arm) : SAMPLING_COST;
         proposal->arm = (size_t)(arm - search->arms);
         if (!has_lead && !invent(arm, proposal) && !(has_lead = arm->leads.count)) {
             is_spent[proposal->arm] = true;
