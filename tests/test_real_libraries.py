@@ -20,6 +20,12 @@ __asm__(".text; .globl work; .type work, @function; work: .cfi_startproc;"
         "push $16; call middle; pop %rax; ret; .cfi_endproc; .size work, . - work");
 """
 
+CORE = """
+#include <stdlib.h>
+void fill(char *at) { *at = 1; }
+void allocate_and_fill(void) { fill(malloc(8)); }
+"""
+
 UNCAUGHT = """
 static void first() { delete new int; }
 static void second() { delete new long; }
@@ -77,3 +83,26 @@ def test_a_bad_alloc_that_nothing_injected_keeps_its_place(jostle, tmp_path):
     target = write_target(tmp_path, "libgrid.so", source, ("g++", "-xc++"))
     (finding,) = jostle("run", target, "--runs=1", "--jobs=1", "--json", expect=1).json["findings"]
     assert finding["signature"].startswith("abort in work")
+
+
+@pytest.mark.parametrize(
+    ("work", "blamed"), [("fill(malloc(8))", "libuser.so"), ("allocate_and_fill()", "libcore.so")]
+)
+def test_cpython_is_blamed_for_its_own_unchecked_allocation(jostle, tmp_path, work, blamed):
+    (tmp_path / "lib-dynload").mkdir()  # Libraries there count as CPython's.
+    write_target(tmp_path, "lib-dynload/libcore.so", CORE)
+    user = f"#include <stdlib.h>\nvoid fill(char *), allocate_and_fill(void); void work(void) {{ {work}; }}"
+    target = write_target(
+        tmp_path, "libuser.so", user, ("clang-19", tmp_path / "lib-dynload/libcore.so", "-xc")
+    )
+    search = ["--focus=user", "--faults=alloc", "--runs=20", "--seed=1", "--jobs=1", "--json"]
+    (finding,) = jostle("run", target, *search, expect=1).json["findings"]
+    assert finding["blame"]["module"] == blamed
+
+
+def test_focus_can_name_a_module_inside_the_interpreter(jostle, tmp_path):
+    (tmp_path / "use.py").write_text("import itertools\ndef work(): itertools.count()")
+    result = jostle(
+        "run", "use.py:work", "--focus=itertools", "--faults=alloc", "--runs=3", "--json", expect=0
+    )
+    assert not [note for note in result.json["notes"] if "focus" in note]

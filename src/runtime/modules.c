@@ -46,10 +46,29 @@ static bool names_path(const char *name, const char *path) {
     return false;
 }
 
-static bool is_in_focus(const char *path) {
+static bool holds(const struct module *module, uintptr_t address) {
+    return address - module->start < module->end - module->start;
+}
+
+// Which of the standard library's modules are linked into the interpreter differs from build to build.
+static bool has_builtin(const struct module *module, const char *name) {
+    extern const struct builtin {
+        const char *name;
+        uintptr_t initialize;
+    } *PyImport_Inittab __attribute__((weak));
+    for (const struct builtin *each = &PyImport_Inittab ? PyImport_Inittab : NULL; each && each->name; each++)
+        if (holds(module, each->initialize) &&
+            (text_is(each->name, name) || text_is(each->name + (*each->name == '_'), name)))
+            return true;
+    return false;
+}
+
+static bool is_in_focus(const struct module *module) {
+    const char *path = module->path;
     for (size_t i = 0; runtime.channel && i < MAX_FOCUS && runtime.channel->settings.focus[i][0]; i++) {
         const char *name = runtime.channel->settings.focus[i];
-        if (text_is(name, "third-party") ? is_third_party(path) : names_path(name, path))
+        if (text_is(name, "third-party") ? is_third_party(path)
+                                         : names_path(name, path) || has_builtin(module, name))
             return true;
     }
     return false;
@@ -57,10 +76,6 @@ static bool is_in_focus(const char *path) {
 
 bool modules_have_focus(void) {
     return runtime.channel->settings.focus[0][0];
-}
-
-static bool holds(const struct module *module, uintptr_t address) {
-    return address - module->start < module->end - module->start;
 }
 
 // Notes hold the build ID. Without one, the code itself has to tell two builds apart.
@@ -129,7 +144,7 @@ static void add(const struct link_map *map, bool is_program) {
         module->is_system |= text_find(module->path, system[i]) != NULL;
     module->is_third_party = is_third_party(module->path);
     module->in_focus =
-        !module->is_system && !module->is_runtime && (is_in_focus(module->path) || (IS_HOSTED && is_program));
+        !module->is_system && !module->is_runtime && (is_in_focus(module) || (IS_HOSTED && is_program));
     table.known[table.count].map = map;
     table.known[table.count++].loaded = true;
 }

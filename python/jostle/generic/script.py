@@ -37,6 +37,7 @@ TEXTS = [
     '"q" * 300',
     'b"q" * 5000',
     '"q\\0\\u20ac"',
+    '"q\\ud800"',  # has no UTF-8
     "bytearray(9)",
 ]
 OTHERS = [

@@ -74,6 +74,34 @@ static void examine_history(struct inquiry *inquiry, const struct crash_report *
     }
 }
 
+// The innermost frame outside CPython, if it has called into CPython.
+static const struct frame *caller_of_cpython(const struct channel *channel, const struct stack *stack) {
+    size_t first = stack_first_that_matters(stack);
+    for (size_t i = first; i < stack->count; i++)
+        if (stack->items[i].module && frame_matters(&stack->items[i]) &&
+            !is_cpython(channel, stack->items[i].module))
+            return i > first ? &stack->items[i] : NULL;
+    return NULL;
+}
+
+// If an allocation fails and the crash follows within one call to CPython, the caller never got to check.
+static bool crashed_in_failing_call(const struct inquiry *inquiry, const struct stack *failed,
+                                    const struct plan *plan) {
+    const struct channel *channel = inquiry->channel;
+    const struct frame *caller = caller_of_cpython(channel, failed);
+    size_t index = channel->applied[0].index;
+    const struct raw_stack *raw = channel_stack(channel, STACK_CHOICE, 0);
+    if (!caller || !raw || index >= plan->choices.count || plan->choices.items[index].kind != CHOICE_ALLOC)
+        return false;
+    struct stack starved = {0};
+    symbols_resolve_stack(inquiry->symbols, channel, raw, SIZE_MAX, &starved);
+    const struct frame *earlier = caller_of_cpython(channel, &starved);
+    bool is_same =
+        earlier && earlier->offset == caller->offset && text_equals(earlier->module, caller->module);
+    stack_free(&starved);
+    return is_same;
+}
+
 // The hang is named by its Python frames, so the interpreter only carries it.
 static bool is_python_hang(const struct inquiry *inquiry, const struct outcome *outcome) {
     const struct crash_report *report = &outcome->report;
@@ -97,6 +125,8 @@ json_t *blame_json(const struct driver *driver, const struct plan *plan, const s
     examine_raw(&inquiry, channel_stack(driver->channel, STACK_CULPRIT, -1));
     if (text_equals(report->kind, "stack-overflow") && stack_find_recursion(&report->native, &recursion)) {
         examine_frames(&inquiry, &report->native, recursion.start, recursion.length);
+    } else if (!inquiry.blamed && crashed_in_failing_call(&inquiry, &report->native, plan)) {
+        examine_frames(&inquiry, &report->native, stack_first_that_matters(&report->native), 1);
     } else if (!inquiry.blamed) {
         examine(&inquiry, &report->native);
         if (!kind_is_hang(report->kind) && !kind_is_ordinary(report->kind))
