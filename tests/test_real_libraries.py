@@ -106,3 +106,12 @@ def test_focus_can_name_a_module_inside_the_interpreter(jostle, tmp_path):
         "run", "use.py:work", "--focus=itertools", "--faults=alloc", "--runs=3", "--json", expect=0
     )
     assert not [note for note in result.json["notes"] if "focus" in note]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="a trap is another signal elsewhere")
+@pytest.mark.parametrize(("between", "status"), [("", 0), ("free(malloc(8));", 1)])
+def test_a_trap_on_a_failed_allocation_is_a_deliberate_abort(jostle, tmp_path, between, status):
+    source = f"#include <stdlib.h>\nvoid work(void) {{ if (!malloc(8)) {{ {between} __builtin_trap(); }} }}"
+    search = ["--focus=grid", "--faults=alloc", "--runs=20", "--seed=1", "--jobs=1"]
+    result = jostle("run", write_target(tmp_path, "libgrid.so", source), *search, expect=status)
+    assert status or "aborted on purpose" in result.stderr + result.stdout

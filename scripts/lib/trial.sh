@@ -52,6 +52,7 @@ keep_case() {
     [ -f "$1/case.json" ] || die "$1 is not a case; name a folder that a hunt wrote"
     mkdir -p "$kept"
     cp "$1/tape" "$kept/tape"
+    [ ! -f "$1/script.py" ] || cp "$1/script.py" "$kept/"
     python3 - "$1/case.json" "$REAL_CACHE/" trial/ "$BUILD/" build/ "$ROOT/" '' "$ROOT" . >"$kept/case.json" <<'PYTHON'
 import json, sys
 text = json.dumps(json.load(open(sys.argv[1])), ensure_ascii=False, separators=(",", ":"))

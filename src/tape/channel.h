@@ -8,6 +8,7 @@
 #define CHANNEL_VARIABLE "JOSTLE_CHANNEL" // "MEMORY_FD,SOCKET_FD"
 #define CHANNEL_TICK_SIGNAL 61            // asks a thread where it is
 #define CHANNEL_TIMEOUT_SIGNAL 62         // makes a run record its stacks and end
+#define CHANNEL_TRAPPED_WITHOUT_MEMORY "a trap right after a failed allocation"
 
 enum {
     MAX_CHOICES = 4096,

@@ -12,6 +12,8 @@ enum { MOST_FAILURES = 2000 };
 static struct {
     bool stopped, lasting;
     unsigned failures;
+    const struct thread *last_thread;
+    uint32_t last_step;
 } famine;
 
 void alloc_begin_run(void) {
@@ -26,6 +28,10 @@ void alloc_request(struct thread *self, const struct choice *choice) {
 
 void alloc_allow_failures(bool allowed) {
     famine.stopped = !allowed;
+}
+
+bool alloc_just_failed(const struct thread *self) {
+    return famine.failures && self == famine.last_thread && self->steps == famine.last_step;
 }
 
 // Directly, with no Python code in between. Few frames count, as the evaluation loop may be split into parts.
@@ -54,6 +60,8 @@ static bool should_fail(struct thread *self) {
     runtime.result->excuses |= EXCUSE_ALLOC;
     if (famine.failures || !is_under_extension())
         runtime.result->excuses |= EXCUSE_LOST_EXCEPTION;
+    famine.last_thread = self;
+    famine.last_step = self->steps;
     if (++famine.failures > MOST_FAILURES)
         failure_here("livelock", "allocations keep failing");
     return true;

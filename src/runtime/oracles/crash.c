@@ -1,5 +1,6 @@
 #include "runtime/oracles/crash.h"
 
+#include "runtime/faults/alloc.h"
 #include "runtime/faults/signals.h"
 #include "runtime/heap/heap.h"
 #include "runtime/oracles/failure.h"
@@ -32,6 +33,9 @@ static _Noreturn void report(struct fault fault) {
     if (is_access)
         failure_at(context, fault.number == SIGSEGV ? "segv" : "bus-error", "invalid access at %#lx",
                    address);
+    // That is how Rust aborts when it is built without panic messages.
+    if (fault.number == SIGILL && alloc_just_failed(this_thread))
+        failure_at(context, "abort", "%s", CHANNEL_TRAPPED_WITHOUT_MEMORY);
     static const char *const kinds[] = {[SIGSEGV] = "segv",
                                         [SIGBUS] = "bus-error",
                                         [SIGILL] = "illegal-instruction",

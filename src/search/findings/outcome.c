@@ -238,7 +238,9 @@ static const char *excuse_before_stacks(const char *kind, const struct channel *
     // An extension must turn bad_alloc into MemoryError. A program of its own may let it end the process.
     bool let_escape = channel->abilities.python && strstr(output, "terminate called");
     if ((excuses & EXCUSE_ALLOC) && is_deliberate && !let_escape &&
-        (strcasestr(output, "memory") || strcasestr(output, "alloc")))
+        (strcasestr(output, "memory") || strcasestr(output, "alloc") ||
+         strncmp(channel->result.message, CHANNEL_TRAPPED_WITHOUT_MEMORY, sizeof channel->result.message) ==
+             0))
         return "aborted on purpose for lack of memory";
     return NULL;
 }
