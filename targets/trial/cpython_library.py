@@ -111,3 +111,8 @@ def thread_pool() -> None:
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
         packed = pool.map(zlib.compress, [b"one", b"two", b"three"])
         assert b"".join(map(zlib.decompress, packed)) == b"onetwothree"
+
+
+def ordered_items() -> None:
+    table = collections.OrderedDict(a=1)
+    [iter(table.items()) for _ in range(20)]
