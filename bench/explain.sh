@@ -58,7 +58,7 @@ explain_subject() {
     jq -r --arg name "$name" --arg unaimed "$unaimed" --arg aimed "$aimed" --argjson found "$found" \
         --arg buggy "$(verdict "$name" buggy)" --arg fixed "$(verdict "$name" fixed)" \
         '[$name, (.choices | length), ($found.seconds - .first_seconds), .replays.failed, $unaimed, $aimed, $buggy, $fixed,
-          ([.story[] | (.native // .python).function // empty] | join(" "))] | @tsv' "$case_folder/case.json"
+          ([.story[] | ((.native // .python).function // empty), (.text | capture("inside (?<name>.*)[)]$").name)] | join(" "))] | @tsv' "$case_folder/case.json"
 }
 
 bench_explain() {

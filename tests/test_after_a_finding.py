@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from conftest import BUILD
+from conftest import BUILD, ROOT
 
 REPEATABLE = ["--json", "--seed", 1, "--jobs", 1, "--faults", "schedule"]
 
@@ -115,6 +115,18 @@ def test_match_tells_the_reported_crash_from_another(jostle, tmp_path, functions
     result = jostle("run", *REPEATABLE, "--runs", 100, "--match", "report.txt", "--", program, 2, expect=1)
     assert result.json["findings"][0]["matches"] is matches
     assert ("was not reproduced" in result.stderr) is not matches
+
+
+@pytest.mark.parametrize(("function", "matches"), [("lost_update", True), ("elsewhere", False)])
+def test_match_takes_a_traceback_when_nothing_crashed(jostle, tmp_path, function, matches):
+    traceback = (
+        f'Traceback (most recent call last):\n  File "racy.py", line 24, in {function}\nAssertionError\n'
+    )
+    (tmp_path / "report.txt").write_text(traceback)
+    target = f"{ROOT}/tests/workloads/racy.py:lost_update"
+    result = jostle("run", *REPEATABLE, "--runs", 60, "--match", "report.txt", target, expect=1)
+    assert result.json["findings"][0]["matches"] is matches
+    jostle("triage", "report.txt", expect=2)
 
 
 def test_match_refuses_a_file_with_no_crash(jostle, tmp_path):

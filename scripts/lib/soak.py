@@ -1,4 +1,4 @@
-"""The checks of scripts/soak. Arguments: the build folder, and the seconds of the long campaign."""
+"""The checks of scripts/soak. Arguments: the build folder, the long campaign's seconds, and checks' names."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from pathlib import Path
 BUILD, SECONDS = Path(sys.argv[1]), int(sys.argv[2])
 JOSTLE = BUILD / "bin" / "jostle"
 WORKLOADS = Path(__file__).resolve().parents[2] / "tests" / "workloads"
-USUAL_CORPUS = 100
+USUAL_CORPUS, PERSISTENT_RUNS = 100, 1_000_000
 SLACK_MIB, SLACK_DESCRIPTORS = 16, 4
 
 
@@ -39,11 +39,14 @@ def family(pid: int, depth: int) -> list[int]:
     return [pid, *(each for child in children for each in family(int(child), depth - 1))]
 
 
+def resident_mib(pid: int) -> float:
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
+
+
 def usage(supervisor: int) -> tuple[float, int]:
     """MiB and descriptors of the supervisor, its keeper and its driver."""
     pids = family(supervisor, 2)
-    pages = sum(int(Path(f"/proc/{pid}/statm").read_text().split()[1]) for pid in pids)
-    return pages * os.sysconf("SC_PAGESIZE") / 2**20, sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids)
+    return sum(map(resident_mib, pids)), sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids)
 
 
 def long_campaign(folder: Path) -> bool:
@@ -116,10 +119,31 @@ def large_corpus(folder: Path) -> bool:
     return large <= 10 * usual
 
 
+def persistent_runs(folder: Path) -> bool:
+    """Short inputs, so that libFuzzer's own corpus stays small."""
+    folder.mkdir()
+    harness = BUILD / "lib/jostle/harnesses/finalizer-fixed-address"
+    command = [str(harness), "-seed=1", "-max_len=48", "-verbosity=0", f"-runs={PERSISTENT_RUNS}"]
+    fuzzer = subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+    samples = []
+    while fuzzer.poll() is None:
+        samples.append(resident_mib(fuzzer.pid))
+        time.sleep(0.5)
+    if fuzzer.returncode:
+        print(f"persistent runs: the harness ended with status {fuzzer.returncode}")
+        return False
+    early, late = max(samples[: len(samples) // 2]), max(samples[len(samples) // 2 :])
+    print(f"persistent runs: at most {early:.0f} MiB in the first half, and {late:.0f} in the second")
+    return late <= early + SLACK_MIB
+
+
 def main() -> None:
+    checks = {each.__name__: each for each in (long_campaign, random_kills, large_corpus, persistent_runs)}
+    wanted = sys.argv[3:] or list(checks)
+    if not set(wanted) <= set(checks):
+        sys.exit("soak: choose checks from " + ", ".join(checks))
     with tempfile.TemporaryDirectory() as name:
-        checks = (long_campaign, random_kills, large_corpus)
-        failed = [check.__name__ for check in checks if not check(Path(name).resolve() / check.__name__)]
+        failed = [check for check in wanted if not checks[check](Path(name).resolve() / check)]
     print("soak: " + ("failed " + ", ".join(failed) if failed else "passed"))
     sys.exit(bool(failed))
 

@@ -81,7 +81,7 @@ static bool configure(struct target *target, struct campaign_options *options,
 
 static bool read_report(const char *path, struct crash_reports *reports, struct aim_list *aims,
                         struct error *error) {
-    if (!triage_file(path, reports, error))
+    if (!triage_failure_file(path, reports, error))
         return false;
     VEC_EACH (report, reports)
         aim_add_report(aims, report);

@@ -15,7 +15,7 @@ struct reader {
     struct unwrapper unwrapper;
     struct assembler assembler;
     struct collection collection;
-    bool reads_prose;
+    bool reads_prose, takes_exception;
     struct prose prose;
     struct versions versions;
 };
@@ -62,9 +62,17 @@ static struct reader *reader_new(void) {
 static void reader_finish(struct reader *reader, struct crash_reports *reports) {
     decoder_finish(&reader->decoder);
     unwrapper_finish(&reader->unwrapper);
-    assemble_finish(&reader->assembler);
+    struct stack traceback = {0};
+    assemble_finish(&reader->assembler, &traceback);
     size_t first = reports->count;
     collection_finish(&reader->collection, reports);
+    if (reader->takes_exception && traceback.count && reports->count == first)
+        VEC_PUSH(reports, ((struct crash_report){.kind = xstrdup("exception"),
+                                                 .python = traceback,
+                                                 .format = "Python traceback",
+                                                 .copies = 1}));
+    else
+        stack_free(&traceback);
     prose_finish(&reader->prose, reports, first);
     versions_finish(&reader->versions, reports, first);
     free(reader);
@@ -104,12 +112,14 @@ static const char *advice_for_binary(const char *bytes, size_t size) {
     return NULL;
 }
 
-bool triage_stream(FILE *in, const char *name, struct crash_reports *reports, struct error *error) {
+static bool read_stream(FILE *in, const char *name, bool takes_exception, struct crash_reports *reports,
+                        struct error *error) {
     struct stat status;
     if (fileno(in) >= 0 && fstat(fileno(in), &status) == 0 && (uint64_t)status.st_size > TRIAGE_MAX_BYTES)
         return refuse_size(name, error);
     struct reader *reader = reader_new();
     reader->reads_prose = true;
+    reader->takes_exception = takes_exception;
     char block[16384];
     bool read = true;
     uint64_t total = 0;
@@ -131,11 +141,24 @@ bool triage_stream(FILE *in, const char *name, struct crash_reports *reports, st
     return read;
 }
 
-bool triage_file(const char *path, struct crash_reports *reports, struct error *error) {
+static bool read_file(const char *path, bool takes_exception, struct crash_reports *reports,
+                      struct error *error) {
     FILE *in = fopen(path, "rbe");
     if (!in)
         return fail(error, "cannot read %s: %s", path, strerror(errno));
-    bool read = triage_stream(in, path, reports, error);
+    bool read = read_stream(in, path, takes_exception, reports, error);
     fclose(in);
     return read;
+}
+
+bool triage_stream(FILE *in, const char *name, struct crash_reports *reports, struct error *error) {
+    return read_stream(in, name, false, reports, error);
+}
+
+bool triage_file(const char *path, struct crash_reports *reports, struct error *error) {
+    return read_file(path, false, reports, error);
+}
+
+bool triage_failure_file(const char *path, struct crash_reports *reports, struct error *error) {
+    return read_file(path, true, reports, error);
 }

@@ -69,6 +69,8 @@ struct crash_reports {
 void triage_text(const char *bytes, size_t size, struct crash_reports *reports);
 bool triage_file(const char *path, struct crash_reports *reports, struct error *error);
 bool triage_stream(FILE *in, const char *name, struct crash_reports *reports, struct error *error);
+// As triage_file, but when nothing crashed, the last Python traceback is the failure.
+bool triage_failure_file(const char *path, struct crash_reports *reports, struct error *error);
 void crash_report_free(struct crash_report *report);
 void crash_reports_free(struct crash_reports *reports);
 

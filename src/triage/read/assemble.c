@@ -323,8 +323,10 @@ bool assemble_stop_frame(struct assembler *self, const char *text, size_t line) 
     return is_frame;
 }
 
-void assemble_finish(struct assembler *self) {
+void assemble_finish(struct assembler *self, struct stack *last_traceback) {
     end_stacks(self);
     close_report(self);
+    while (self->traceback.count)
+        VEC_PUSH(last_traceback, self->traceback.items[--self->traceback.count]);
     stack_free(&self->traceback);
 }

@@ -35,4 +35,5 @@ void assemble_frame(struct assembler *assembler, struct frame_line *parsed, size
 void assemble_marker(struct assembler *assembler, struct marker *marker, const char *text, size_t line);
 // Takes the unnumbered frame that gdb prints when it stops, which is all there is when nobody asked for more.
 bool assemble_stop_frame(struct assembler *assembler, const char *text, size_t line);
-void assemble_finish(struct assembler *assembler);
+// `last_traceback` gets the frames of the last Python traceback that was no crash, innermost first.
+void assemble_finish(struct assembler *assembler, struct stack *last_traceback);
