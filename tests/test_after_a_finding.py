@@ -1,6 +1,7 @@
 """shrink, verify and run --match."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -132,3 +133,21 @@ def test_match_takes_a_traceback_when_nothing_crashed(jostle, tmp_path, function
 def test_match_refuses_a_file_with_no_crash(jostle, tmp_path):
     (tmp_path / "notes.txt").write_text("All is well.\n")
     assert "holds no crash report" in jostle("run", "--match", "notes.txt", "--", "true", expect=2).stderr
+
+
+SORTING = """
+import threading
+def scenario():
+    items, seen = [2, 1], []
+    threads = [threading.Thread(target=lambda: items.sort(key=lambda item: item)),
+               threading.Thread(target=lambda: seen.append(len(items)))]
+    for thread in threads: thread.start()
+    for thread in threads: thread.join()
+    assert seen == [2]
+"""
+
+
+def test_a_story_names_the_native_call_that_was_left_half_done(jostle, tmp_path):
+    (tmp_path / "sorting.py").write_text(SORTING)
+    result = jostle("run", *REPEATABLE, "--runs", 200, "--faults=schedule", "sorting.py:scenario", expect=1)
+    assert re.search(r"is stopped \(inside \w*sort\w*\)", result.stderr), result.stderr

@@ -38,12 +38,24 @@ static const char *interpreter_of(const struct stack *stack) {
     return NULL;
 }
 
+// The function that called the library which `own` is in.
+static const struct frame *extension_around(const struct stack *stack, const struct frame *own,
+                                            const char *interpreter) {
+    for (const struct frame *frame = own;
+         frame < stack->items + stack->count && !text_equals(frame->module, interpreter); frame++)
+        if (is_worth_naming(frame) && !text_equals(frame->module, own->module))
+            return frame;
+    return NULL;
+}
+
 // An extension's innermost function, or else what the nearest Python code called.
 const struct frame *whereabouts_operation(const struct stack *stack) {
     const char *interpreter = interpreter_of(stack);
     const struct frame *own = whereabouts_frame(stack), *outermost = NULL, *called = NULL;
-    if (!interpreter || (own && !text_equals(own->module, interpreter)))
+    if (!interpreter)
         return NULL;
+    if (own && !text_equals(own->module, interpreter))
+        return extension_around(stack, own, interpreter);
     VEC_EACH (frame, stack) {
         if (frame_runs_python(frame) && !called)
             called = outermost;

@@ -5,5 +5,5 @@
 
 // The innermost frame that a reader would recognize, or NULL.
 const struct frame *whereabouts_frame(const struct stack *stack);
-// When that frame is the interpreter's or missing: the native operation that was left half done, or NULL.
+// The native operation that was left half done, if that frame does not already say it; or NULL.
 const struct frame *whereabouts_operation(const struct stack *stack);
