@@ -45,7 +45,8 @@ static bool is_wanted(const struct search_options *options, const struct strateg
         return false;
     if (strategy == &strategy_trace && !options->abilities.can_preempt)
         return false;
-    return !options->strategies || list_has(options->strategies, strategy->name);
+    bool is_yardstick = strategy == &strategy_pct || strategy == &strategy_walk; // The others beat them.
+    return options->strategies ? list_has(options->strategies, strategy->name) : !is_yardstick;
 }
 
 struct search *search_create(const struct search_options *options) {
