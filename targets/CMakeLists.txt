@@ -8,3 +8,7 @@ if(Python3_Development.Module_FOUND)
   add_library(specimen_sources OBJECT EXCLUDE_FROM_ALL ${sources})
   target_include_directories(specimen_sources SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
 endif()
+
+# For `scripts/trial prove`.
+add_library(fail_malloc MODULE EXCLUDE_FROM_ALL trial/fail_malloc.c)
+set_target_properties(fail_malloc PROPERTIES C_VISIBILITY_PRESET default)
