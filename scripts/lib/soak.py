@@ -68,8 +68,15 @@ def long_campaign(folder: Path) -> bool:
     return is_flat and campaign.returncode == 0
 
 
-def working_in(folder: Path) -> list[Path]:
-    return [link for link in Path("/proc").glob("[0-9]*/cwd") if os.path.realpath(link) == str(folder)]
+def folder_of(pid: str) -> str | None:
+    try:
+        return os.readlink(f"/proc/{pid}/cwd")
+    except OSError:  # It has ended.
+        return None
+
+
+def working_in(folder: Path) -> list[str]:
+    return [pid for pid in os.listdir("/proc") if pid.isdigit() and folder_of(pid) == str(folder)]
 
 
 def random_kills(folder: Path) -> bool:
