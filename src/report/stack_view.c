@@ -130,7 +130,7 @@ static char *printable(char *text) {
 static char *module_place(const struct frame *frame, bool whole_path) {
     if (!frame->module)
         return xstrdup("");
-    char *place = whole_path ? xstrdup(frame->module) : module_short_name(frame->module);
+    char *place = whole_path ? xstrdup(frame->module) : module_untagged_name(frame->module);
     if (frame->offset)
         text_append(&place, "+0x%" PRIx64, frame->offset);
     return place;

@@ -22,12 +22,17 @@ void stack_free(struct stack *stack) {
     VEC_FREE(stack);
 }
 
+char *module_untagged_name(const char *path) {
+    const char *name = path_name(path), *tag = strstr(name, ".cpython-");
+    return tag ? text_format("%.*s.so", (int)(tag - name), name) : xstrdup(name);
+}
+
 char *module_short_name(const char *path) {
-    const char *name = path_name(path), *end = text_after(name, ".so.");
-    if (!end)
-        end = name + strlen(name) + 1;
-    const char *tag = strstr(name, ".cpython-");
-    return tag ? text_format("%.*s.so", (int)(tag - name), name) : text_between(name, end - 1);
+    char *name = module_untagged_name(path);
+    const char *version = text_after(name, ".so.");
+    char *short_name = text_between(name, version ? version - 1 : name + strlen(name));
+    free(name);
+    return short_name;
 }
 
 char *frame_name(const struct frame *frame) {

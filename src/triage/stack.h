@@ -26,7 +26,9 @@ struct stack {
 
 void frame_free(struct frame *frame);
 void stack_free(struct stack *stack);
-// The file's name without its version or ABI tag. The caller frees it.
+// The file's name without its ABI tag. The caller frees it.
+char *module_untagged_name(const char *path);
+// The same without its version, or NULL when nothing is left. The caller frees it.
 char *module_short_name(const char *path);
 // The function, or the module's file name without its version, or the source file's name, or NULL. The caller
 // frees it.
