@@ -1,10 +1,10 @@
-set terminal svg size 720,400 font "sans-serif,14" background "white"
+set terminal svg size 720,440 font "sans-serif,14" background "white"
 set logscale x
 set xrange [0.05:limit]
 set yrange [0:bugs + 0.5]
 set xlabel "seconds"
 set ylabel sprintf("real thread bugs found, of %d", bugs)
-set key top left Left reverse
+set key outside top center horizontal Left reverse maxrows 2
 set grid lc "#dddddd"
 set border 3
 set tics nomirror
