@@ -22,7 +22,7 @@ time_peer() {
     parallel)
         packages=$(packages_for "$python" pytest-run-parallel==0.10.0) || return 0
         # Its tests can all pass before the time is up, so it starts again until one fails.
-        command=(PYTHONPATH="$packages" WORKLOAD="$workload" sh -c 'while "$@"; do :; done; exit 1' sh
+        command=(PYTHONPATH="$packages" WORKLOAD="$workload" sh -c 'while :; do "$@" || exit; done' sh
             "$python" -m pytest -qx -p no:cacheprovider -c /dev/null
             -o faulthandler_timeout=3 -o faulthandler_exit_on_timeout=true
             --parallel-threads="$(nproc)" --iterations=25 "$ROOT/bench/peers/parallel.py")
