@@ -18,7 +18,7 @@ if(JOSTLE_FUZZING_ENGINE)
   # OSS-Fuzz wants to see its sanitizer at work in the target itself, and a Python target's own code is in its
   # extensions. So the code that parses and mutates inputs is checked too, though it gives no coverage.
   if("$ENV{SANITIZER}" STREQUAL address)
-    set_source_files_properties(host/mutator.c host/feedback.c ${PROJECT_SOURCE_DIR}/src/tape/tape.c
+    set_source_files_properties(host/mutator.c host/feedback.c ${PROJECT_SOURCE_DIR}/src/model/tape.c
       TARGET_DIRECTORY jostle_hosted_runtime PROPERTIES COMPILE_OPTIONS
       # With dead stripping ASan's constructors are in section groups, which one_section.ld would break.
       "-fsanitize=address;-fno-sanitize-address-globals-dead-stripping")

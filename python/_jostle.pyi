@@ -42,8 +42,11 @@ def keep_script(script: bytes, /) -> None:
 def confine(folder: bytes, /) -> int:
     """See src/runtime/confine.h."""
 
-def excuse(added: int, /) -> int:
-    """Adds reasons why an exception proves nothing, and returns them all."""
+def excuse(cause: str, /) -> None:
+    """Records that this lever, or "arguments" that were generated, may explain what follows."""
+
+def let_exception_pass() -> int:
+    """Whether something that was injected explains an exception. If so, records that one was let pass."""
 
 def count_finalized(count: int, /) -> int: ...
 def is_run() -> int:

@@ -1,12 +1,14 @@
 jostle_part(util PkgConfig::JANSSON)
-jostle_part(triage jostle_util ${LIBIBERTY})
-jostle_part(report jostle_triage m)
+jostle_part(model)
+jostle_part(symbols jostle_model jostle_util ${LIBIBERTY} PkgConfig::LIBDW)
+jostle_part(triage jostle_symbols)
+jostle_part(exec jostle_model jostle_util m)
+jostle_part(finding jostle_exec jostle_triage)
+jostle_part(search jostle_exec)
+jostle_part(report jostle_finding)
 jostle_embed(jostle_report report_page_style ${CMAKE_CURRENT_SOURCE_DIR}/report/html/style.css)
-
-jostle_part(tape)
-jostle_part(search jostle_tape jostle_triage PkgConfig::LIBDW m)
-
-jostle_part(nightly jostle_report jostle_search ${LIBYAML})
+jostle_part(campaign jostle_finding jostle_search)
+jostle_part(nightly jostle_campaign jostle_report ${LIBYAML})
 
 add_subdirectory(runtime)
 
@@ -19,6 +21,6 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/jostle ${JOSTLE_LIB_DIR}/python/jo
 
 file(GLOB commands CONFIGURE_DEPENDS cli/*.c)
 add_executable(jostle ${commands})
-target_link_libraries(jostle PRIVATE jostle_nightly jostle_report jostle_search jostle_triage jostle_util)
+target_link_libraries(jostle PRIVATE jostle_nightly)
 add_dependencies(jostle jostle-runtime jostle-instrument)
 set_target_properties(jostle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOSTLE_BIN_DIR})

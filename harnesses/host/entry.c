@@ -118,7 +118,7 @@ static void run_tape(const uint8_t *bytes, size_t size) {
     python_end_run();
     run_end();
     runtime.running = false;
-    if (channel->result.excuses & EXCUSE_STACK)
+    if (channel->result.excuses & EXCUSE_OF(STACK))
         host_restore_limits();
     leave_scheduler();
     progress.in_run = false;

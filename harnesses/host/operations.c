@@ -87,7 +87,8 @@ EXPORT void jostle_bytes(void *buffer, size_t size) {
 }
 
 EXPORT void jostle_fail(const char *kind, const char *message) {
-    failure_here(kind, "%s", message);
+    text_copy(runtime.result->own_kind, sizeof runtime.result->own_kind, kind);
+    failure_here(kind_named(kind), "%s", message);
 }
 
 EXPORT bool jostle_faulted(void) {

@@ -36,7 +36,8 @@ void say(const char *format, ...) {
 long host_write_error(const char *bytes, size_t size) {
     static const char mark[] = ", line ";
     size_t from = 0;
-    if (runtime.running && (runtime.result->excuses & EXCUSE_ALLOC)) // Python's laments would fill the log.
+    if (runtime.running &&
+        (runtime.result->excuses & EXCUSE_OF(ALLOC))) // Python's laments would fill the log.
         return (long)size;
     for (size_t at = 0; at + sizeof mark - 1 <= size; at++)
         if ((!at || bytes[at - 1] == '"') && text_has_prefix(bytes + at, mark)) {
@@ -99,16 +100,16 @@ static bool is_assertion(const struct raw_stack *stack) {
 
 // The rules of the supervisor's outcome_judge(), for what can be seen from here. NULL for a finding.
 static const char *excuse(const struct result *result, const struct raw_stack *stack) {
-    bool is_deadlock = text_is(result->kind, "deadlock");
-    uint32_t for_hang =
-        EXCUSE_ALLOC | EXCUSE_STACK | EXCUSE_FINALIZER | EXCUSE_USED | (is_deadlock ? 0 : EXCUSE_TIMEOUT);
-    if ((is_deadlock || text_is(result->kind, "livelock")) && (result->excuses & for_hang))
+    bool is_deadlock = result->kind == KIND_DEADLOCK;
+    uint32_t for_hang = EXCUSE_OF(ALLOC) | EXCUSE_OF(STACK) | EXCUSE_OF(FINALIZER) | EXCUSE_USED |
+                        (is_deadlock ? 0 : EXCUSE_TIMEOUT);
+    if ((is_deadlock || result->kind == KIND_LIVELOCK) && (result->excuses & for_hang))
         return "hung after an injected fault or an early timeout";
-    if (text_is(result->kind, "bad-error-return") && (result->excuses & EXCUSE_LOST_EXCEPTION))
+    if (result->kind == KIND_BAD_ERROR_RETURN && (result->excuses & EXCUSE_LOST_EXCEPTION))
         return "lost an exception for lack of memory";
-    if (stack && text_is(result->kind, "abort") && (result->excuses & EXCUSE_ALLOC) && !is_assertion(stack))
+    if (stack && result->kind == KIND_ABORT && (result->excuses & EXCUSE_OF(ALLOC)) && !is_assertion(stack))
         return "called abort() after a failed allocation";
-    if (!stack || !text_is(result->kind, "stack-overflow") || !(result->excuses & EXCUSE_STACK))
+    if (!stack || result->kind != KIND_STACK_OVERFLOW || !(result->excuses & EXCUSE_OF(STACK)))
         return NULL;
     if (!is_deep_recursion(stack))
         return "needed more than a small stack, without deep recursion";
@@ -118,7 +119,7 @@ static const char *excuse(const struct result *result, const struct raw_stack *s
 
 // Every abort has the same frames on top, and would be taken for the same bug.
 static bool is_aborting(const struct module *module, const char *names) {
-    return text_is(runtime.result->kind, "abort") &&
+    return runtime.result->kind == KIND_ABORT &&
            ((module && module->is_system) || text_find(names, "FatalError") ||
             (module && module->id == runtime.channel->abilities.interpreter_module &&
              text_has_prefix(names, "in fatal_error")));
@@ -170,6 +171,10 @@ static void print_traceback(const struct raw_stack *stack) {
         operation ? operation : "jostle_harness");
 }
 
+static const char *name_of_kind(const struct result *result) {
+    return result->kind == KIND_OTHER ? result->own_kind : kind_name(result->kind);
+}
+
 static void print_heading(const struct result *result) {
     // ClusterFuzz knows these by the names that AddressSanitizer gives them.
     static const char *const signals[][2] = {{"segv", "SEGV"},
@@ -177,13 +182,13 @@ static void print_heading(const struct result *result) {
                                              {"abort", "ABRT"},
                                              {"illegal-instruction", "ILL"},
                                              {"arithmetic-error", "FPE"}};
-    const char *name = result->kind, *number = text_find(result->message, " 0x");
+    const char *name = name_of_kind(result), *number = text_find(result->message, " 0x");
     for (size_t i = 0; i < LENGTH_OF(signals); i++)
-        name = text_is(result->kind, signals[i][0]) ? signals[i][1] : name;
+        name = text_is(name_of_kind(result), signals[i][0]) ? signals[i][1] : name;
     // Without an address, anything but one near 0, which would be read as a null pointer.
     uintptr_t address = number ? strtoul(number, NULL, 16) : result->block ? result->block : UINTPTR_MAX;
     say("==%ld==ERROR: JostleSanitizer: %s on %saddress %#lx", SYS(getpid), name,
-        name == result->kind ? "" : "unknown ", address);
+        name == name_of_kind(result) ? "" : "unknown ", address);
     say("%s", result->message);
 }
 
@@ -223,7 +228,7 @@ void report_failure(void) {
             print_python(stack);
         }
     operations_print();
-    say("SUMMARY: JostleSanitizer: %s in thread T%ld", result->kind, first ? (long)first->thread : 0);
+    say("SUMMARY: JostleSanitizer: %s in thread T%ld", name_of_kind(result), first ? (long)first->thread : 0);
     if (!progress.in_run)
         SYS(exit_group, 2);
     REAL(exit)(1); // libFuzzer saves the input when a run calls this.

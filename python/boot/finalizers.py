@@ -9,7 +9,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 REVIVE, WALK, OTHER_THREAD = 0, 1, 2
-EXCUSE_FINALIZER = 16
 MOST_OBJECTS = 300
 
 gc: "Any" = None
@@ -22,7 +21,7 @@ class Plain:
 
 def use(instance: object) -> None:
     """An exception from here is correct behaviour."""
-    _jostle.excuse(EXCUSE_FINALIZER)
+    _jostle.excuse("finalizer")
     _jostle.count_finalized(1)
     try:
         repr(instance)

@@ -13,13 +13,12 @@ if TYPE_CHECKING:
     from types import ModuleType, TracebackType
     from typing import Any, Callable, NoReturn
 
-# These numbers are those of src/tape/.
+# These numbers are those of src/model/.
 FORM_FUNCTION = 0
 FORK_AFTER_IMPORT, FORK_BEFORE_IMPORT = 0, 1
 MODE_STRESS, MODE_LEAKS = 3, 4
 CHOICE_GC_AT_END, CHOICE_FINALIZER_AT_END = 8, 9
 COLLECTING_LEVERS = 0b1010
-EXCUSE_ARGUMENTS, EXCUSE_USED = 32, 1 << 8
 BAD_RETURNS = (
     "without setting an e",
     "with an error set",
@@ -138,9 +137,8 @@ def judge(error: "BaseException | None") -> None:
     _jostle.stop_failing()
     if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
         return
-    if is_bad_return(error) or not _jostle.excuse(0) & ~EXCUSE_ARGUMENTS:
+    if is_bad_return(error) or not _jostle.let_exception_pass():
         fail(error)
-    _jostle.excuse(EXCUSE_USED)
 
 
 def on_thread_exception(details: "Any") -> None:

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "search/exec/launch.h"
-#include "search/findings/lab.h"
+#include "exec/launch.h"
+#include "finding/runner.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -26,10 +26,10 @@ static bool try_run(const char *python, enum sanitizer sanitizer, struct target 
                               .sanitizer = sanitizer,
                               .levers = ALL_LEVERS,
                               .run_timeout = 60};
-    struct lab lab = {target, &driver, symbols_create(), 1, MODE_PLAIN};
-    bool works =
-        target_check(target, error) &&
-        lab_run(&lab, &(struct plan){0}, (struct request){.mode = MODE_TRACE_INSTRUCTIONS}, &outcome, error);
+    struct runner runner = {target, &driver, symbols_create(), 1, MODE_PLAIN};
+    bool works = target_check(target, error) &&
+                 runner_run(&runner, &(struct plan){0}, (struct request){.mode = MODE_TRACE_INSTRUCTIONS},
+                            &outcome, error);
     if (works && outcome.verdict != VERDICT_PASSED)
         works = fail(error, "a trial run failed: %s", outcome.report.message);
     if (works) {
@@ -38,7 +38,7 @@ static bool try_run(const char *python, enum sanitizer sanitizer, struct target 
     }
     outcome_free(&outcome);
     driver_stop(&driver);
-    symbols_free(lab.symbols);
+    symbols_free(runner.symbols);
     return works;
 }
 

@@ -1,6 +1,6 @@
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "search/exec/target.h"
+#include "exec/target.h"
 #include "util/files.h"
 #include "util/text.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "search/exec/target.h"
+#include "exec/target.h"
 #include "triage/triage.h"
 
 // One of Jostle's own harnesses by name, or the path of one that jostle_add_harness() built.

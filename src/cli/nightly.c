@@ -1,10 +1,10 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/progress.h"
+#include "exec/driver.h"
 #include "nightly/job.h"
 #include "nightly/merge.h"
 #include "nightly/shard.h"
-#include "search/exec/driver.h"
 #include "util/text.h"
 
 #include <unistd.h>

@@ -25,7 +25,7 @@ static void on_progress(const struct campaign *campaign, void *context) {
     progress->next_line = summary->seconds + (summary->seconds < 60 ? summary->seconds : 60);
     progress_clear(progress);
     fprintf(stderr, "%.0f s  %ld runs (%.0f/s)  %zu places  %zu conflicts  %zu found%s", summary->seconds,
-            summary->runs, (double)summary->runs / summary->seconds, summary->progress.places,
+            summary->runs, (double)summary->runs / summary->seconds, summary->progress.sites,
             summary->progress.conflicts, json_array_size(summary->findings), progress->is_live ? "" : "\n");
     progress->has_line = progress->is_live;
 }
@@ -84,7 +84,7 @@ void progress_summarize(struct progress *progress, const struct campaign_summary
             summary->is_exhausted ? "; nothing was left to try" : "");
     if (!found) {
         fprintf(out, "  explored   %u thread%s, %zu place%s, %zu conflict%s, %zu distinct run%s\n",
-                done->most_threads, plural(done->most_threads), done->places, plural(done->places),
+                done->most_threads, plural(done->most_threads), done->sites, plural(done->sites),
                 done->conflicts, plural(done->conflicts), done->schedules, plural(done->schedules));
         for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
             if (done->fired[lever])

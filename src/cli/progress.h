@@ -1,7 +1,7 @@
 // What a campaign prints while it runs and when it ends. With --json all of it goes to stderr.
 #pragma once
 
-#include "search/campaign.h"
+#include "campaign/campaign.h"
 
 struct progress {
     FILE *out;

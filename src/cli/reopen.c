@@ -26,7 +26,7 @@ static void warn_of_changes(const struct reopened *reopened) {
     json_array_foreach (json_object_get(reopened->saved.json, "binaries"), index, binary) {
         const char *path = json_get_text(binary, "path", ""), *was = json_get_text(binary, "build_id", "");
         // One that is gone may only have moved. If it differs too, the run will leave its tape.
-        if (access(path, F_OK) == 0 && !text_equals(symbols_build_id(reopened->lab.symbols, path), was))
+        if (access(path, F_OK) == 0 && !text_equals(symbols_build_id(reopened->runner.symbols, path), was))
             say("note    ", path, " is not the binary that the case was found with\n");
     }
 }
@@ -60,8 +60,8 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
     reopened->signature = json_get_text(reopened->saved.json, "signature", "");
     bool is_leak = text_ends_with(json_get_text(reopened->saved.json, "kind", ""), "-leak");
     target->leaks &= is_leak;
-    reopened->lab = (struct lab){target, &reopened->driver, symbols_create(), (size_t)default_jobs(),
-                                 target->leaks ? MODE_LEAKS : MODE_PLAIN};
+    reopened->runner = (struct runner){target, &reopened->driver, symbols_create(), (size_t)default_jobs(),
+                                       target->leaks ? MODE_LEAKS : MODE_PLAIN};
     warn_of_changes(reopened);
     drivers_catch_signals();
     return true;
@@ -69,6 +69,6 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
 
 void reopened_free(struct reopened *reopened) {
     driver_stop(&reopened->driver);
-    symbols_free(reopened->lab.symbols);
+    symbols_free(reopened->runner.symbols);
     case_free(&reopened->saved);
 }

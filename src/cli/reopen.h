@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/options.h"
-#include "search/findings/case.h"
-#include "search/findings/lab.h"
+#include "finding/case.h"
+#include "finding/runner.h"
 
 // For a case that comes from another machine, or code that has moved.
 struct overrides {
@@ -22,7 +22,7 @@ struct overrides {
 struct reopened {
     struct saved_case saved;
     struct driver driver;
-    struct lab lab;
+    struct runner runner;
     const char *signature;
 };
 

@@ -11,9 +11,9 @@ static int debug(struct reopened *reopened) {
     // gdb stops at a fatal signal before the runtime sees it, so only a run that ended is known to have
     // passed.
     const struct result *result = &reopened->driver.channel->result;
-    return !result->begun                         ? usage_error("the target did not start under gdb")
-           : result->returned && !result->kind[0] ? EXIT_CLEAN
-                                                  : EXIT_FINDING;
+    return !result->begun                      ? usage_error("the target did not start under gdb")
+           : result->returned && !result->kind ? EXIT_CLEAN
+                                               : EXIT_FINDING;
 }
 
 static void print_replays(FILE *out, const struct reopened *reopened, const struct replays *replays) {
@@ -48,8 +48,8 @@ static int replay(struct reopened *reopened, int times, bool is_json) {
     struct replays replays;
     struct error error;
     int status;
-    if (lab_replay(&reopened->lab, &reopened->saved.plan, reopened->signature, times, false, &replays,
-                   &error)) {
+    if (runner_replay(&reopened->runner, &reopened->saved.plan, reopened->signature, times, false, &replays,
+                      &error)) {
         print_replays(is_json ? stderr : stdout, reopened, &replays);
         json_t *result =
             json_pack("{ss s{si si} si sb sO?}", "signature", reopened->signature, "replays", "failed",

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/progress.h"
-#include "search/exec/driver.h"
+#include "exec/driver.h"
 #include "util/clock.h"
 #include "util/text.h"
 

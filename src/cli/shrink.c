@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/reopen.h"
+#include "finding/confirm.h"
 #include "report/terminal.h"
-#include "search/findings/confirm.h"
 
 #include <limits.h>
 
@@ -11,8 +11,8 @@ static int shrink_case(struct reopened *reopened, const char *path, double secon
     struct error error;
     size_t before = plan_size(&saved->plan);
     plan_copy(&plan, &saved->plan);
-    json_t *finding = lab_fails_with(&reopened->lab, &plan, reopened->signature)
-                          ? confirm(&reopened->lab, &plan, reopened->signature,
+    json_t *finding = runner_fails_with(&reopened->runner, &plan, reopened->signature)
+                          ? confirm(&reopened->runner, &plan, reopened->signature,
                                     (struct shrink_budget){LONG_MAX, seconds}, CONFIRMING_REPLAYS)
                           : NULL;
     bool works = finding ||

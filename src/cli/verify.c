@@ -1,7 +1,7 @@
+#include "campaign/window.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "cli/reopen.h"
-#include "search/window.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -66,8 +66,8 @@ static int verify(struct reopened *reopened, struct campaign_options *options, b
     struct replays replays;
     struct error error;
     FILE *out = is_json ? stderr : stdout;
-    bool works =
-        lab_replay(&reopened->lab, &reopened->saved.plan, reopened->signature, 1, false, &replays, &error);
+    bool works = runner_replay(&reopened->runner, &reopened->saved.plan, reopened->signature, 1, false,
+                               &replays, &error);
     bool fails = replays.failed;
     replays_free(&replays);
     if (!works)

@@ -1,7 +1,7 @@
 // The nightly config file (docs/nightly.md). Reading it checks its shape and runs nothing.
 #pragma once
 
-#include "search/exec/target.h"
+#include "exec/target.h"
 
 enum key {
     KEY_FORMAT,

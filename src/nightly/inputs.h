@@ -1,7 +1,7 @@
 // Folders of libFuzzer's inputs, which it names by their contents.
 #pragma once
 
-#include "search/exec/target.h"
+#include "exec/target.h"
 
 #define CASE_INPUT "input" // the crash file, in a case's folder
 

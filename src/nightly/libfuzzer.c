@@ -1,10 +1,10 @@
 #include "nightly/libfuzzer.h"
 
+#include "exec/driver.h"
 #include "nightly/inputs.h"
 #include "nightly/job.h"
 #include "report/escape.h"
-#include "search/exec/driver.h"
-#include "triage/stack_json.h"
+#include "symbols/stack_json.h"
 #include "util/files.h"
 #include "util/text.h"
 

@@ -2,7 +2,7 @@
 
 #include "report/escape.h"
 #include "report/source.h"
-#include "search/tally.h"
+#include "util/counter.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -15,7 +15,7 @@ enum { LAST_LINE = 1 << 20 };
 struct executed_binary {
     uint32_t id;
     char *path; // NULL if it is not the target's own
-    struct tally seen;
+    struct counter seen;
     VEC(uint32_t) offsets;
 };
 
@@ -41,11 +41,11 @@ static struct executed_binary *binary_of(struct executed *executed, const struct
                                          const struct channel *channel,
                                          const struct instruction *instruction) {
     VEC_EACH (known, &executed->binaries)
-        if ((*known)->id == instruction->place.module)
+        if ((*known)->id == instruction->pc.module)
             return *known;
     for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES; i++) {
         const struct raw_module *module = &channel->modules[i];
-        if (module->id != instruction->place.module || !memchr(module->path, 0, sizeof module->path))
+        if (module->id != instruction->pc.module || !memchr(module->path, 0, sizeof module->path))
             continue;
         struct executed_binary *binary = xalloc(sizeof *binary);
         binary->id = module->id;
@@ -63,8 +63,8 @@ bool executed_add(struct executed *executed, const struct target *target, const 
     struct executed_binary *binary = binary_of(executed, target, channel, instruction);
     if (!binary || !binary->path)
         return false;
-    if (!tally_add(&binary->seen, instruction->place.offset)) {
-        VEC_PUSH(&binary->offsets, instruction->place.offset);
+    if (!counter_add(&binary->seen, instruction->pc.offset)) {
+        VEC_PUSH(&binary->offsets, instruction->pc.offset);
         executed->count++;
     }
     return true;
@@ -73,7 +73,7 @@ bool executed_add(struct executed *executed, const struct target *target, const 
 void executed_free(struct executed *executed) {
     VEC_EACH (binary, &executed->binaries) {
         free((*binary)->path);
-        tally_free(&(*binary)->seen);
+        counter_free(&(*binary)->seen);
         VEC_FREE(&(*binary)->offsets);
         free(*binary);
     }

@@ -4,8 +4,8 @@
 // first.
 #pragma once
 
-#include "search/exec/target.h"
-#include "search/findings/symbols.h"
+#include "exec/target.h"
+#include "symbols/symbols.h"
 
 // Where two marks meet, the greater holds.
 enum { LINE_WITHOUT_CODE = '.', LINE_MISSED = '0', LINE_HIT = '1' };

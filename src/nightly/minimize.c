@@ -6,7 +6,7 @@
 #include "nightly/merging.h"
 
 #include "search/corpus.h"
-#include "search/tally.h"
+#include "util/counter.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -42,13 +42,13 @@ static json_t *read_shards(struct merge *merge, const struct job *job, struct co
     return surveys;
 }
 
-static bool is_needed(const json_t *surveys, const char *name, struct tally *reached) {
+static bool is_needed(const json_t *surveys, const char *name, struct counter *reached) {
     bool was_traced = false, adds = false;
     for (size_t i = 0; i < json_array_size(surveys); i++) {
         const json_t *features = json_object_get(json_object_get(json_array_get(surveys, i), "tapes"), name);
         was_traced |= json_is_array(features);
         for (size_t at = 0; at < json_array_size(features); at++)
-            adds |= !tally_add(reached, (uint64_t)json_integer_value(json_array_get(features, at)));
+            adds |= !counter_add(reached, (uint64_t)json_integer_value(json_array_get(features, at)));
     }
     return adds || !was_traced;
 }
@@ -117,7 +117,7 @@ bool merge_corpus(struct merge *merge, const struct job *job, json_t *summary, j
         json_array_extend(notes, json_object_get(survey, "notes"));
     }
 
-    struct tally reached = {0};
+    struct counter reached = {0};
     struct words needless = {0};
     bool works = true;
     VEC_EACH (tape, &corpus.tapes)
@@ -130,7 +130,7 @@ bool merge_corpus(struct merge *merge, const struct job *job, json_t *summary, j
             unlink(*path);
     set_counts(summary, corpus.tapes.count - needless.count, needless.count);
     words_free(&needless);
-    tally_free(&reached);
+    counter_free(&reached);
     corpus_free(&corpus);
     json_decref(surveys);
     free(folder);

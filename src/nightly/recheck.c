@@ -1,8 +1,8 @@
 // Known cases, against tonight's build. One that still fails is saved again, as any other finding is.
 #include "nightly/libfuzzer.h"
 
-#include "search/findings/confirm.h"
-#include "search/window.h"
+#include "campaign/window.h"
+#include "finding/confirm.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -32,14 +32,15 @@ static bool target_for(const struct task *task, const struct saved_case *saved, 
 static bool replay(struct task *task, struct saved_case *saved, struct target *target, const char *out,
                    bool *fails, struct error *error) {
     struct driver driver = {0};
-    struct lab lab = {.target = target,
-                      .driver = &driver,
-                      .symbols = symbols_create(),
-                      .jobs = (size_t)task->options->processes,
-                      .mode = target->leaks ? MODE_LEAKS : MODE_PLAIN};
-    json_t *finding = confirm(&lab, &saved->plan, case_signature(saved), (struct shrink_budget){0}, REPLAYS);
+    struct runner runner = {.target = target,
+                            .driver = &driver,
+                            .symbols = symbols_create(),
+                            .jobs = (size_t)task->options->processes,
+                            .mode = target->leaks ? MODE_LEAKS : MODE_PLAIN};
+    json_t *finding =
+        confirm(&runner, &saved->plan, case_signature(saved), (struct shrink_budget){0}, REPLAYS);
     driver_stop(&driver);
-    symbols_free(lab.symbols);
+    symbols_free(runner.symbols);
     char *path = finding ? case_save(out, finding, target, &saved->plan, &saved->plan, error) : NULL;
     bool works = !finding || path;
     *fails = finding;

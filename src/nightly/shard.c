@@ -1,10 +1,10 @@
 #include "nightly/shard.h"
 
+#include "exec/driver.h"
 #include "nightly/job.h"
 #include "nightly/libfuzzer.h"
 #include "report/wording.h"
 #include "search/corpus.h"
-#include "search/exec/driver.h"
 #include "util/clock.h"
 #include "util/files.h"
 #include "util/text.h"

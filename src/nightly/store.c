@@ -1,7 +1,7 @@
 #include "nightly/store.h"
 
+#include "exec/driver.h"
 #include "report/report.h"
-#include "search/exec/driver.h"
 #include "util/files.h"
 #include "util/text.h"
 

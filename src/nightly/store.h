@@ -2,8 +2,8 @@
 // kept between nights. Every file is replaced in one step, so a kill at any moment leaves a usable folder.
 #pragma once
 
+#include "finding/case.h"
 #include "nightly/config.h"
-#include "search/findings/case.h"
 
 enum { STATE_FORMAT = 1, SHARD_FORMAT = 1, SURVEY_FORMAT = 1, RESULT_FORMAT = 1 };
 

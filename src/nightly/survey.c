@@ -3,9 +3,9 @@
 #include "nightly/lines.h"
 #include "nightly/task.h"
 
+#include "finding/runner.h"
 #include "report/wording.h"
 #include "search/corpus.h"
-#include "search/findings/lab.h"
 #include "util/clock.h"
 #include "util/files.h"
 #include "util/text.h"
@@ -17,9 +17,9 @@ enum { TRACE_SLOWDOWN = 4, FALLBACK_TIMEOUT = 60 };
 #define LEAST_PART 0.1
 
 struct survey {
-    struct lab lab;
+    struct runner runner;
     struct executed executed;
-    struct tally by_empty_tape, by_any_tape, by_this_tape;
+    struct counter by_empty_tape, by_any_tape, by_this_tape;
     json_t *reached; // by this tape and not by the empty one, which is run on every night
     double deadline;
     bool is_cut_short;
@@ -27,7 +27,7 @@ struct survey {
 
 static void reach(struct survey *survey, uint64_t kind, uint64_t what) {
     uint32_t feature = (uint32_t)hash_pair(kind, what);
-    if (!tally_get(&survey->by_empty_tape, feature) && !tally_add(&survey->by_this_tape, feature))
+    if (!counter_get(&survey->by_empty_tape, feature) && !counter_add(&survey->by_this_tape, feature))
         json_array_append_new(survey->reached, json_integer(feature));
 }
 
@@ -37,10 +37,10 @@ static void take_trace(struct survey *survey, const struct channel *channel) {
         reach(survey, 0, channel->events[i].site);
     for (uint32_t i = 0; i < channel_conflict_count(channel); i++)
         reach(survey, 1,
-              hash_pair(channel->conflicts[i].first.place.offset, channel->conflicts[i].second.place.offset));
+              hash_pair(channel->conflicts[i].first.pc.offset, channel->conflicts[i].second.pc.offset));
     for (uint32_t i = 0; i < result->instruction_count && i < MAX_INSTRUCTIONS; i++)
-        if (executed_add(&survey->executed, survey->lab.target, channel, &channel->instructions[i]))
-            reach(survey, 2, channel->instructions[i].place.offset);
+        if (executed_add(&survey->executed, survey->runner.target, channel, &channel->instructions[i]))
+            reach(survey, 2, channel->instructions[i].pc.offset);
     survey->is_cut_short |= result->instruction_count >= MAX_INSTRUCTIONS;
 }
 
@@ -49,9 +49,9 @@ static bool run_traced(struct survey *survey, const struct plan *plan, enum run_
     struct outcome outcome;
     struct error ignored;
     bool is_whole =
-        lab_run(&survey->lab, plan, request, &outcome, &ignored) && outcome.verdict != VERDICT_FAILED;
+        runner_run(&survey->runner, plan, request, &outcome, &ignored) && outcome.verdict != VERDICT_FAILED;
     if (is_whole)
-        take_trace(survey, survey->lab.driver->channel);
+        take_trace(survey, survey->runner.driver->channel);
     outcome_free(&outcome);
     return is_whole;
 }
@@ -60,20 +60,20 @@ static bool run_traced(struct survey *survey, const struct plan *plan, enum run_
 static json_t *trace(struct survey *survey, const struct plan *plan, bool needs_new_code) {
     size_t known = survey->executed.count;
     survey->reached = json_array();
-    tally_clear(&survey->by_this_tape);
+    counter_clear(&survey->by_this_tape);
     if (run_traced(survey, plan, MODE_TRACE_INSTRUCTIONS) &&
         (!needs_new_code || survey->executed.count > known) &&
-        (survey->lab.driver->channel->result.thread_count < 2 ||
+        (survey->runner.driver->channel->result.thread_count < 2 ||
          run_traced(survey, plan, MODE_TRACE_CONFLICTS)))
         return survey->reached;
     json_decref(survey->reached);
     return NULL;
 }
 
-static bool adds_to(struct tally *known, const json_t *features) {
+static bool adds_to(struct counter *known, const json_t *features) {
     bool adds = false;
     for (size_t i = 0; i < json_array_size(features); i++)
-        adds |= !tally_add(known, (uint64_t)json_integer_value(json_array_get(features, i)));
+        adds |= !counter_add(known, (uint64_t)json_integer_value(json_array_get(features, i)));
     return adds;
 }
 
@@ -137,7 +137,7 @@ static json_t *trace_corpus(struct task *task, struct survey *survey, json_t *no
 bool task_survey(struct task *task, struct error *error) {
     struct driver driver = {0};
     struct survey survey = {
-        .lab = {.target = &task->target, .driver = &driver, .symbols = symbols_create(), .jobs = 1}};
+        .runner = {.target = &task->target, .driver = &driver, .symbols = symbols_create(), .jobs = 1}};
     task->target.run_timeout =
         TRACE_SLOWDOWN * (task->target.run_timeout > 0 ? task->target.run_timeout : FALLBACK_TIMEOUT);
     json_t *notes = json_array(), *tapes = trace_corpus(task, &survey, notes);
@@ -146,7 +146,8 @@ bool task_survey(struct task *task, struct error *error) {
         json_array_append_new(notes,
                               json_string("A run had more instructions than a trace holds, so some lines "
                                           "that ran are shown as missed."));
-    json_t *lines = executed_lines(&survey.executed, survey.lab.symbols, task->night->config->folder, notes);
+    json_t *lines =
+        executed_lines(&survey.executed, survey.runner.symbols, task->night->config->folder, notes);
     json_t *record =
         json_pack("{si so so so}", "format", SURVEY_FORMAT, "tapes", tapes, "lines", lines, "notes", notes);
     char *path = text_format("%s/survey.json", task->folder);
@@ -154,9 +155,9 @@ bool task_survey(struct task *task, struct error *error) {
     json_decref(record);
     free(path);
     executed_free(&survey.executed);
-    tally_free(&survey.by_empty_tape);
-    tally_free(&survey.by_any_tape);
-    tally_free(&survey.by_this_tape);
-    symbols_free(survey.lab.symbols);
+    counter_free(&survey.by_empty_tape);
+    counter_free(&survey.by_any_tape);
+    counter_free(&survey.by_this_tape);
+    symbols_free(survey.runner.symbols);
     return written;
 }

@@ -1,6 +1,6 @@
 #include "nightly/task.h"
 
-#include "search/exec/driver.h"
+#include "exec/driver.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -18,7 +18,7 @@ void task_free(struct task *task) {
         plan_free(plan);
     VEC_FREE(&task->first_faults);
     VEC_FREE(&task->first_switches);
-    tally_free(&task->acted);
+    counter_free(&task->acted);
     target_free(&task->target);
     free(task->folder);
 }
@@ -71,8 +71,8 @@ static void on_dull_run(const struct plan *plan, const struct channel *channel, 
     for (uint32_t i = 0; i < channel->result.applied_count && i < MAX_CHOICES; i++) {
         const struct applied *applied = &channel->applied[i];
         if (applied->index < plan->choices.count)
-            is_first |=
-                !tally_add(&task->acted, hash_pair(plan->choices.items[applied->index].kind, applied->site));
+            is_first |= !counter_add(&task->acted,
+                                     hash_pair(plan->choices.items[applied->index].kind, applied->site));
     }
     if (is_first) {
         VEC_PUSH(firsts, (struct plan){0});

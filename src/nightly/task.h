@@ -1,8 +1,8 @@
 // One job on one shard, as the stages of shard.c share it.
 #pragma once
 
+#include "campaign/campaign.h"
 #include "nightly/shard.h"
-#include "search/campaign.h"
 
 struct task {
     struct night *night;
@@ -22,7 +22,7 @@ struct task {
     // Tapes that were the first to act at some place. The search sees only scheduling points, so it misses an
     // error path or a retry that has none; the survey looks for those among these.
     VEC(struct plan) first_faults, first_switches;
-    struct tally acted;
+    struct counter acted;
 };
 
 void task_free(struct task *task);

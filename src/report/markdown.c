@@ -1,8 +1,8 @@
 // Markdown to paste into an issue. All that came from a target is in code spans and fences, where it cannot
 // become markup, a link or a mention.
+#include "model/kinds.h"
 #include "report/escape.h"
 #include "report/formats.h"
-#include "report/kinds.h"
 #include "report/terminal.h"
 #include "report/wording.h"
 #include "util/json.h"
@@ -91,7 +91,7 @@ static void put_group(FILE *out, const struct group *group) {
     struct summary summary;
     summary_make(shown->json, shown->path, &summary);
     put_span(out, "## ", summary.headline, "\n\n");
-    fprintf(out, "%s%s\n\n", kind_help(group->kind)->meaning,
+    fprintf(out, "%s%s\n\n", (&kind_rows[kind_named(group->kind)])->meaning,
             summary.stress_only ? " **It was seen only under stress, and is not replayable.**" : "");
     if (summary.status)
         put_span(out, "- Status: ", summary.status, "\n");

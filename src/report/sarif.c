@@ -1,14 +1,14 @@
 // SARIF 2.1.0, within what GitHub's code scanning requires and accepts: a rule for each kind, and a result
 // for each signature.
+#include "model/kinds.h"
 #include "report/escape.h"
 #include "report/formats.h"
-#include "report/kinds.h"
 #include "report/sarif_location.h"
 #include "report/sections.h"
 #include "report/source.h"
 #include "report/stack_view.h"
 #include "report/wording.h"
-#include "triage/stack_json.h"
+#include "symbols/stack_json.h"
 #include "util/json.h"
 #include "util/random.h"
 #include "util/text.h"
@@ -33,7 +33,7 @@ static char *rule_id_of(const char *kind) {
 }
 
 static json_t *make_rule(const char *id) {
-    const struct kind_help *help = kind_help(id);
+    const struct kind_row *help = (&kind_rows[kind_named(id)]);
     char *description = text_format("%s %s", help->meaning, help->advice);
     char *how =
         text_format("%s To see it happen, run jostle replay on the case folder that the result names; "

@@ -1,7 +1,7 @@
 #include "report/stack_view.h"
 
 #include "report/escape.h"
-#include "triage/stack_json.h"
+#include "symbols/stack_json.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -18,7 +18,7 @@ struct builder {
 };
 
 static bool is_minor(const struct frame *frame) {
-    return !frame_matters(frame) || frame_is_plumbing(frame);
+    return !frame_matters(frame) || frame_is_call_machinery(frame);
 }
 
 // The library call that failed or blocked, such as memcpy or free, says something though it is not to blame.

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "report/terminal.h"
-#include "triage/stack.h"
+#include "symbols/stack.h"
 
 struct stack_row {
     const struct frame *frame; // NULL in a row that only has a note

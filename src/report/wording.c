@@ -2,7 +2,7 @@
 
 #include "report/escape.h"
 #include "report/stack_view.h"
-#include "triage/stack_json.h"
+#include "symbols/stack_json.h"
 #include "util/json.h"
 #include "util/text.h"
 

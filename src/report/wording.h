@@ -1,7 +1,7 @@
 // What every format says about a finding, worded once.
 #pragma once
 
-#include "triage/stack.h"
+#include "symbols/stack.h"
 
 #include <jansson.h>
 

@@ -1,5 +1,4 @@
-file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS *.c *.S)
-list(APPEND runtime_sources ${PROJECT_SOURCE_DIR}/src/tape/tape.c)
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS *.c *.S ${PROJECT_SOURCE_DIR}/src/model/*.c)
 set(portable_sources ${runtime_sources})
 list(FILTER portable_sources EXCLUDE REGEX /preempt/x86_64/)
 

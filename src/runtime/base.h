@@ -3,8 +3,8 @@
 // intercept: TSan cannot see our hand-offs, and would report our own state as raced.
 #pragma once
 
+#include "model/channel.h"
 #include "runtime/preempt/machine.h"
-#include "tape/channel.h"
 #include "util/random.h"
 
 #include <errno.h>
@@ -96,3 +96,7 @@ struct runtime {
         void); // for a host that reports in the process itself; called once the record is whole
 };
 extern struct runtime runtime;
+
+static inline void count_loss(enum limit limit, uint64_t count) {
+    runtime.result->losses.of[limit] += count;
+}

@@ -36,7 +36,7 @@ void play_begin_run(void) {
         struct choice *choice = &tape.choices[index];
         if (!is_allowed(choice))
             *choice = (struct choice){.kind = CHOICE_NONE};
-        if (choice->kind == CHOICE_NONE || !choice_has_step(choice) || choice->place.module)
+        if (choice->kind == CHOICE_NONE || !choice_has_step(choice) || choice->pc.module)
             continue;
         size_t at = tape.stepped_count++;
         for (; at && order_of(tape.stepped[at - 1]) > order_of(index); at--)
@@ -57,8 +57,7 @@ void play_applied(const struct choice *choice, unsigned detail) {
         return;
     struct thread *self = this_thread;
     uint16_t position = (uint16_t)result->applied_count++;
-    bool here =
-        choice_has_step(choice) && choice->thread == self->id && (choice->step || choice->place.module);
+    bool here = choice_has_step(choice) && choice->thread == self->id && (choice->step || choice->pc.module);
     runtime.channel->applied[position] = (struct applied){(uint16_t)(choice - tape.choices), (uint16_t)detail,
                                                           here ? self->site : 0, result->event_count};
     if (runtime.channel->request.explain && here)

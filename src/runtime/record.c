@@ -77,7 +77,7 @@ static unsigned flags_of(const struct thread *self, struct python_spot spot) {
     flags |= scheduler.runnable > 1 || scheduler.timed_waits || scheduler.polled_waits ? EVENT_CONCURRENT : 0;
     flags |= scheduler.timed_waits ? EVENT_SLEEPER : 0;
     flags |= signals_handled() ? EVENT_HANDLER : 0;
-    flags |= spot.plumbing ? EVENT_PLUMBING : 0;
+    flags |= spot.plumbing ? EVENT_THREAD_SETUP : 0;
     flags |= spot.aimed ? EVENT_AIMED : 0;
     return flags | (runtime.shutting_down ? EVENT_SHUTDOWN : 0);
 }
@@ -93,7 +93,7 @@ void record_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
     struct result *result = runtime.result;
     uint64_t limit = runtime.channel->request.step_limit;
     if (++result->steps == limit)
-        failure_here("livelock", "threads keep running, but the run has not ended after %ld steps",
+        failure_here(KIND_LIVELOCK, "threads keep running, but the run has not ended after %ld steps",
                      (long)limit);
 
     // The depth of the stack tells call paths apart almost as well as unwinding does, at no cost.
@@ -119,10 +119,12 @@ void record_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
         ++*visits;
         log.went_sparse = true;
     }
+    bool allocates = kind == POINT_MALLOC || kind == POINT_PYMEM || kind == POINT_OBJECT;
     self->last_event = &runtime.channel->events[result->event_count];
-    *self->last_event = (struct event){self->site,         self->steps,
-                                       (uint16_t)self->id, (uint16_t)flags_of(self, spot),
-                                       (uint8_t)kind,      scheduler.runnable_bits};
+    *self->last_event = (struct event){
+        self->site,         self->steps,
+        (uint16_t)self->id, (uint16_t)(flags_of(self, spot) | (allocates ? EVENT_ALLOCATES : 0)),
+        (uint8_t)kind,      scheduler.runnable_bits};
     result->event_count++;
 }
 

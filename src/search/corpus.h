@@ -2,7 +2,7 @@
 // damage. Any other file is taken as it is, since any bytes are a tape.
 #pragma once
 
-#include "search/plan.h"
+#include "exec/plan.h"
 
 struct corpus_tape {
     char *name; // from corpus_name()

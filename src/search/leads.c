@@ -24,30 +24,30 @@ static int by_cost(const void *first, const void *second) {
 }
 
 // A sorted array is a heap too.
-static void drop_worse_half(struct arm *arm) {
-    qsort(arm->leads.items, arm->leads.count, sizeof(struct lead), by_cost);
-    while (arm->leads.count > MOST_LEADS / 2)
-        base_release(arm->leads.items[--arm->leads.count].base);
+static void drop_worse_half(struct searcher *searcher) {
+    qsort(searcher->leads.items, searcher->leads.count, sizeof(struct lead), by_cost);
+    while (searcher->leads.count > MOST_LEADS / 2)
+        base_release(searcher->leads.items[--searcher->leads.count].base);
 }
 
-void leads_push(struct arm *arm, struct lead lead) {
+void leads_push(struct searcher *searcher, struct lead lead) {
     if (lead.base)
         lead.base->uses++;
-    if (arm->leads.count == MOST_LEADS)
-        drop_worse_half(arm);
-    VEC_PUSH(&arm->leads, lead);
-    struct lead *heap = arm->leads.items;
-    size_t at = arm->leads.count - 1;
+    if (searcher->leads.count == MOST_LEADS)
+        drop_worse_half(searcher);
+    VEC_PUSH(&searcher->leads, lead);
+    struct lead *heap = searcher->leads.items;
+    size_t at = searcher->leads.count - 1;
     for (; at && heap[(at - 1) / 2].cost > lead.cost; at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = lead;
 }
 
-struct lead leads_pop(struct arm *arm) {
-    struct lead *heap = arm->leads.items, best = heap[0], last = heap[--arm->leads.count];
+struct lead leads_pop(struct searcher *searcher) {
+    struct lead *heap = searcher->leads.items, best = heap[0], last = heap[--searcher->leads.count];
     size_t at = 0;
-    for (size_t child; (child = 2 * at + 1) < arm->leads.count; at = child) {
-        child += child + 1 < arm->leads.count && heap[child + 1].cost < heap[child].cost;
+    for (size_t child; (child = 2 * at + 1) < searcher->leads.count; at = child) {
+        child += child + 1 < searcher->leads.count && heap[child + 1].cost < heap[child].cost;
         if (heap[child].cost >= last.cost)
             break;
         heap[at] = heap[child];
@@ -56,8 +56,8 @@ struct lead leads_pop(struct arm *arm) {
     return best;
 }
 
-void leads_free(struct arm *arm) {
-    VEC_EACH (lead, &arm->leads)
+void leads_free(struct searcher *searcher) {
+    VEC_EACH (lead, &searcher->leads)
         base_release(lead->base);
-    VEC_FREE(&arm->leads);
+    VEC_FREE(&searcher->leads);
 }

@@ -1,12 +1,12 @@
-// An arm's queue of leads, cheapest first, and the tapes that they share.
+// A searcher's queue of leads, cheapest first, and the tapes that they share.
 #pragma once
 
 #include "search/strategy.h"
 
-void leads_push(struct arm *arm, struct lead lead);
+void leads_push(struct searcher *searcher, struct lead lead);
 // The caller releases its base.
-struct lead leads_pop(struct arm *arm);
-void leads_free(struct arm *arm);
+struct lead leads_pop(struct searcher *searcher);
+void leads_free(struct searcher *searcher);
 
 // With one use.
 struct base *base_create(const struct plan *plan);

@@ -30,33 +30,33 @@ static void keep_in_corpus(struct search *search, const struct observation *obse
 static void count_coverage(struct search *search, struct observation *observation) {
     const struct result *result = &observation->channel->result;
     struct search_progress *progress = &search->progress;
-    tally_clear(&search->visits);
+    counter_clear(&search->visits);
     search->visit_numbers.count = 0;
     for (size_t i = 0; i < observation->event_count; i++) {
         const struct event *event = &observation->events[i];
-        uint32_t visit = tally_add(&search->visits, (uint64_t)event->site << 16 | event->thread);
+        uint32_t visit = counter_add(&search->visits, (uint64_t)event->site << 16 | event->thread);
         VEC_PUSH(&search->visit_numbers, (uint16_t)visit);
-        if (!visit && !tally_add(&search->places, event->site)) {
-            observation->new_places++;
-            progress->focus_places += (event->flags & EVENT_FOCUS) != 0;
-            progress->main_places += !event->thread && !(event->flags & (EVENT_SHUTDOWN | EVENT_PLUMBING));
+        if (!visit && !counter_add(&search->sites, event->site)) {
+            observation->new_sites++;
+            progress->focus_sites += (event->flags & EVENT_FOCUS) != 0;
+            progress->main_sites += !event->thread && !(event->flags & (EVENT_SHUTDOWN | EVENT_THREAD_SETUP));
         }
         observation->base->has_sleepers |= (event->flags & EVENT_SLEEPER) != 0;
     }
     observation->visits = search->visit_numbers.items;
     for (uint32_t i = 0; i < channel_conflict_count(observation->channel); i++) {
         const struct conflict *conflict = &observation->channel->conflicts[i];
-        if (!tally_add(&search->conflicts,
-                       hash_pair(conflict->first.place.offset, conflict->second.place.offset))) {
-            observation->new_places++;
-            progress->focus_places += (conflict->flags & ACCESS_FOCUS) != 0;
+        if (!counter_add(&search->conflicts,
+                         hash_pair(conflict->first.pc.offset, conflict->second.pc.offset))) {
+            observation->new_sites++;
+            progress->focus_sites += (conflict->flags & ACCESS_FOCUS) != 0;
         }
     }
     // Pauses at two instructions between the same points are two interleavings.
     const struct plan *plan = &observation->proposal->plan;
-    uint32_t last_place = plan->choices.count ? plan->choices.items[plan->choices.count - 1].place.offset : 0;
-    tally_add(&search->schedules, hash_pair(result->schedule_hash, last_place));
-    progress->places = search->places.count;
+    uint32_t last_place = plan->choices.count ? plan->choices.items[plan->choices.count - 1].pc.offset : 0;
+    counter_add(&search->schedules, hash_pair(result->schedule_hash, last_place));
+    progress->sites = search->sites.count;
     progress->conflicts = search->conflicts.count;
     progress->schedules = search->schedules.count;
     progress->most_threads =
@@ -97,19 +97,19 @@ bool search_observe(struct search *search, const struct proposal *proposal, cons
     if (!plan_find(&proposal->plan, CHOICE_HEAP) || observation.base->data_used)
         count_coverage(search, &observation);
     if (!is_baseline(&observation)) {
-        struct arm *arm = &search->arms[proposal->arm];
-        arm->runs++;
-        arm->yield += ((observation.new_places > 0) - arm->yield) / 16;
+        struct searcher *searcher = &search->searchers[proposal->searcher];
+        searcher->runs++;
+        searcher->yield += ((observation.new_sites > 0) - searcher->yield) / 16;
     }
     bool is_short = proposal->plan.choices.count <= SHORT_TAPE &&
                     result->applied_count >= proposal->plan.choices.count && !proposal->plan.data.count;
     bool teaches =
-        observation.visits && (proposal->is_root || (!failed && (is_short || observation.new_places)));
-    for (size_t i = 0; (teaches || is_baseline(&observation)) && i < search->arm_count; i++)
-        if (search->arms[i].strategy->learn)
-            search->arms[i].strategy->learn(&search->arms[i], &observation);
-    if (proposal->is_root || (!failed && observation.new_places))
+        observation.visits && (proposal->is_root || (!failed && (is_short || observation.new_sites)));
+    for (size_t i = 0; (teaches || is_baseline(&observation)) && i < search->searcher_count; i++)
+        if (search->searchers[i].strategy->learn)
+            search->searchers[i].strategy->learn(&search->searchers[i], &observation);
+    if (proposal->is_root || (!failed && observation.new_sites))
         keep_in_corpus(search, &observation);
     base_release(observation.base);
-    return observation.new_places;
+    return observation.new_sites;
 }

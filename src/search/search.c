@@ -17,7 +17,7 @@ static const struct strategy *const strategies[] = {
     &strategy_mix,     &strategy_data};
 static const struct strategy strategy_seeds = {.name = "corpus", .lever = LEVER_SCHEDULE, .share = 50};
 
-_Static_assert(COUNT_OF(strategies) < MOST_ARMS, "every strategy needs an arm, as do the seeds");
+_Static_assert(COUNT_OF(strategies) < MOST_SEARCHERS, "every strategy needs a searcher, as do the seeds");
 
 static bool list_has(const char *list, const char *name) {
     for (size_t length; *list; list += length + (list[length] == ','))
@@ -53,15 +53,16 @@ struct search *search_create(const struct search_options *options) {
     struct search *search = xalloc(sizeof *search);
     search->options = *options;
     search->random.state = hash_word(options->seed);
-    search->arms[search->arm_count++].strategy = &strategy_seeds;
+    search->searchers[search->searcher_count++].strategy = &strategy_seeds;
     for (size_t i = 0; i < COUNT_OF(strategies); i++)
         if (is_wanted(options, strategies[i]))
-            search->arms[search->arm_count++].strategy = strategies[i];
-    for (size_t i = 0; i < search->arm_count; i++) {
-        search->arms[i].search = search;
-        search->arms[i].random = &search->random;
+            search->searchers[search->searcher_count++].strategy = strategies[i];
+    for (size_t i = 0; i < search->searcher_count; i++) {
+        search->searchers[i].search = search;
+        search->searchers[i].random = &search->random;
         // Sampling starts once the first leads have had their turn.
-        search->arms[i].clock = search->arms[i].strategy->invent ? 20 / search->arms[i].strategy->share : 0;
+        search->searchers[i].clock =
+            search->searchers[i].strategy->invent ? 20 / search->searchers[i].strategy->share : 0;
     }
     return search;
 }
@@ -69,9 +70,9 @@ struct search *search_create(const struct search_options *options) {
 void search_free(struct search *search) {
     if (!search)
         return;
-    for (size_t i = 0; i < search->arm_count; i++) {
-        leads_free(&search->arms[i]);
-        tally_free(&search->arms[i].seen);
+    for (size_t i = 0; i < search->searcher_count; i++) {
+        leads_free(&search->searchers[i]);
+        counter_free(&search->searchers[i].seen);
     }
     VEC_EACH (base, &search->plain)
         base_release(*base);
@@ -80,16 +81,16 @@ void search_free(struct search *search) {
     VEC_FREE(&search->plain);
     VEC_FREE(&search->traced);
     VEC_FREE(&search->visit_numbers);
-    struct tally *tallies[] = {&search->places,  &search->conflicts, &search->schedules,
-                               &search->chances, &search->tried,     &search->visits};
-    for (size_t i = 0; i < COUNT_OF(tallies); i++)
-        tally_free(tallies[i]);
+    struct counter *counters[] = {&search->sites,   &search->conflicts, &search->schedules,
+                                  &search->chances, &search->tried,     &search->visits};
+    for (size_t i = 0; i < COUNT_OF(counters); i++)
+        counter_free(counters[i]);
     free(search);
 }
 
 void search_add_seed(struct search *search, const struct plan *plan) {
     struct base *base = base_create(plan);
-    leads_push(&search->arms[0], (struct lead){base, .cost = (float)plan_size(plan) / 1e4F});
+    leads_push(&search->searchers[0], (struct lead){base, .cost = (float)plan_size(plan) / 1e4F});
     base_release(base);
 }
 
@@ -98,8 +99,8 @@ static bool can_guard(const struct search *search, const struct proposal *propos
            !plan_find(&proposal->plan, CHOICE_HEAP);
 }
 
-static void follow_lead(struct arm *arm, struct proposal *proposal) {
-    struct lead lead = leads_pop(arm);
+static void follow_lead(struct searcher *searcher, struct proposal *proposal) {
+    struct lead lead = leads_pop(searcher);
     size_t used = 0;
     plan_copy(&proposal->plan, lead.base ? &lead.base->plan : &(struct plan){0});
     for (; used < COUNT_OF(lead.added) && lead.added[used].kind; used++)
@@ -108,23 +109,24 @@ static void follow_lead(struct arm *arm, struct proposal *proposal) {
     proposal->is_root = lead.is_root;
     proposal->is_aimed = lead.is_aimed;
     // A read of freed memory can pass unseen, so each lead gets a later turn with guard pages.
-    if (can_guard(arm->search, proposal) && used < COUNT_OF(lead.added) && arm->strategy != &strategy_seeds) {
+    if (can_guard(searcher->search, proposal) && used < COUNT_OF(lead.added) &&
+        searcher->strategy != &strategy_seeds) {
         lead.added[used] = (struct choice){.kind = CHOICE_HEAP, .value = HEAP_GUARD};
         lead.cost = (float)(fmax(lead.cost, 0) + GUARD_COST);
         lead.is_root = false;
-        leads_push(arm, lead);
+        leads_push(searcher, lead);
     }
     base_release(lead.base);
 }
 
-static bool invent(struct arm *arm, struct proposal *proposal) {
+static bool invent(struct searcher *searcher, struct proposal *proposal) {
     plan_copy(&proposal->plan, &(struct plan){0});
     proposal->mode = MODE_PLAIN;
     proposal->is_root = proposal->is_aimed = false;
-    if (!arm->strategy->invent || !arm->strategy->invent(arm, proposal))
+    if (!searcher->strategy->invent || !searcher->strategy->invent(searcher, proposal))
         return false;
-    uint64_t roll = random_below(arm->random, 16);
-    if (roll < 3 && can_guard(arm->search, proposal))
+    uint64_t roll = random_below(searcher->random, 16);
+    if (roll < 3 && can_guard(searcher->search, proposal))
         plan_add(&proposal->plan,
                  (struct choice){.kind = CHOICE_HEAP, .value = roll ? HEAP_REUSE : HEAP_GUARD});
     return true;
@@ -161,47 +163,47 @@ static bool is_ours(const struct search *search, const struct proposal *proposal
 }
 
 // A race that one reversal shows is among the first. After those, sampling deserves more of the time.
-static double fatigue_of(const struct arm *arm) {
-    bool reverses = arm->strategy == &strategy_conflicts || arm->strategy == &strategy_pairs;
-    return reverses ? 2 * log2(1 + (double)arm->runs / 16) : 0;
+static double fatigue_of(const struct searcher *searcher) {
+    bool reverses = searcher->strategy == &strategy_conflicts || searcher->strategy == &strategy_pairs;
+    return reverses ? 2 * log2(1 + (double)searcher->runs / 16) : 0;
 }
 
 bool search_propose(struct search *search, struct proposal *proposal) {
-    bool is_spent[COUNT_OF(search->arms)] = {false};
+    bool is_spent[COUNT_OF(search->searchers)] = {false};
     for (int repeats = 0; repeats < ATTEMPTS;) {
-        struct arm *arm = NULL;
-        for (size_t i = 0; i < search->arm_count; i++) {
-            struct arm *each = &search->arms[i];
+        struct searcher *searcher = NULL;
+        for (size_t i = 0; i < search->searcher_count; i++) {
+            struct searcher *each = &search->searchers[i];
             each->clock =
-                fmax(each->clock, search->clock); // An arm saves up no time while it has nothing to try.
+                fmax(each->clock, search->clock); // A searcher saves up no time while it has nothing to try.
             if (!is_spent[i] && (each->leads.count || each->strategy->invent) &&
-                (!arm || each->clock < arm->clock))
-                arm = each;
+                (!searcher || each->clock < searcher->clock))
+                searcher = each;
         }
-        if (!arm)
+        if (!searcher)
             return false;
-        bool has_lead =
-            arm->leads.count && (!arm->strategy->invent || arm->leads.items[0].cost < SAMPLING_COST ||
-                                 random_one_in(arm->random, 2));
-        double cost = has_lead ? arm->leads.items[0].cost + fatigue_of(arm) : SAMPLING_COST;
-        proposal->arm = (size_t)(arm - search->arms);
-        if (!has_lead && !invent(arm, proposal) && !(has_lead = arm->leads.count)) {
-            is_spent[proposal->arm] = true;
+        bool has_lead = searcher->leads.count &&
+                        (!searcher->strategy->invent || searcher->leads.items[0].cost < SAMPLING_COST ||
+                         random_one_in(searcher->random, 2));
+        double cost = has_lead ? searcher->leads.items[0].cost + fatigue_of(searcher) : SAMPLING_COST;
+        proposal->searcher = (size_t)(searcher - search->searchers);
+        if (!has_lead && !invent(searcher, proposal) && !(has_lead = searcher->leads.count)) {
+            is_spent[proposal->searcher] = true;
             continue;
         }
         if (has_lead)
-            follow_lead(arm, proposal);
-        search->clock = arm->clock;
+            follow_lead(searcher, proposal);
+        search->clock = searcher->clock;
         bool is_new = proposal->mode == MODE_STRESS ||
-                      !tally_get(&search->tried, hash_pair(plan_hash(&proposal->plan), proposal->mode));
+                      !counter_get(&search->tried, hash_pair(plan_hash(&proposal->plan), proposal->mode));
         if (has_lead && !(is_new && is_ours(search, proposal)))
             continue;
-        arm->clock += cost_of(proposal) /
-                      (arm->strategy->share * exp2(-fmin(fmax(cost, -6), 15) / 3) * (1 + arm->yield));
+        searcher->clock += cost_of(proposal) / (searcher->strategy->share *
+                                                exp2(-fmin(fmax(cost, -6), 15) / 3) * (1 + searcher->yield));
         if (is_new && is_ours(search, proposal)) {
-            tally_add(&search->tried, hash_pair(plan_hash(&proposal->plan), proposal->mode));
+            counter_add(&search->tried, hash_pair(plan_hash(&proposal->plan), proposal->mode));
             if (search->tried.count >= 1 << 19)
-                tally_clear(&search->tried);
+                counter_clear(&search->tried);
             return true;
         }
         repeats++;
@@ -214,5 +216,6 @@ const struct search_progress *search_progress(const struct search *search) {
 }
 
 const char *search_strategy_name(const struct search *search, const struct proposal *proposal) {
-    return proposal->arm < search->arm_count ? search->arms[proposal->arm].strategy->name : "none";
+    return proposal->searcher < search->searcher_count ? search->searchers[proposal->searcher].strategy->name
+                                                       : "none";
 }

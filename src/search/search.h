@@ -27,18 +27,19 @@ void search_add_seed(struct search *search, const struct plan *plan);
 // Replaces the proposal's plan. False if there is nothing to try for now.
 bool search_propose(struct search *search, struct proposal *proposal);
 // Takes in a run that ended, failed or not. Returns whether it reached anything new.
-// The first must be of the empty tape, with `arm` set to SIZE_MAX.
+// The first must be of the empty tape, with `searcher` set to SIZE_MAX.
 bool search_observe(struct search *search, const struct proposal *proposal, const struct channel *channel,
                     bool failed);
 
 struct search_progress {
     // Distinct sites, pairs of conflicting instructions, and interleavings.
-    size_t places, conflicts, schedules;
-    size_t main_places; // of the first thread, outside finalization and the starting of threads
+    size_t sites, conflicts, schedules;
+    size_t main_sites; // of the first thread, outside finalization and the starting of threads
     size_t chances[LEVER_COUNT], fired[LEVER_COUNT];
     size_t aimed_runs; // in which a choice took effect inside the aimed code
-    size_t focus_places;
+    size_t focus_sites;
     uint32_t most_threads;
+    struct losses losses; // of the search itself, without those of its runs
 };
 const struct search_progress *search_progress(const struct search *search);
 const char *search_strategy_name(const struct search *search, const struct proposal *proposal);

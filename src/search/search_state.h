@@ -3,16 +3,16 @@
 
 #include "search/search.h"
 
-enum { MOST_ARMS = 24 };
+enum { MOST_SEARCHERS = 24 };
 
 struct search {
     struct search_options options;
     struct random random;
-    struct arm arms[MOST_ARMS]; // the first runs the seeds
-    size_t arm_count;
+    struct searcher searchers[MOST_SEARCHERS]; // the first runs the seeds
+    size_t searcher_count;
     double clock;
     VEC(struct base *) plain, traced;
-    struct tally places, conflicts, schedules, chances, tried, visits;
+    struct counter sites, conflicts, schedules, chances, tried, visits;
     VEC(uint16_t) visit_numbers;
     struct search_progress progress;
 };

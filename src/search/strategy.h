@@ -2,9 +2,9 @@
 // leads: an earlier tape plus a choice or two. One that samples invents a tape on demand. Some do both.
 #pragma once
 
-#include "search/plan.h"
-#include "search/tally.h"
-#include "tape/channel.h"
+#include "exec/plan.h"
+#include "model/channel.h"
+#include "util/counter.h"
 #include "util/random.h"
 
 struct proposal {
@@ -12,7 +12,7 @@ struct proposal {
     enum run_mode mode;
     bool is_root;  // All of its events are worth a look, and not only the new ones.
     bool is_aimed; // It acts inside the code that a report names.
-    size_t arm;
+    size_t searcher;
 };
 
 // A tape that leads are built on, with what its run showed.
@@ -35,7 +35,7 @@ struct observation {
     const uint16_t *visits; // for each event: how often the run had been at its site before
     size_t event_count;
     size_t first_new; // Events before the last choice repeat an earlier run.
-    size_t new_places;
+    size_t new_sites;
     double depth; // a cost for the choices that the tape already has
 };
 
@@ -51,11 +51,11 @@ struct lead {
 struct search;
 
 // A strategy's part of one search.
-struct arm {
+struct searcher {
     const struct strategy *strategy;
     struct search *search;
     struct random *random;
-    struct tally seen; // for the strategy's own use
+    struct counter seen; // for the strategy's own use
     VEC(struct lead) leads;
     double clock, yield;
     size_t runs;
@@ -65,8 +65,8 @@ struct strategy {
     const char *name;
     enum lever lever;
     double share; // of the time, against the other strategies
-    void (*learn)(struct arm *arm, const struct observation *observation);
-    bool (*invent)(struct arm *arm, struct proposal *proposal);
+    void (*learn)(struct searcher *searcher, const struct observation *observation);
+    bool (*invent)(struct searcher *searcher, struct proposal *proposal);
 };
 
 extern const struct strategy strategy_trace, strategy_conflicts, strategy_points, strategy_pairs,
@@ -74,22 +74,23 @@ extern const struct strategy strategy_trace, strategy_conflicts, strategy_points
     strategy_finalizer, strategy_signal, strategy_stack, strategy_shutdown, strategy_mix, strategy_data;
 
 // What the search offers its strategies.
-void arm_queue(struct arm *arm, struct lead lead);
+void searcher_queue(struct searcher *searcher, struct lead lead);
 // Queues `choice` at the event's step, on top of the observed tape.
-void arm_queue_at(struct arm *arm, const struct observation *observation, const struct event *event,
-                  struct choice choice, double cost);
+void searcher_queue_at(struct searcher *searcher, const struct observation *observation,
+                       const struct event *event, struct choice choice, double cost);
 // The cost of acting at this event, or a negative number if the place has had its turns. Places are told
 // apart by site and `context`: new sites come first, then their later visits, then the same sites on other
 // tapes.
-double arm_event_cost(struct arm *arm, const struct observation *observation, size_t index, uint64_t context);
-// Counts a distinct place where the arm's lever can act.
-void arm_note_chance(struct arm *arm, uint64_t place);
+double searcher_event_cost(struct searcher *searcher, const struct observation *observation, size_t index,
+                           uint64_t context);
+// Counts a distinct place where the searcher's lever can act.
+void searcher_note_chance(struct searcher *searcher, uint64_t place);
 // A tape of the corpus, or NULL. `traced`: one whose run found conflicts.
-const struct base *arm_pick_base(struct arm *arm, bool traced);
-const struct abilities *arm_abilities(const struct arm *arm);
-uint32_t arm_levers(const struct arm *arm);
-bool arm_has_focus(const struct arm *arm);
+const struct base *searcher_pick_base(struct searcher *searcher, bool traced);
+const struct abilities *searcher_abilities(const struct searcher *searcher);
+uint32_t searcher_levers(const struct searcher *searcher);
+bool searcher_has_focus(const struct searcher *searcher);
 // The first run of the search.
 static inline bool is_baseline(const struct observation *observation) {
-    return observation->proposal->arm == SIZE_MAX;
+    return observation->proposal->searcher == SIZE_MAX;
 }

@@ -1,7 +1,7 @@
 // The `jostle run` command that a report suggests. Every word that came from the report is quoted.
 #include "triage/advice.h"
-#include "triage/scan.h"
 #include "util/files.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -25,7 +25,7 @@ static char *focus_of(const struct crash_report *report) {
 }
 
 static bool is_users_file(const struct frame *frame) {
-    return text_ends_with(frame->file, ".py") && frame_matters(frame) && !frame_is_plumbing(frame) &&
+    return text_ends_with(frame->file, ".py") && frame_matters(frame) && !frame_is_call_machinery(frame) &&
            !name_in(frame->file, "*-packages/* */lib/python* */Lib/* *:/* -*");
 }
 

@@ -1,7 +1,7 @@
 // Whether two reports, of different origin and detail, show one crash.
-#include "triage/scan.h"
 #include "triage/triage.h"
 #include "util/files.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -129,7 +129,7 @@ static enum verdict compare_native(const struct stack *first_stack, const struct
         if (!callers_agree || !(top_is_near(&first, &second) || top_is_near(&second, &first)))
             return DIFFERENT;
         // Any Python code may crash in the interpreter's own loop.
-        return frame_is_plumbing(top) ? UNKNOWN : SAME;
+        return frame_is_call_machinery(top) ? UNKNOWN : SAME;
     }
     if (top->module && other_top->module && !same_module(top, other_top))
         return DIFFERENT;
@@ -145,7 +145,7 @@ static enum verdict compare_cycles(const struct stack *first, const struct stack
     enum verdict verdict = UNKNOWN;
     for (size_t i = cycle.start; i < cycle.start + cycle.length; i++) {
         const struct frame *frame = &first->items[i];
-        if (!frame->function || !frame_matters(frame) || frame_is_plumbing(frame))
+        if (!frame->function || !frame_matters(frame) || frame_is_call_machinery(frame))
             continue;
         VEC_EACH (other, second) {
             if (same_function(frame->function, other->function))

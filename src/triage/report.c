@@ -1,6 +1,6 @@
-#include "triage/scan.h"
 #include "triage/triage.h"
 #include "util/files.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 void crash_report_free(struct crash_report *report) {
@@ -39,7 +39,7 @@ static bool tells_more_than_python(const struct stack *native) {
         const struct frame *frame = frames[i];
         bool stripped =
             !frame->function && frame->module && name_in(path_name(frame->module), "python* libpython*");
-        if (frame_matters(frame) && !frame_is_plumbing(frame) && !stripped)
+        if (frame_matters(frame) && !frame_is_call_machinery(frame) && !stripped)
             return true;
     }
     return false;

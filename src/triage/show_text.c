@@ -52,7 +52,7 @@ static void print_stack(FILE *out, const char *label, const struct stack *stack,
         bool repeat = folds && i >= cycle.start + cycle.length &&
                       i < cycle.start + cycle.length * cycle.repeats + cycle.length - 1 &&
                       text_equals(frame->function, frame[-(ptrdiff_t)cycle.length].function);
-        bool telling = frame_is_signal(frame) || (frame_matters(frame) && !frame_is_plumbing(frame));
+        bool telling = frame_is_signal(frame) || (frame_matters(frame) && !frame_is_call_machinery(frame));
         if (i != first && (repeat || !(all_frames || bare || telling)))
             continue;
         if (count == most) {

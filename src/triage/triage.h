@@ -1,7 +1,7 @@
 // Reading crash reports as people paste them.
 #pragma once
 
-#include "triage/stack.h"
+#include "symbols/stack.h"
 #include "util/error.h"
 
 #include <stdio.h>

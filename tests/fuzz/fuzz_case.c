@@ -1,6 +1,6 @@
-// Parts: search triage tape util
+// Parts: finding exec symbols model util
 // Reads any bytes as a case: case.json up to the first zero byte, and its tape from there on.
-#include "search/findings/case.h"
+#include "finding/case.h"
 #include "util/files.h"
 #include "util/text.h"
 

@@ -1,6 +1,6 @@
-// Parts: tape
+// Parts: model
 // Any bytes must read as a tape, and writing that tape must give bytes that read and write the same again.
-#include "tape/channel.h"
+#include "model/channel.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,4 +1,4 @@
-// Parts: triage util
+// Parts: triage symbols util
 // Takes any bytes through all of `jostle triage`: reading, grouping, advice and both forms of output.
 #include "triage/show.h"
 #include "util/text.h"

@@ -1,6 +1,6 @@
 #include "report/escape.h"
 #include "report/report.h"
-#include "triage/stack_json.h"
+#include "symbols/stack_json.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,4 +1,4 @@
-#include "triage/stack.h"
+#include "symbols/stack.h"
 #include "util/text.h"
 
 #include <setjmp.h>

@@ -1,5 +1,5 @@
 // Properties of the tape, on seeded random input.
-#include "tape/channel.h"
+#include "model/channel.h"
 #include "util/random.h"
 
 #include <setjmp.h>
@@ -35,8 +35,7 @@ static size_t random_bytes(struct random *random, uint8_t *bytes) {
 
 static bool choices_equal(struct choice first, struct choice second) {
     return first.kind == second.kind && first.thread == second.thread && first.value == second.value &&
-           first.other == second.other && first.step == second.step &&
-           place_equals(first.place, second.place);
+           first.other == second.other && first.step == second.step && pc_equals(first.pc, second.pc);
 }
 
 static void assert_same(const struct tape_view *first, const struct tape_view *second) {
@@ -70,7 +69,7 @@ static void every_choice_can_be_written(void **state) {
             (uint16_t)random_below(&random, 1 << 16), (uint16_t)random_below(&random, 1 << 16),
             (uint16_t)random_below(&random, 1 << 16), (uint32_t)random_below(&random, UINT32_MAX)};
         if (choice.kind == CHOICE_PAUSE)
-            choice.place = (struct place){(uint32_t)trial + 1, (uint32_t)random_below(&random, UINT32_MAX)};
+            choice.pc = (struct module_pc){(uint32_t)trial + 1, (uint32_t)random_below(&random, UINT32_MAX)};
         uint8_t written[ROOM];
         struct decoded read;
         struct tape_view view = {.choices = &choice, .count = 1};

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any, NoReturn
 
-EXCUSE_ARGUMENTS = 32
 SCRIPT_NAME = "script.py"
 
 
@@ -79,7 +78,7 @@ def prepare() -> "tuple[CodeType, dict[str, Any]]":
     enter_new_folder()
     if not _jostle.confine(os.fsencode(scratch)):
         give_up("this system has no seccomp filters, without which generated calls could do harm")
-    _jostle.excuse(EXCUSE_ARGUMENTS)
+    _jostle.excuse("arguments")
     namespace: dict[str, Any] = {"__name__": "__main__"}
     exec(imports, namespace)
     return compile("\n" * head.count("\n") + rest, SCRIPT_NAME, "exec"), namespace

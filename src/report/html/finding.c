@@ -1,6 +1,6 @@
+#include "model/kinds.h"
 #include "report/escape.h"
 #include "report/html/html.h"
-#include "report/kinds.h"
 #include "util/json.h"
 #include "util/random.h"
 #include "util/text.h"
@@ -53,7 +53,7 @@ static void write_facts(FILE *out, const struct group *group, const struct summa
     const struct report_item *shown = group->cases.items[0];
     const json_t *target = json_object_get(shown->json, "target");
     const char *sanitizer = json_get_text(target, "sanitizer", NULL);
-    const struct kind_help *help = kind_help(group->kind);
+    const struct kind_row *help = (&kind_rows[kind_named(group->kind)]);
     markup_print(out, "<p>%s <span class=\"quiet\">%s</span></p>\n<dl>\n", help->meaning, help->advice);
     write_fact(out, "Status", "span", summary->status);
     write_fact(out, "Message", "span", summary->message);

@@ -57,13 +57,13 @@ static bool should_fail(struct thread *self) {
         play_applied(self->pending_alloc, 0);
         self->pending_alloc = NULL;
     }
-    runtime.result->excuses |= EXCUSE_ALLOC;
+    runtime.result->excuses |= EXCUSE_OF(ALLOC);
     if (famine.failures || !is_under_extension())
         runtime.result->excuses |= EXCUSE_LOST_EXCEPTION;
     famine.last_thread = self;
     famine.last_step = self->steps;
     if (++famine.failures > MOST_FAILURES)
-        failure_here("livelock", "allocations keep failing");
+        failure_here(KIND_LIVELOCK, "allocations keep failing");
     return true;
 }
 

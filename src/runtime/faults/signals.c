@@ -219,7 +219,7 @@ void signals_request(struct thread *self, const struct choice *choice) {
             offered &= offered - 1;
         number = __builtin_ctzll(offered) + 1;
     }
-    runtime.result->excuses |= EXCUSE_SIGNAL;
+    runtime.result->excuses |= EXCUSE_OF(SIGNAL);
     signals_defer(self, number, SI_KERNEL);
     play_applied(choice, (unsigned)number);
 }

@@ -22,7 +22,7 @@ void stack_begin_run(struct thread *self) {
         return;
     SYS(munmap, top - grown, grown - size); // what the stack has already grown beyond its new limit
     python_note_stack(top - size, size);
-    runtime.result->excuses |= EXCUSE_STACK;
+    runtime.result->excuses |= EXCUSE_OF(STACK);
     play_applied(choice, 0);
 }
 
@@ -42,7 +42,7 @@ const pthread_attr_t *stack_attributes_for(const struct thread *thread, const pt
     else
         pthread_attr_init(space);
     pthread_attr_setstacksize(space, choice_stack_bytes(choice));
-    runtime.result->excuses |= EXCUSE_STACK;
+    runtime.result->excuses |= EXCUSE_OF(STACK);
     play_applied(choice, 0);
     return space;
 }

@@ -78,7 +78,7 @@ bool signals_is_idle_backup(const siginfo_t *info, const ucontext_t *context) {
     spin_lock(&scheduler.lock);
     scheduler.now = timer->deadline > scheduler.now ? timer->deadline : scheduler.now;
     rewind_timer(timer);
-    runtime.result->warnings |= WARN_UNSCHEDULED;
+    count_loss(LIMIT_REAL_TIME, 1);
     spin_unlock(&scheduler.lock);
     this_thread->inside--;
     return false;
@@ -167,7 +167,7 @@ static const struct itimerspec *as_span(const struct itimerspec *setting, int *f
 EXPORT int timer_settime(timer_t timer, int flags, const struct itimerspec *setting,
                          struct itimerspec *previous) {
     scheduler.world_is_open = true; // It may end any wait.
-    runtime.result->warnings |= WARN_UNSCHEDULED;
+    count_loss(LIMIT_REAL_TIME, 1);
     setting = as_span(setting, &flags, &(struct itimerspec){0});
     return REAL(timer_settime)(timer, flags, setting, previous);
 }

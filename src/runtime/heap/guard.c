@@ -73,13 +73,13 @@ void guard_free(void *address) {
     if (!block->live || block->start != address) {
         block_blame(block->serial, block->size, (char *)address - block->start);
         if (block->start == address)
-            failure_here("double-free", "a block of %ld bytes was freed twice", (long)block->size);
-        failure_here("invalid-free", "free of a pointer into the middle of a block");
+            failure_here(KIND_DOUBLE_FREE, "a block of %ld bytes was freed twice", (long)block->size);
+        failure_here(KIND_INVALID_FREE, "free of a pointer into the middle of a block");
     }
     for (const char *at = block->start + block->size; at < block->pages + block->mapped; at++)
         if ((uint8_t)*at != CANARY_BYTE) {
             block_blame(block->serial, block->size, at - block->start);
-            failure_here("heap-buffer-overflow", "a block of %ld bytes was written past its end",
+            failure_here(KIND_HEAP_BUFFER_OVERFLOW, "a block of %ld bytes was written past its end",
                          (long)block->size);
         }
     block_note_freed(block->serial);
@@ -96,8 +96,8 @@ void guard_blame_fault(const ucontext_t *context, uintptr_t address) {
     long offset = (long)(address - (uintptr_t)block->start);
     block_blame(block->serial, block->size, offset);
     if (block->live)
-        failure_at(context, "heap-buffer-overflow", "access at offset %ld of a block of %ld bytes", offset,
+        failure_at(context, KIND_HEAP_BUFFER_OVERFLOW, "access at offset %ld of a block of %ld bytes", offset,
                    (long)block->size);
-    failure_at(context, "heap-use-after-free", "access at offset %ld of a freed block of %ld bytes", offset,
-               (long)block->size);
+    failure_at(context, KIND_HEAP_USE_AFTER_FREE, "access at offset %ld of a freed block of %ld bytes",
+               offset, (long)block->size);
 }

@@ -102,7 +102,7 @@ static void *allocate_small(size_t size) {
         if (next && ((uintptr_t)next - (uintptr_t)heap.region >= (size_t)(heap.next - heap.region) ||
                      next->state != SPARE)) {
             block_blame(header->serial, header->size, 0);
-            failure_here("heap-use-after-free", "a freed block of %ld bytes was written to",
+            failure_here(KIND_HEAP_USE_AFTER_FREE, "a freed block of %ld bytes was written to",
                          (long)header->size);
         }
         heap.spare[class] = next;
@@ -137,7 +137,7 @@ static void check_canary(const struct header *header) {
     for (int i = 0; i < CANARY_SIZE; i++)
         if (end[i] != CANARY_BYTE) {
             block_blame(header->serial, header->size, header->size + i);
-            failure_here("heap-buffer-overflow", "a block of %ld bytes was written past its end",
+            failure_here(KIND_HEAP_BUFFER_OVERFLOW, "a block of %ld bytes was written past its end",
                          (long)header->size);
         }
 }
@@ -160,12 +160,12 @@ static struct header *live_header(void *block) {
     struct header *header = (struct header *)block - 1;
     if ((uintptr_t)block % ALIGNMENT || (char *)header < heap.region || header->seal != seal_of(header)) {
         check_live_blocks(); // An overflow of the block before it explains most of these.
-        failure_here("invalid-free", "free of %#lx, which is not the start of an intact block",
+        failure_here(KIND_INVALID_FREE, "free of %#lx, which is not the start of an intact block",
                      (uintptr_t)block);
     }
     if (header->state != LIVE) {
         block_blame(header->serial, header->size, 0);
-        failure_here("double-free", "a block of %ld bytes was freed twice", (long)header->size);
+        failure_here(KIND_DOUBLE_FREE, "a block of %ld bytes was freed twice", (long)header->size);
     }
     check_canary(header);
     return header;
@@ -179,11 +179,11 @@ static void check_poison(size_t slot) {
     const struct header *header = heap.quarantine[slot % QUARANTINE_BLOCKS];
     const uint64_t *words = (const uint64_t *)(header + 1);
     if (header->seal != seal_of(header))
-        failure_here("heap-corruption", "the header of a freed block was overwritten");
+        failure_here(KIND_HEAP_CORRUPTION, "the header of a freed block was overwritten");
     for (size_t i = 0; i * 8 < header->size; i++)
         if (words[i] != poison_for(slot)) {
             block_blame(header->serial, header->size, (int64_t)i * 8);
-            failure_here("heap-use-after-free", "a freed block of %ld bytes was written to at offset %ld",
+            failure_here(KIND_HEAP_USE_AFTER_FREE, "a freed block of %ld bytes was written to at offset %ld",
                          (long)header->size, (long)i * 8);
         }
 }
@@ -276,7 +276,7 @@ void heap_blame_fault(const ucontext_t *context, uintptr_t address, bool wild) {
         const struct header *header = heap.quarantine[(value >> POISON_SLOT_SHIFT) % QUARANTINE_BLOCKS];
         if (value >> 28 == POISON >> 28 && header && header->state == QUARANTINED)
             block_blame(header->serial, header->size, -1);
-        failure_at(context, "heap-use-after-free",
+        failure_at(context, KIND_HEAP_USE_AFTER_FREE,
                    "access through a pointer that was read from freed memory");
     }
 }

@@ -57,7 +57,7 @@ static void attach(const struct raw_stack *stack, enum stack_role role) {
     }
 }
 
-static _Noreturn void report(const struct entry *entry, const char *kind, const char *message) {
+static _Noreturn void report(const struct entry *entry, enum kind kind, const char *message) {
     if (entry) {
         attach(entry->began, STACK_ALLOCATED);
         attach(entry->ended, STACK_FREED);
@@ -83,7 +83,7 @@ static void check_overlap(uintptr_t start, size_t size) {
         const struct entry *list = find(GRANULE_LIST, granule, false);
         for (const struct entry *slot = list ? list->neighbour : NULL; slot; slot = slot->neighbour)
             if (slot->live && slot->key < start + size && start < slot->key + slot->size)
-                report(slot, "pool-overlap", "the pool handed out memory that is already in use");
+                report(slot, KIND_POOL_OVERLAP, "the pool handed out memory that is already in use");
     }
 }
 
@@ -114,7 +114,7 @@ EXPORT void jostle_pool_release(const void *address) {
         return;
     struct entry *slot = find(SLOT, (uintptr_t)address, false);
     if (slot && !slot->live)
-        report(slot, "pool-double-release", "a pool slot was released twice");
+        report(slot, KIND_POOL_DOUBLE_RELEASE, "a pool slot was released twice");
     if (slot) {
         slot->live = false;
         remember(&slot->ended);
@@ -138,9 +138,9 @@ EXPORT void jostle_pool_use(const void *address, unsigned long ticket) {
         return;
     const struct entry *slot = find(SLOT, (uintptr_t)address, false);
     if (slot && !slot->live)
-        report(slot, "pool-use-after-release", "a pool slot was used after its release");
+        report(slot, KIND_POOL_USE_AFTER_RELEASE, "a pool slot was used after its release");
     if (slot && ticket && ticket != slot->ticket)
-        report(slot, "pool-use-after-release", "a pool slot was used after it had gone to a new owner");
+        report(slot, KIND_POOL_USE_AFTER_RELEASE, "a pool slot was used after it had gone to a new owner");
     runtime_leave(self);
 }
 
@@ -164,7 +164,7 @@ static void settle(const void *key, bool fired) {
         return;
     struct entry *callback = find(CALLBACK, (uintptr_t)key, false);
     if (fired && (callback ? !callback->live : !books.full))
-        report(callback, "callback-fired-twice", "a callback fired that was not owed");
+        report(callback, KIND_CALLBACK_FIRED_TWICE, "a callback fired that was not owed");
     if (callback) {
         callback->live = false;
         remember(&callback->ended);
@@ -187,7 +187,7 @@ void annotations_check_at_end(void) {
     for (size_t i = 0; i < books.count; i++)
         if (books.entries[i].table == CALLBACK && books.entries[i].live && books.entries[i].owed_in_run) {
             failure_blame(books.entries[i].promised_at);
-            report(&books.entries[i], "callback-never-fired", "the run ended with a callback still owed");
+            report(&books.entries[i], KIND_CALLBACK_NEVER_FIRED, "the run ended with a callback still owed");
         }
 }
 

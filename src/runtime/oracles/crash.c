@@ -21,28 +21,28 @@ static _Noreturn void report(struct fault fault) {
     preempt_restore_pc(context);
     if (is_access &&
         address - (uintptr_t)MACHINE_SP(context) + NEAR_THE_STACK_POINTER < 2 * NEAR_THE_STACK_POINTER)
-        failure_at(context, "stack-overflow", "the thread ran out of stack");
+        failure_at(context, KIND_STACK_OVERFLOW, "the thread ran out of stack");
     if (is_access && address == (uintptr_t)MACHINE_PC(context)) {
         machine_undo_call(context);
-        failure_at(context, "segv", "call to %#lx, which is not code", address);
+        failure_at(context, KIND_SEGV, "call to %#lx, which is not code", address);
     }
     if (is_access)
         heap_blame_fault(context, address, fault.info->si_code == SI_KERNEL);
     if (is_access && fault.info->si_code == SI_KERNEL)
-        failure_at(context, "segv", "access through a pointer that is no address");
+        failure_at(context, KIND_SEGV, "access through a pointer that is no address");
     if (is_access)
-        failure_at(context, fault.number == SIGSEGV ? "segv" : "bus-error", "invalid access at %#lx",
+        failure_at(context, fault.number == SIGSEGV ? KIND_SEGV : KIND_BUS_ERROR, "invalid access at %#lx",
                    address);
     // That is how Rust aborts when it is built without panic messages.
     if (fault.number == SIGILL && alloc_just_failed(this_thread))
-        failure_at(context, "abort", "%s", CHANNEL_TRAPPED_WITHOUT_MEMORY);
-    static const char *const kinds[] = {[SIGSEGV] = "segv",
-                                        [SIGBUS] = "bus-error",
-                                        [SIGILL] = "illegal-instruction",
-                                        [SIGFPE] = "arithmetic-error",
-                                        [SIGTRAP] = "trap",
-                                        [SIGABRT] = "abort",
-                                        [SIGSYS] = "abort"};
+        failure_at(context, KIND_ABORT, "%s", CHANNEL_TRAPPED_WITHOUT_MEMORY);
+    static const enum kind kinds[] = {[SIGSEGV] = KIND_SEGV,
+                                      [SIGBUS] = KIND_BUS_ERROR,
+                                      [SIGILL] = KIND_ILLEGAL_INSTRUCTION,
+                                      [SIGFPE] = KIND_ARITHMETIC_ERROR,
+                                      [SIGTRAP] = KIND_TRAP,
+                                      [SIGABRT] = KIND_ABORT,
+                                      [SIGSYS] = KIND_ABORT};
     failure_at(context, kinds[fault.number], "fatal signal %ld", (long)fault.number);
 }
 
@@ -66,7 +66,7 @@ void crash_on_signal(int number, siginfo_t *info, void *context) {
     struct fault fault = {number, info, context};
     struct thread *self = this_thread;
     if (number == CHANNEL_TIMEOUT_SIGNAL)
-        failure_of_all("timeout", "the run did not end in time");
+        failure_of_all(KIND_TIMEOUT, "the run did not end in time");
     if (number == SIGILL && preempt_on_trap(context))
         return;
     if (number == SIGTRAP && stepping_on_trap(info, context))

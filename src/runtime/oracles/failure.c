@@ -66,7 +66,7 @@ void failure_dump_thread(struct thread *self) {
         is_reporting = true;
         self->inside++;
         if (self->state != THREAD_FINISHED) {
-            dump(self, NULL)->failed = self == scheduler.running && text_is(runtime.result->kind, "timeout");
+            dump(self, NULL)->failed = self == scheduler.running && runtime.result->kind == KIND_TIMEOUT;
             dumps_awaited--;
         }
     }
@@ -89,7 +89,7 @@ static void dump_other_threads(const struct thread *self) {
 }
 
 // Returns only to the first thread that fails.
-static void begin(const char *kind) {
+static void begin(enum kind kind) {
     if (!runtime.channel || runtime.result != &runtime.channel->result) { // not a run: a child of the target
         __sigaction(SIGABRT, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
         abort();
@@ -101,15 +101,15 @@ static void begin(const char *kind) {
     is_reporting = true;
     if (this_thread)
         this_thread->inside++;
-    text_copy(runtime.result->kind, sizeof runtime.result->kind, kind);
+    runtime.result->kind = kind;
 }
 
 static _Noreturn void finish(const ucontext_t *context, bool failed) {
     struct thread *self = this_thread;
     if (!self || self->state != THREAD_FINISHED) {
         struct raw_stack *stack = dump(self, context);
-        stack->failed = failed || (self == scheduler.running && text_is(runtime.result->kind, "timeout"));
-        if (text_is(runtime.result->kind, "stack-overflow"))
+        stack->failed = failed || (self == scheduler.running && runtime.result->kind == KIND_TIMEOUT);
+        if (runtime.result->kind == KIND_STACK_OVERFLOW)
             runtime.result->bounded_recursion = python_counts_recursion(stack->depth);
     }
     heap_attach_stacks();
@@ -135,19 +135,19 @@ static _Noreturn void finish(const ucontext_t *context, bool failed) {
         va_end(arguments);                                                                             \
     } while (0)
 
-void failure_here(const char *kind, const char *format, ...) {
+void failure_here(enum kind kind, const char *format, ...) {
     begin(kind);
     COMPOSE_MESSAGE(format);
     finish(NULL, true);
 }
 
-void failure_at(const ucontext_t *context, const char *kind, const char *format, ...) {
+void failure_at(const ucontext_t *context, enum kind kind, const char *format, ...) {
     begin(kind);
     COMPOSE_MESSAGE(format);
     finish(context, true);
 }
 
-void failure_of_all(const char *kind, const char *message) {
+void failure_of_all(enum kind kind, const char *message) {
     begin(kind);
     text_copy(runtime.result->message, sizeof runtime.result->message, message);
     finish(NULL, false);

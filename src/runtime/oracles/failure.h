@@ -4,12 +4,12 @@
 
 #include "runtime/sched/sched.h"
 
-__attribute__((format(printf, 2, 3))) _Noreturn void failure_here(const char *kind, const char *format, ...);
+__attribute__((format(printf, 2, 3))) _Noreturn void failure_here(enum kind kind, const char *format, ...);
 // The same from a signal's handler, at the interrupted code.
-__attribute__((format(printf, 3, 4))) _Noreturn void failure_at(const ucontext_t *context, const char *kind,
+__attribute__((format(printf, 3, 4))) _Noreturn void failure_at(const ucontext_t *context, enum kind kind,
                                                                 const char *format, ...);
 // For a hang, in which no one thread is at fault.
-_Noreturn void failure_of_all(const char *kind, const char *message);
+_Noreturn void failure_of_all(enum kind kind, const char *message);
 // By each other thread once a failure has begun.
 _Noreturn void failure_dump_thread(struct thread *self);
 

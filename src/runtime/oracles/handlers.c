@@ -14,7 +14,7 @@ void handlers_report(struct thread *self, const char *function) {
     if (unwind_is_in_handler()) {
         // After a tail call the handler has no frame.
         failure_blame((uintptr_t)signals_target_action(self->handler_signal)->sa_handler);
-        failure_here("signal-unsafe-call",
+        failure_here(KIND_SIGNAL_UNSAFE_CALL,
                      "the handler of signal %ld calls %s, which is not async-signal-safe",
                      (long)self->handler_signal, function);
     }

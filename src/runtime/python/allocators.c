@@ -33,7 +33,7 @@ static struct thread *enter(const struct domain *domain) {
         return NULL;
     handlers_forbid(self, domain->function);
     if (gil.cond && gil.holder != self && !runtime.shutting_down && !py.PyGILState_Check())
-        failure_here("no-thread-state",
+        failure_here(KIND_NO_THREAD_STATE,
                      "Python's allocator was called by a thread that does not hold the GIL");
     gc_note_count(self);
     return self;

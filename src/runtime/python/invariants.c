@@ -48,8 +48,8 @@ static _Noreturn void report_dying(const object *instance) {
     uintptr_t dealloc = extension_slot(type_of(instance), DEALLOC_SLOT);
     if (dealloc)
         failure_blame(dealloc);
-    failure_here("gc-freed-while-tracked", "a %s with no references left is still tracked by the collector",
-                 type_name_of(instance));
+    failure_here(KIND_GC_FREED_WHILE_TRACKED,
+                 "a %s with no references left is still tracked by the collector", type_name_of(instance));
 }
 
 static void check_lists(void *argument) {
@@ -57,11 +57,11 @@ static void check_lists(void *argument) {
     EACH_NODE (node, survey) {
         const object *instance = (const object *)(node + survey->head_size);
         if (heap_blame_freed(node) || heap_blame_freed(neighbour(node, 0)))
-            failure_here("gc-freed-while-tracked",
+            failure_here(KIND_GC_FREED_WHILE_TRACKED,
                          "an object was freed while the collector still tracked it");
         if (neighbour(neighbour(node, 0), 1) != node || neighbour(neighbour(node, 1), 0) != node)
             failure_here(
-                "gc-list-corrupt",
+                KIND_GC_LIST_CORRUPT,
                 "the collector's list of objects is broken: one was tracked twice, or freed while tracked");
         if (references_of(instance) <= 0)
             report_dying(instance);
@@ -86,7 +86,8 @@ static int count_reference(object *instance, void *argument) {
         survey->count++;
     }
     if (tally->instance && ++tally->references > references_of(instance))
-        failure_here("gc-traverse-overcount", "tp_traverse of %s reports more references to a %s than exist",
+        failure_here(KIND_GC_TRAVERSE_OVERCOUNT,
+                     "tp_traverse of %s reports more references to a %s than exist",
                      type_name_of(survey->holder), type_name_of(instance));
     return 0;
 }
@@ -116,7 +117,7 @@ void gc_check_invariants(const char *young, size_t stride, int generation, size_
     struct survey survey = {
         .young = young, .stride = stride, .head_size = head_size, .generations = generation + 1};
     if (!guarded(check_lists, &survey))
-        failure_here("gc-list-corrupt",
+        failure_here(KIND_GC_LIST_CORRUPT,
                      "the collector's list of objects leads into freed memory: one was freed while tracked");
     check_traversals(&survey);
 }

@@ -142,10 +142,18 @@ FUNCTION(confine) {
 }
 
 FUNCTION(excuse) {
-    unsigned added;
-    return py.PyArg_ParseTuple(arguments, "I", &added)
-               ? py.Py_BuildValue("I", runtime.result->excuses |= added)
-               : NULL;
+    const char *name;
+    if (!py.PyArg_ParseTuple(arguments, "s", &name))
+        return NULL;
+    runtime.result->excuses |= text_is(name, "arguments") ? EXCUSE_ARGUMENTS : LEVER_BIT(lever_named(name));
+    return NONE;
+}
+
+FUNCTION(let_exception_pass) {
+    bool is_explained =
+        runtime.result->excuses & (levers_with(LEVER_EXPLAINS_EXCEPTIONS) | EXCUSE_TIMEOUT | EXCUSE_USED);
+    runtime.result->excuses |= is_explained ? EXCUSE_USED : 0;
+    return py.Py_BuildValue("i", is_explained);
 }
 
 FUNCTION(count_finalized) {
@@ -172,7 +180,7 @@ FUNCTION(fail) {
         text_copy(frame->function, sizeof frame->function, function);
         text_copy(frame->file, sizeof frame->file, file);
     }
-    failure_here(kind, "%s", message);
+    failure_here(kind_named(kind), "%s", message);
 }
 
 FUNCTION(give_up) {
@@ -260,6 +268,7 @@ static struct method methods[] = {
     ROW(keep_script),
     ROW(confine),
     ROW(excuse),
+    ROW(let_exception_pass),
     ROW(count_finalized),
     ROW(is_run),
     ROW(fail),

@@ -77,13 +77,12 @@ EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options) {
                : -1;
 }
 
-#define WRAP_EXEC(name, parameters, arguments)      \
-    EXPORT int name parameters {                    \
-        uint32_t before = runtime.result->warnings; \
-        runtime.result->warnings |= WARN_EXEC;      \
-        int status = REAL(name) arguments;          \
-        runtime.result->warnings = before;          \
-        return status;                              \
+#define WRAP_EXEC(name, parameters, arguments)       \
+    EXPORT int name parameters {                     \
+        count_loss(LIMIT_EXEC, 1);                   \
+        int status = REAL(name) arguments;           \
+        count_loss(LIMIT_EXEC, -1); /* It failed. */ \
+        return status;                               \
     }
 WRAP_EXEC(execv, (const char *path, char *const argv[]), (path, argv))
 WRAP_EXEC(execvp, (const char *name, char *const argv[]), (name, argv))

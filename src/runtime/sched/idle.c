@@ -122,7 +122,7 @@ void sched_idle(int64_t *nap) {
         return;
     if (!runtime.shutting_down && some_wait_in_a_circle()) {
         spin_unlock(&scheduler.lock);
-        failure_of_all("deadlock", "threads wait for each other in a circle");
+        failure_of_all(KIND_DEADLOCK, "threads wait for each other in a circle");
     } else if (!is_cut_off(deadline) && sched_outside_may_act()) {
         wait_in_real_time(nap, deadline);
     } else if (deadline != NEVER) {
@@ -131,6 +131,6 @@ void sched_idle(int64_t *nap) {
         wait_in_real_time(nap, NEVER);
     } else {
         spin_unlock(&scheduler.lock);
-        failure_of_all("deadlock", "every thread waits for another");
+        failure_of_all(KIND_DEADLOCK, "every thread waits for another");
     }
 }

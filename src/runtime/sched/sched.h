@@ -11,7 +11,7 @@
 
 #include <pthread.h>
 
-enum { MAX_THREADS = 1 << 16, ALTERNATE_STACK_SIZE = 64 << 10 };
+enum { ALTERNATE_STACK_SIZE = 64 << 10 };
 
 enum thread_state {
     THREAD_RUNNABLE,

@@ -89,7 +89,7 @@ void watchdog_look(struct thread *self) {
     if (watch.progress == scheduler.progress && runner->state == THREAD_RUNNABLE && !runner->parked) {
         scheduler.now += WATCHDOG_PERIOD;
         if (sched_take_turn_from(runner)) {
-            runtime.result->warnings |= WARN_UNSCHEDULED;
+            count_loss(LIMIT_REAL_TIME, 1);
             return;
         }
     }
@@ -137,7 +137,7 @@ static bool should_give_way(const ucontext_t *context) {
         return true;
     if (used - stall.began < PATIENCE)
         return false;
-    runtime.result->warnings |= scheduler.runnable > 1 ? WARN_UNSCHEDULED : 0;
+    count_loss(LIMIT_REAL_TIME, scheduler.runnable > 1);
     return true;
 }
 

@@ -8,20 +8,20 @@
 enum { MOST_TRIES = 48 };
 
 static double cost_of_access(unsigned flags) {
-    return (flags & ACCESS_PLUMBING ? 4 : 0) + (flags & ACCESS_ATOMIC ? 1.5 : 0) +
+    return (flags & ACCESS_BOOKKEEPING ? 4 : 0) + (flags & ACCESS_ATOMIC ? 1.5 : 0) +
            (flags & ACCESS_LOCKED ? 5 : 0) + (flags & ACCESS_CHECKS ? 1 : 0);
 }
 
 // Negative once this pair of instructions has had its turns.
-static double cost_of(struct arm *arm, const struct observation *observation,
+static double cost_of(struct searcher *searcher, const struct observation *observation,
                       const struct conflict *conflict) {
-    uint64_t pair = hash_pair(hash_pair(conflict->first.place.offset, conflict->second.place.offset),
-                              conflict->flags & ACCESS_PLUMBING);
-    uint32_t here = tally_add(&arm->seen, hash_pair(pair, conflict->context));
+    uint64_t pair = hash_pair(hash_pair(conflict->first.pc.offset, conflict->second.pc.offset),
+                              conflict->flags & ACCESS_BOOKKEEPING);
+    uint32_t here = counter_add(&searcher->seen, hash_pair(pair, conflict->context));
     if (here >= MOST_TRIES)
         return -1;
-    uint32_t anywhere = tally_add(&arm->seen, pair);
-    bool is_off_focus = arm_has_focus(arm) && !(conflict->flags & ACCESS_FOCUS);
+    uint32_t anywhere = counter_add(&searcher->seen, pair);
+    bool is_off_focus = searcher_has_focus(searcher) && !(conflict->flags & ACCESS_FOCUS);
     // An instruction that has hardly run is the scenario's own, and each visit before the chosen one costs a
     // trap.
     double commonness = log2(fmin(conflict->first.nth, 8)) + log2(1 + conflict->first.nth / 1000.0);
@@ -29,51 +29,51 @@ static double cost_of(struct arm *arm, const struct observation *observation,
            log2(1 + here) + 0.7 * log2(1 + anywhere) + commonness + (is_off_focus ? 4 : 0);
 }
 
-static struct lead reversal(struct arm *arm, const struct observation *observation,
+static struct lead reversal(struct searcher *searcher, const struct observation *observation,
                             const struct conflict *conflict, struct visit visit, double cost) {
     struct lead lead = {observation->base,
                         {pause_at_visit(conflict->thread, visit)},
                         (float)cost,
                         .is_aimed = (conflict->flags | conflict->other_flags) & ACCESS_AIMED};
     lead.added[0].other = conflict->other_thread + 1;
-    lead.added[0].value = hold_for(arm, observation->base);
+    lead.added[0].value = hold_for(searcher, observation->base);
     return lead;
 }
 
-static void learn_reversals(struct arm *arm, const struct observation *observation) {
+static void learn_reversals(struct searcher *searcher, const struct observation *observation) {
     for (size_t i = 0; i < channel_conflict_count(observation->channel); i++) {
         const struct conflict *conflict = &observation->channel->conflicts[i];
-        double cost = cost_of(arm, observation, conflict);
+        double cost = cost_of(searcher, observation, conflict);
         if (cost < 0)
             continue;
-        arm_note_chance(arm, conflict->first.place.offset);
-        arm_queue(arm, reversal(arm, observation, conflict, conflict->first, cost));
+        searcher_note_chance(searcher, conflict->first.pc.offset);
+        searcher_queue(searcher, reversal(searcher, observation, conflict, conflict->first, cost));
         if ((conflict->flags & ACCESS_SPLITS) && (conflict->other_flags & ACCESS_WRITE)) {
-            struct lead split = reversal(arm, observation, conflict, conflict->first, cost - 0.5);
+            struct lead split = reversal(searcher, observation, conflict, conflict->first, cost - 0.5);
             split.added[0].value |= PAUSE_SPLITS;
-            arm_queue(arm, split);
+            searcher_queue(searcher, split);
         }
         if (conflict->next.nth)
-            arm_queue(arm, reversal(arm, observation, conflict, conflict->next, cost + 1));
+            searcher_queue(searcher, reversal(searcher, observation, conflict, conflict->next, cost + 1));
     }
 }
 
-static void learn_pairs(struct arm *arm, const struct observation *observation) {
+static void learn_pairs(struct searcher *searcher, const struct observation *observation) {
     for (size_t i = 0; i < channel_conflict_count(observation->channel); i++) {
         const struct conflict *conflict = &observation->channel->conflicts[i];
-        double cost = cost_of(arm, observation, conflict);
+        double cost = cost_of(searcher, observation, conflict);
         if (cost < 0)
             continue;
-        struct lead lead = reversal(arm, observation, conflict, conflict->first, cost + 1);
+        struct lead lead = reversal(searcher, observation, conflict, conflict->first, cost + 1);
         lead.added[1] = pause_at_visit(conflict->other_thread, conflict->after_second);
         lead.added[1].other = conflict->thread + 1;
         if (conflict->after_second.nth)
-            arm_queue(arm, lead);
+            searcher_queue(searcher, lead);
         // Or a little later, when it has put what it took to use.
-        lead.added[1].place = (struct place){0};
+        lead.added[1].pc = (struct module_pc){0};
         for (uint32_t later = 1; later <= 4; later *= 4) {
             lead.added[1].step = conflict->other_step + later;
-            arm_queue(arm, lead);
+            searcher_queue(searcher, lead);
             lead.cost += 2;
         }
     }

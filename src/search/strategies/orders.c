@@ -4,13 +4,13 @@
 
 enum { STARTED_LATE = 6 };
 
-void orders_queue(struct arm *arm, const struct observation *baseline, enum run_mode mode) {
+void orders_queue(struct searcher *searcher, const struct observation *baseline, enum run_mode mode) {
     uint32_t threads = baseline->base->thread_count;
     if (threads < 2)
         return;
     struct lead lead = {.mode = mode, .is_root = true, .cost = -9};
     if (mode != MODE_PLAIN)
-        arm_queue(arm, lead);
+        searcher_queue(searcher, lead);
     // Threads that never ran, such as an idle pool's, need no order. The main thread comes last.
     size_t queued = 0;
     for (uint32_t id = 1; id <= threads && id < MAX_COUNTED_THREADS; id++) {
@@ -18,7 +18,7 @@ void orders_queue(struct arm *arm, const struct observation *baseline, enum run_
             continue;
         lead.added[0] = (struct choice){.kind = CHOICE_PAUSE, .thread = (uint16_t)(id % threads)};
         lead.cost = !queued++ ? -8 : (float)queued;
-        arm_queue(arm, lead);
+        searcher_queue(searcher, lead);
     }
     struct plan youngest_first = {0};
     for (uint32_t id = 1; id < threads && threads > 3; id++)
@@ -26,7 +26,7 @@ void orders_queue(struct arm *arm, const struct observation *baseline, enum run_
                  (struct choice){CHOICE_RANK, (uint16_t)id, .value = (uint16_t)(threads - id)});
     lead = (struct lead){base_create(&youngest_first), .mode = mode, .is_root = true, .cost = 4};
     if (youngest_first.choices.count)
-        arm_queue(arm, lead);
+        searcher_queue(searcher, lead);
     base_release(lead.base);
     plan_free(&youngest_first);
 }
@@ -39,7 +39,8 @@ bool is_worth_a_pause(const struct event *event) {
            !(is_allocator && (event->flags & EVENT_HOLDS_GIL));
 }
 
-uint16_t hold_for(struct arm *arm, const struct base *base) {
-    return base->steps > STEPS_IN_A_QUANTUM || (base->has_sleepers && random_one_in(arm->random, 3)) ? 999
-                                                                                                     : 0;
+uint16_t hold_for(struct searcher *searcher, const struct base *base) {
+    return base->steps > STEPS_IN_A_QUANTUM || (base->has_sleepers && random_one_in(searcher->random, 3))
+               ? 999
+               : 0;
 }

@@ -8,12 +8,12 @@ enum { STEPS_IN_A_QUANTUM = 100000 };
 enum { FEW_CONFLICTS = 16 };
 
 // Queues the plainest orders in which the threads of the baseline could run, in this mode.
-void orders_queue(struct arm *arm, const struct observation *baseline, enum run_mode mode);
+void orders_queue(struct searcher *searcher, const struct observation *baseline, enum run_mode mode);
 // Whether stopping a thread at this point lets another do anything that a nearby point would not.
 bool is_worth_a_pause(const struct event *event);
 // A pause long enough for the run's other threads to finish, and sometimes for their sleeps to end.
-uint16_t hold_for(struct arm *arm, const struct base *base);
+uint16_t hold_for(struct searcher *searcher, const struct base *base);
 
 static inline struct choice pause_at_visit(uint16_t thread, struct visit visit) {
-    return (struct choice){CHOICE_PAUSE, thread, .step = visit.nth, .place = visit.place};
+    return (struct choice){CHOICE_PAUSE, thread, .step = visit.nth, .pc = visit.pc};
 }

@@ -40,33 +40,36 @@ static struct kinds kinds_of(const struct observation *observation) {
     return kinds;
 }
 
-static void learn(struct arm *arm, const struct observation *observation) {
+static void learn(struct searcher *searcher, const struct observation *observation) {
     struct kinds kinds =
         observation->base->thread_count > FEW_THREADS ? kinds_of(observation) : (struct kinds){0};
     if (is_baseline(observation))
-        orders_queue(arm, observation, MODE_PLAIN);
-    if (is_baseline(observation) && arm_abilities(arm)->own_heap)
-        arm_queue(arm, (struct lead){.added = {{.kind = CHOICE_HEAP, .value = HEAP_GUARD}}, .cost = 1});
+        orders_queue(searcher, observation, MODE_PLAIN);
+    if (is_baseline(observation) && searcher_abilities(searcher)->own_heap)
+        searcher_queue(searcher,
+                       (struct lead){.added = {{.kind = CHOICE_HEAP, .value = HEAP_GUARD}}, .cost = 1});
     for (size_t i = observation->first_new; i < observation->event_count; i++) {
         const struct event *event = &observation->events[i];
         // The same place is worth another try when other threads are ready.
-        double cost = is_worth_a_pause(event) ? arm_event_cost(arm, observation, i, event->runnable) : -1;
+        double cost =
+            is_worth_a_pause(event) ? searcher_event_cost(searcher, observation, i, event->runnable) : -1;
         if (cost < 0)
             continue;
         // Under the GIL, its hand-overs are where nearly all races lie.
         cost -= event->kind == POINT_GIL_DROP ? 3 : 0;
         cost += cost_of_kind(event) - (event->flags & EVENT_HOLDS_LOCK ? 0.5 : 0);
         bool is_long = observation->base->steps > STEPS_IN_A_QUANTUM;
-        arm_queue_at(arm, observation, event,
-                     (struct choice){.kind = CHOICE_PAUSE, .value = is_long ? 999 : 0}, cost);
+        searcher_queue_at(searcher, observation, event,
+                          (struct choice){.kind = CHOICE_PAUSE, .value = is_long ? 999 : 0}, cost);
         // In a crowd the next in line is most likely a twin, which would close the window again.
         for (size_t kind = 0; kind < kinds.count; kind++)
             if (kinds.first[kind] != event->thread && kinds.first[kind] != event->thread + 1)
-                arm_queue_at(arm, observation, event,
-                             (struct choice){.kind = CHOICE_PAUSE, .other = kinds.first[kind] + 1}, cost);
+                searcher_queue_at(searcher, observation, event,
+                                  (struct choice){.kind = CHOICE_PAUSE, .other = kinds.first[kind] + 1},
+                                  cost);
         if ((event->flags & EVENT_SLEEPER) && !is_long)
-            arm_queue_at(arm, observation, event, (struct choice){.kind = CHOICE_PAUSE, .value = 999},
-                         cost + 1);
+            searcher_queue_at(searcher, observation, event,
+                              (struct choice){.kind = CHOICE_PAUSE, .value = 999}, cost + 1);
     }
 }
 

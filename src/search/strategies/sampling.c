@@ -4,18 +4,18 @@
 
 enum { RANKS = 30000, MOST_SWITCHES = 400 };
 
-static uint16_t random_rank(struct arm *arm) {
-    return (uint16_t)random_below(arm->random, RANKS);
+static uint16_t random_rank(struct searcher *searcher) {
+    return (uint16_t)random_below(searcher->random, RANKS);
 }
 
-static void rank_threads(struct arm *arm, const struct base *base, struct plan *plan) {
+static void rank_threads(struct searcher *searcher, const struct base *base, struct plan *plan) {
     for (uint32_t id = 0; id < base->thread_count; id++)
-        plan_add(plan, (struct choice){CHOICE_RANK, (uint16_t)id, .value = random_rank(arm)});
+        plan_add(plan, (struct choice){CHOICE_RANK, (uint16_t)id, .value = random_rank(searcher)});
 }
 
 // The faults and data of a tape are kept, and its schedule is drawn anew.
-static const struct base *start_from(struct arm *arm, struct proposal *proposal, bool traced) {
-    const struct base *base = arm_pick_base(arm, traced);
+static const struct base *start_from(struct searcher *searcher, struct proposal *proposal, bool traced) {
+    const struct base *base = searcher_pick_base(searcher, traced);
     if (!base || base->thread_count < 2 || !base->events.count)
         return NULL;
     VEC_EACH (choice, &base->plan.choices)
@@ -26,77 +26,79 @@ static const struct base *start_from(struct arm *arm, struct proposal *proposal,
     return base;
 }
 
-static const struct event *random_event(struct arm *arm, const struct base *base) {
+static const struct event *random_event(struct searcher *searcher, const struct base *base) {
     const struct event *event = NULL;
     for (int tries = 0; tries < 16 && (!event || !is_worth_a_pause(event)); tries++)
-        event = &base->events.items[random_below(arm->random, base->events.count)];
+        event = &base->events.items[random_below(searcher->random, base->events.count)];
     return event;
 }
 
 // PCT (Burckhardt et al., 2010): random priorities, and up to three points where the running thread drops to
 // last.
-static bool invent_pct(struct arm *arm, struct proposal *proposal) {
-    const struct base *base = start_from(arm, proposal, false);
+static bool invent_pct(struct searcher *searcher, struct proposal *proposal) {
+    const struct base *base = start_from(searcher, proposal, false);
     if (!base)
         return false;
-    rank_threads(arm, base, &proposal->plan);
-    for (uint64_t changes = 1 + random_below(arm->random, 3); changes--;) {
-        const struct event *event = random_event(arm, base);
+    rank_threads(searcher, base, &proposal->plan);
+    for (uint64_t changes = 1 + random_below(searcher->random, 3); changes--;) {
+        const struct event *event = random_event(searcher, base);
         plan_add(&proposal->plan,
-                 (struct choice){CHOICE_PAUSE, event->thread, hold_for(arm, base), .step = event->step});
+                 (struct choice){CHOICE_PAUSE, event->thread, hold_for(searcher, base), .step = event->step});
     }
     return true;
 }
 
 // A random walk: at each point, with a chance that varies by run, any thread may come next.
-static bool invent_walk(struct arm *arm, struct proposal *proposal) {
-    const struct base *base = start_from(arm, proposal, false);
+static bool invent_walk(struct searcher *searcher, struct proposal *proposal) {
+    const struct base *base = start_from(searcher, proposal, false);
     if (!base)
         return false;
-    uint64_t odds = (UINT64_C(1) << random_below(arm->random, 6)) + base->events.count / MOST_SWITCHES;
+    uint64_t odds = (UINT64_C(1) << random_below(searcher->random, 6)) + base->events.count / MOST_SWITCHES;
     VEC_EACH (event, &base->events)
-        if (is_worth_a_pause(event) && random_one_in(arm->random, odds))
-            plan_add(&proposal->plan,
-                     (struct choice){CHOICE_PAUSE, event->thread,
-                                     .other = (uint16_t)(1 + random_below(arm->random, base->thread_count)),
-                                     .step = event->step});
+        if (is_worth_a_pause(event) && random_one_in(searcher->random, odds))
+            plan_add(
+                &proposal->plan,
+                (struct choice){CHOICE_PAUSE, event->thread,
+                                .other = (uint16_t)(1 + random_below(searcher->random, base->thread_count)),
+                                .step = event->step});
     return true;
 }
 
 // Plain accesses of the target's own code, early enough to be cheap to reach.
 static bool is_interesting(const struct conflict *conflict) {
     unsigned flags = conflict->flags | conflict->other_flags;
-    return !(flags & (ACCESS_PLUMBING | ACCESS_ATOMIC | ACCESS_LOCKED)) &&
+    return !(flags & (ACCESS_BOOKKEEPING | ACCESS_ATOMIC | ACCESS_LOCKED)) &&
            conflict->first.nth + conflict->second.nth < 64;
 }
 
-static void add_rank(struct arm *arm, struct plan *plan, uint16_t thread, struct visit visit) {
+static void add_rank(struct searcher *searcher, struct plan *plan, uint16_t thread, struct visit visit) {
     VEC_EACH (known, &plan->choices)
-        if (known->thread == thread && known->step == visit.nth && place_equals(known->place, visit.place))
+        if (known->thread == thread && known->step == visit.nth && pc_equals(known->pc, visit.pc))
             return;
-    plan_add(plan, (struct choice){CHOICE_RANK, thread, 1 + random_rank(arm), .step = visit.nth,
-                                   .place = visit.place});
+    plan_add(plan, (struct choice){CHOICE_RANK, thread, 1 + random_rank(searcher), .step = visit.nth,
+                                   .pc = visit.pc});
 }
 
 // Where locks cover every access there are no conflicts, and the calls themselves are the events.
-static bool rank_points(struct arm *arm, struct proposal *proposal) {
-    const struct base *base = start_from(arm, proposal, false);
+static bool rank_points(struct searcher *searcher, struct proposal *proposal) {
+    const struct base *base = start_from(searcher, proposal, false);
     if (!base)
         return false;
     uint64_t odds = 1 + base->events.count / MOST_SWITCHES;
-    rank_threads(arm, base, &proposal->plan);
+    rank_threads(searcher, base, &proposal->plan);
     VEC_EACH (event, &base->events)
-        if (is_worth_a_pause(event) && !(event->flags & EVENT_PLUMBING) && random_one_in(arm->random, odds))
+        if (is_worth_a_pause(event) && !(event->flags & EVENT_THREAD_SETUP) &&
+            random_one_in(searcher->random, odds))
             plan_add(&proposal->plan,
-                     (struct choice){CHOICE_RANK, event->thread, random_rank(arm), .step = event->step});
+                     (struct choice){CHOICE_RANK, event->thread, random_rank(searcher), .step = event->step});
     return true;
 }
 
 // At best an interesting conflict at an instruction's first visit.
-static size_t pick_start(struct arm *arm, const struct base *base) {
+static size_t pick_start(struct searcher *searcher, const struct base *base) {
     size_t start = 0;
     for (int tries = 0; tries < 64; tries++) {
-        start = random_below(arm->random, base->conflicts.count);
+        start = random_below(searcher->random, base->conflicts.count);
         const struct conflict *conflict = &base->conflicts.items[start];
         if (is_interesting(conflict) && (conflict->first.nth == 1 || tries >= 32))
             break;
@@ -106,23 +108,24 @@ static size_t pick_start(struct arm *arm, const struct base *base) {
 
 // Partial-order sampling (Yuan et al., 2018): in one part of a trace, each conflicting access draws its own
 // priority.
-static bool invent_pos(struct arm *arm, struct proposal *proposal) {
-    const struct base *traced = arm_pick_base(arm, true);
-    if (!traced || random_below(arm->random, 6) < (traced->conflicts.count < FEW_CONFLICTS ? 4 : 1))
-        return rank_points(arm, proposal);
-    const struct base *base = start_from(arm, proposal, true);
+static bool invent_pos(struct searcher *searcher, struct proposal *proposal) {
+    const struct base *traced = searcher_pick_base(searcher, true);
+    if (!traced || random_below(searcher->random, 6) < (traced->conflicts.count < FEW_CONFLICTS ? 4 : 1))
+        return rank_points(searcher, proposal);
+    const struct base *base = start_from(searcher, proposal, true);
     if (!base || !base->conflicts.count)
         return false;
-    bool takes_any = random_one_in(arm->random, 4);
-    size_t wanted = (size_t)4 << random_below(arm->random, 5),
-           start = takes_any ? random_below(arm->random, base->conflicts.count) : pick_start(arm, base);
+    bool takes_any = random_one_in(searcher->random, 4);
+    size_t wanted = (size_t)4 << random_below(searcher->random, 5),
+           start =
+               takes_any ? random_below(searcher->random, base->conflicts.count) : pick_start(searcher, base);
     takes_any |= !is_interesting(&base->conflicts.items[start]);
     for (size_t i = base->conflicts.count <= wanted ? 0 : start; i < base->conflicts.count && wanted; i++) {
         const struct conflict *conflict = &base->conflicts.items[i];
         if (!takes_any && !is_interesting(conflict))
             continue;
-        add_rank(arm, &proposal->plan, conflict->thread, conflict->first);
-        add_rank(arm, &proposal->plan, conflict->other_thread, conflict->second);
+        add_rank(searcher, &proposal->plan, conflict->thread, conflict->first);
+        add_rank(searcher, &proposal->plan, conflict->other_thread, conflict->second);
         wanted--;
     }
     return true;
@@ -130,8 +133,8 @@ static bool invent_pos(struct arm *arm, struct proposal *proposal) {
 
 // Uniform interleavings of the interesting events, as in SURW (Zhao et al., 2025). Drawing a random time for
 // each event, sorted within its thread, makes every interleaving equally likely.
-static bool invent_uniform(struct arm *arm, struct proposal *proposal) {
-    if (!invent_pos(arm, proposal))
+static bool invent_uniform(struct searcher *searcher, struct proposal *proposal) {
+    if (!invent_pos(searcher, proposal))
         return false;
     VEC_EACH (earlier, &proposal->plan.choices)
         for (struct choice *later = earlier + 1;
@@ -147,8 +150,8 @@ static bool invent_uniform(struct arm *arm, struct proposal *proposal) {
 }
 
 // Real threads released together. It replays nothing, but its crashes say where to aim.
-static bool invent_stress(struct arm *arm, struct proposal *proposal) {
-    const struct base *base = arm_pick_base(arm, false);
+static bool invent_stress(struct searcher *searcher, struct proposal *proposal) {
+    const struct base *base = searcher_pick_base(searcher, false);
     proposal->mode = MODE_STRESS;
     return base && base->thread_count > 1;
 }

@@ -6,25 +6,27 @@
 
 enum { KEY_TRACES = 1, KEY_FRUITLESS };
 
-static void learn(struct arm *arm, const struct observation *observation) {
+static void learn(struct searcher *searcher, const struct observation *observation) {
     const struct proposal *proposal = observation->proposal;
     if (is_baseline(observation))
-        orders_queue(arm, observation, MODE_TRACE_CONFLICTS);
+        orders_queue(searcher, observation, MODE_TRACE_CONFLICTS);
     if (proposal->mode == MODE_TRACE_CONFLICTS) {
-        tally_add(&arm->seen, KEY_TRACES);
+        counter_add(&searcher->seen, KEY_TRACES);
         // Under the GIL most traces find next to nothing.
-        if (!observation->new_places || observation->channel->result.conflict_count < FEW_CONFLICTS)
-            tally_add(&arm->seen, KEY_FRUITLESS);
+        if (!observation->new_sites || observation->channel->result.conflict_count < FEW_CONFLICTS)
+            counter_add(&searcher->seen, KEY_FRUITLESS);
     }
     if (proposal->mode != MODE_PLAIN || proposal->is_root || observation->base->thread_count < 2 ||
         plan_find(&proposal->plan, CHOICE_SHUTDOWN))
         return;
-    if (!observation->new_places && !random_one_in(arm->random, 8))
+    if (!observation->new_sites && !random_one_in(searcher->random, 8))
         return;
-    double waste = log2((2.0 + tally_get(&arm->seen, KEY_TRACES)) /
-                        (2.0 + tally_get(&arm->seen, KEY_TRACES) - tally_get(&arm->seen, KEY_FRUITLESS)));
-    double cost = observation->depth + (observation->new_places ? 2 : 5) + 4 * waste;
-    arm_queue(arm, (struct lead){observation->base, .cost = (float)cost, .mode = MODE_TRACE_CONFLICTS});
+    double waste =
+        log2((2.0 + counter_get(&searcher->seen, KEY_TRACES)) /
+             (2.0 + counter_get(&searcher->seen, KEY_TRACES) - counter_get(&searcher->seen, KEY_FRUITLESS)));
+    double cost = observation->depth + (observation->new_sites ? 2 : 5) + 4 * waste;
+    searcher_queue(searcher,
+                   (struct lead){observation->base, .cost = (float)cost, .mode = MODE_TRACE_CONFLICTS});
 }
 
 const struct strategy strategy_trace = {"trace", LEVER_SCHEDULE, 3, learn, NULL};

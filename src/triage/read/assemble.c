@@ -1,7 +1,7 @@
 #include "triage/read/assemble.h"
 
 #include "triage/read/infer.h"
-#include "triage/scan.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 #include <string.h>

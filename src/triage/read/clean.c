@@ -1,7 +1,7 @@
 #include "triage/read/clean.h"
 
-#include "triage/scan.h"
 #include "util/memory.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "triage/read/collection.h"
 
 #include "triage/read/infer.h"
-#include "triage/scan.h"
 #include "util/random.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "triage/read/frames.h"
 
-#include "triage/scan.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 #include <string.h>

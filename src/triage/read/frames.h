@@ -1,7 +1,7 @@
 // One line of a stack trace, in any tool's spelling.
 #pragma once
 
-#include "triage/stack.h"
+#include "symbols/stack.h"
 
 enum frame_style {
     STYLE_NUMBERED,     // gdb, the sanitizers, systemd-coredump

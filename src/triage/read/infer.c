@@ -1,7 +1,7 @@
 #include "triage/read/infer.h"
 
-#include "triage/scan.h"
 #include "util/files.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 enum { TOP_FRAMES = 12 };
@@ -83,7 +83,7 @@ static bool overflows(const struct crash_report *report) {
         return false;
     bool own = false, python = false;
     for (size_t i = cycle.start; i < cycle.start + cycle.length; i++) {
-        own |= stack->items[i].function && !frame_is_plumbing(&stack->items[i]);
+        own |= stack->items[i].function && !frame_is_call_machinery(&stack->items[i]);
         python |= frame_runs_python(&stack->items[i]);
     }
     size_t covered = cycle.length * cycle.repeats;

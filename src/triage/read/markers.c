@@ -2,7 +2,7 @@
 
 #include "triage/read/refine.h"
 #include "triage/read/sieve.h"
-#include "triage/scan.h"
+#include "util/scan.h"
 
 #include <string.h>
 

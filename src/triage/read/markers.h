@@ -1,7 +1,7 @@
 // The lines of a report that are not frames: what went wrong, and whose stack comes next.
 #pragma once
 
-#include "triage/stack.h"
+#include "symbols/stack.h"
 
 enum marker_type {
     // Headlines, from the vaguest to the most exact.

@@ -1,7 +1,7 @@
 #include "triage/read/prose.h"
 
 #include "triage/read/sieve.h"
-#include "triage/scan.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 #include <string.h>

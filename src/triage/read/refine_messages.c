@@ -1,7 +1,7 @@
 // The lines of debuggers, shells, Python and libc.
 #include "triage/read/frames.h"
 #include "triage/read/refine.h"
-#include "triage/scan.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 #include <stdio.h>

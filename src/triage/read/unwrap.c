@@ -3,7 +3,7 @@
 #include "triage/read/clean.h"
 #include "triage/read/frames.h"
 #include "triage/read/markers.h"
-#include "triage/scan.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 #include <string.h>

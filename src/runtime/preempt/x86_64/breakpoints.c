@@ -88,8 +88,8 @@ static void jump_back_by_rcx(struct emitter *out) {
     emit_jump_through(out, &spill.target);
 }
 
-static struct breakpoint *refuse(enum warning why) {
-    runtime.result->warnings |= why;
+static struct breakpoint *refuse(enum limit why) {
+    count_loss(why, 1);
     return NULL;
 }
 
@@ -98,14 +98,14 @@ static struct breakpoint *make_breakpoint(uintptr_t pc) {
         long pages = SYS(mmap, 0, MOST_BREAKPOINTS * LONGEST_RELOCATION, PROT_READ | PROT_WRITE | PROT_EXEC,
                          MAP_PRIVATE | MAP_ANONYMOUS, -1);
         if (pages < 0)
-            return refuse(WARN_UNWRITABLE_CODE);
+            return refuse(LIMIT_UNWRITABLE_CODE);
         breakpoints.detours = (uint8_t *)pages;
     }
     struct decoded decoded;
     uint8_t original;
     if (breakpoints.count == MOST_BREAKPOINTS || !read_safely(&original, pc, 1) ||
         !decode(&decoded, pc, original))
-        return refuse(WARN_UNDECODED);
+        return refuse(LIMIT_UNDECODED);
     struct breakpoint *breakpoint = &breakpoints.all[breakpoints.count];
     *breakpoint =
         (struct breakpoint){pc, original, 0, breakpoints.detours + breakpoints.count++ * LONGEST_RELOCATION};
@@ -116,14 +116,14 @@ static struct breakpoint *make_breakpoint(uintptr_t pc) {
 }
 
 static void set_breakpoint(struct appointment *appointment, const struct module *module) {
-    uintptr_t pc = module->bias + appointment->choice->place.offset;
+    uintptr_t pc = module->bias + appointment->choice->pc.offset;
     bool is_allowed =
         !module->is_system && !module->is_runtime && pc >= module->start && pc < module->data_start;
     struct breakpoint *breakpoint = !is_allowed         ? NULL
                                     : breakpoint_at(pc) ? breakpoint_at(pc)
                                                         : make_breakpoint(pc);
     if (breakpoint && !breakpoint->waiting && !write_code(pc, TRAP_BYTE))
-        breakpoint = refuse(WARN_UNWRITABLE_CODE);
+        breakpoint = refuse(LIMIT_UNWRITABLE_CODE);
     if (breakpoint)
         breakpoint->waiting++;
     else
@@ -138,7 +138,7 @@ static void set_breakpoints(void) {
         if (appointment->breakpoint || !appointment->visits_left ||
             (appointment->choice->kind != CHOICE_SIGNAL && !scheduler.concurrent))
             continue;
-        const struct module *module = module_named(appointment->choice->place.module);
+        const struct module *module = module_named(appointment->choice->pc.module);
         if (module)
             set_breakpoint(appointment, module);
         else
@@ -170,7 +170,7 @@ void preempt_begin_run(void) {
     const struct tape_view *tape = play_tape();
     preempt_forget();
     for (size_t i = 0; i < tape->count; i++)
-        if (tape->choices[i].place.module)
+        if (tape->choices[i].pc.module)
             breakpoints.appointments[breakpoints.appointment_count++] =
                 (struct appointment){&tape->choices[i], NULL, tape->choices[i].step};
     set_breakpoints();

@@ -133,7 +133,7 @@ static uint8_t relevance_of(uintptr_t pc) {
 }
 
 static void emit_log(struct emitter *out, const struct decoded *decoded, unsigned size, unsigned flags) {
-    struct place place = {cache.module->id, (uint32_t)(decoded->pc - cache.module->bias)};
+    struct module_pc place = {cache.module->id, (uint32_t)(decoded->pc - cache.module->bias)};
     EMIT(out, 0x48, 0x8D, 0x64, 0x24, 0x80, 0x50); // lea rsp, [rsp - 128]; push rax
     if (size)
         emit_operand(out, OP_ADDRESS, RAX, decoded);
@@ -186,7 +186,7 @@ static void list_instruction(uintptr_t pc) {
     if (!this_thread || this_thread->inside > 1 ||
         result->instruction_count >= (is_interpreter ? MAX_INSTRUCTIONS / 2 : MAX_INSTRUCTIONS))
         return;
-    struct place place = {cache.module->id, (uint32_t)(pc - cache.module->bias)};
+    struct module_pc place = {cache.module->id, (uint32_t)(pc - cache.module->bias)};
     runtime.channel->instructions[result->instruction_count++] =
         (struct instruction){place, (uint16_t)this_thread->id, relevance_of(pc)};
 }
@@ -209,7 +209,7 @@ static uint8_t *translate(uintptr_t pc) {
     for (int count = 0; count < LONGEST_BLOCK; count++) {
         struct decoded decoded;
         if (!decode(&decoded, pc, breakpoint_original_byte(pc))) {
-            runtime.result->warnings |= count ? 0 : WARN_UNDECODED;
+            count_loss(LIMIT_UNDECODED, !count);
             if (!count)
                 return NULL;
             break;
@@ -249,7 +249,7 @@ static uint8_t *code_for(uintptr_t pc) {
         cache.module = module_at(pc);
     bool is_full = cache.out.at + BLOCK_ROOM > (uint8_t *)cache.head + CACHE_SIZE ||
                    cache.site_count + LONGEST_BLOCK >= MOST_SITES;
-    runtime.result->warnings |= !cache.module ? WARN_GENERATED_CODE : is_full ? WARN_TRACE_FULL : 0;
+    count_loss(cache.module ? LIMIT_CODE_CACHE : LIMIT_GENERATED_CODE, is_full || !cache.module);
     if (!cache.module || is_full || (2 * cache.block_count > cache.block_capacity && !grow_blocks()))
         return NULL;
     uint8_t *code = translate(pc);

@@ -112,7 +112,7 @@ void conflicts_forget(uintptr_t start, size_t size) {
 static int interest_of(unsigned flags) {
     if (flags & ACCESS_CHECKS)
         return -1;
-    return (flags & ACCESS_PLUMBING ? 0 : 8) + (flags & ACCESS_LOCKED ? 0 : 4) +
+    return (flags & ACCESS_BOOKKEEPING ? 0 : 8) + (flags & ACCESS_LOCKED ? 0 : 4) +
            (flags & ACCESS_ATOMIC ? 0 : 2) + (flags & ACCESS_WRITE ? 1 : 0);
 }
 
@@ -210,13 +210,13 @@ static void follow_byte_lock(struct tracked_thread *thread, const struct site *s
 void conflicts_add(struct thread *self, const struct logged *log, size_t count) {
     struct tracked_thread *thread = &history.threads[self->id];
     if ((history.seen += count) > MOST_SEEN) {
-        runtime.result->warnings |= WARN_TRACE_FULL;
+        count_loss(LIMIT_TRACED_ACCESSES, 1);
         return;
     }
     if (!thread->visits && !(thread->visits = reserve_pages(MOST_SITES * sizeof *thread->visits)))
         return;
     struct python_spot spot = python_spot();
-    thread->flags = (spot.plumbing ? ACCESS_PLUMBING : 0) | (spot.aimed ? ACCESS_AIMED : 0);
+    thread->flags = (spot.plumbing ? ACCESS_BOOKKEEPING : 0) | (spot.aimed ? ACCESS_AIMED : 0);
     history.context = spot.hash;
     history.locks = (self->lock_set ? self->lock_set << 1 | self->lock_set >> 31 << 1 : 0) |
                     (gil.holder == self ? GIL_LOCK : 0);
@@ -232,10 +232,10 @@ void conflicts_add(struct thread *self, const struct logged *log, size_t count) 
         if (site->size == 1 && (site->flags & ACCESS_ATOMIC))
             follow_byte_lock(thread, site, entry);
         // Its allocators only hand memory from thread to thread. Freeing is logged as a range.
-        bool is_interpreter = site->place.module == runtime.channel->abilities.interpreter_module,
+        bool is_interpreter = site->pc.module == runtime.channel->abilities.interpreter_module,
              is_allocator = self->allocating && is_interpreter;
         // Its two-byte accesses are nearly all to bytecode, which threads specialize and hand on.
-        unsigned plumbing = is_interpreter && site->size == 2 ? ACCESS_PLUMBING : 0;
+        unsigned plumbing = is_interpreter && site->size == 2 ? ACCESS_BOOKKEEPING : 0;
         if (!is_allocator && !is_sanitizer_shadow(entry->address) && !gil_keeps(entry->address))
             touch_range(self->id, entry->address, site->size, site->flags | thread->flags | plumbing);
     }
@@ -252,7 +252,7 @@ void conflicts_add_range(struct thread *self, uintptr_t start, size_t size, bool
 }
 
 static struct visit visit_of(struct at at) {
-    return (struct visit){trace_sites[at.site].place, at.nth};
+    return (struct visit){trace_sites[at.site].pc, at.nth};
 }
 
 static struct at after_rival(const struct access *access) {

@@ -26,7 +26,7 @@ void *trace_reserve(size_t size) {
 void trace_begin(void) {
     logs = reserve_pages((size_t)(TRACED_THREADS + 1) * LOG_SPACING);
     trace_is_on = logs && cache_start() && conflicts_start();
-    runtime.result->warnings |= trace_is_on ? 0 : WARN_UNWRITABLE_CODE;
+    count_loss(LIMIT_UNWRITABLE_CODE, !trace_is_on);
     logs += -(uintptr_t)logs % LOG_SPACING;
 }
 

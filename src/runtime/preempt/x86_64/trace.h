@@ -7,7 +7,7 @@ enum { MOST_SITES = 1 << 20, TRACED_THREADS = 1024 };
 
 // An instruction that touches memory.
 struct site {
-    struct place place;
+    struct module_pc pc;
     uint8_t size, flags; // enum access_flag; a size of 0 marks a string instruction, logged as ranges
     bool compares;       // and swaps
 };

@@ -1,0 +1,217 @@
+#include "campaign/campaign_state.h"
+
+#include "util/clock.h"
+#include "util/files.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    MOST_LOST_RUNS = 20,
+    STRESS_MS = 100,
+    IDLE_RUNS = 2000,
+    LEAST_IDLE_RUNS = 60,
+    IDLE_RUNS_PER_PLACE = 6
+};
+#define PROGRESS_PERIOD 0.1
+
+struct campaign *campaign_create(struct target *target, const struct campaign_options *options) {
+    struct campaign *campaign = xalloc(sizeof *campaign);
+    *campaign = (struct campaign){.options = *options,
+                                  .summary = {.findings = json_array(), .notes = json_array()},
+                                  .target = target,
+                                  .symbols = symbols_create(),
+                                  .drivers = xalloc((size_t)options->jobs * sizeof(struct driver)),
+                                  .proposals = xalloc((size_t)options->jobs * sizeof(struct proposal)),
+                                  .coverage = json_array(),
+                                  .deadline = options->began + options->seconds};
+    return campaign;
+}
+
+static void stop_drivers(struct campaign *campaign) {
+    for (long i = 0; i < campaign->options.jobs; i++)
+        driver_stop(&campaign->drivers[i]);
+    driver_stop(&campaign->spare);
+}
+
+void campaign_free(struct campaign *campaign) {
+    stop_drivers(campaign);
+    for (long i = 0; i < campaign->options.jobs; i++)
+        plan_free(&campaign->proposals[i].plan);
+    VEC_EACH (doubtful, &campaign->doubtful) {
+        json_decref(doubtful->finding);
+        plan_free(&doubtful->plan);
+        plan_free(&doubtful->original);
+    }
+    VEC_FREE(&campaign->doubtful);
+    VEC_FREE(&campaign->excuses);
+    aim_list_free(&campaign->stress_aims);
+    counter_free(&campaign->attempts);
+    search_free(campaign->search);
+    symbols_free(campaign->symbols);
+    json_decref(campaign->summary.findings);
+    json_decref(campaign->summary.notes);
+    json_decref(campaign->coverage);
+    free(campaign->drivers);
+    free(campaign->proposals);
+    free(campaign);
+}
+
+const struct campaign_summary *campaign_summary(const struct campaign *campaign) {
+    return &campaign->summary;
+}
+
+struct runner campaign_runner(struct campaign *campaign, struct driver *driver, enum run_mode mode) {
+    return (struct runner){campaign->target,
+                           driver,
+                           campaign->symbols,
+                           (size_t)campaign->options.jobs,
+                           mode == MODE_LEAKS ? mode : MODE_PLAIN,
+                           campaign->options.began,
+                           &campaign->spare};
+}
+
+void campaign_aim(struct campaign *campaign, const struct aim_list *list, const struct channel *loaded) {
+    aim_resolve(list, loaded, campaign->symbols, &campaign->aims);
+}
+
+static void begin_run(struct campaign *campaign, struct driver *driver, const struct proposal *proposal) {
+    struct channel *channel = driver->channel;
+    if (memcmp(&channel->aims, &campaign->aims, sizeof channel->aims) != 0) {
+        channel->aims = campaign->aims;
+        memset(channel->site_cache, 0, sizeof channel->site_cache);
+    }
+    driver_begin_run(driver, &proposal->plan,
+                     (struct request){.mode = proposal->mode, .stress_ms = STRESS_MS});
+}
+
+// Returns how many drivers are at work.
+static long keep_drivers_busy(struct campaign *campaign) {
+    long running = 0, starting = 0;
+    for (long i = 0; i < campaign->options.jobs; i++) {
+        running += campaign->drivers[i].state == DRIVER_RUNNING;
+        starting += campaign->drivers[i].state == DRIVER_STARTING;
+    }
+    bool has_idle = false;
+    for (long i = 0; i < campaign->options.jobs; i++) {
+        struct driver *driver = &campaign->drivers[i];
+        bool is_allowed =
+            !campaign->options.runs || campaign->summary.runs + running < campaign->options.runs;
+        if (driver->state == DRIVER_IDLE && is_allowed &&
+            search_propose(campaign->search, &campaign->proposals[i])) {
+            begin_run(campaign, driver, &campaign->proposals[i]);
+            running++;
+        }
+        has_idle |= driver->state == DRIVER_IDLE;
+    }
+    return running || has_idle ? running : starting;
+}
+
+// A failure will want a new process to replay in. That can start while the stack is being read and the tape
+// shrunk, unless the user's runs must not overlap.
+static void prepare_for_replay(struct campaign *campaign, const struct channel *channel) {
+    struct error ignored;
+    if (campaign->options.jobs > 1 && channel->result.kind && campaign->spare.state == DRIVER_STOPPED)
+        driver_start(&campaign->spare, campaign->target, 0, &ignored);
+}
+
+static bool take_run(struct campaign *campaign, struct driver *driver, long *lost, struct error *error) {
+    struct proposal *proposal = &campaign->proposals[driver - campaign->drivers];
+    struct outcome outcome;
+    prepare_for_replay(campaign, driver->channel);
+    outcome_judge(&outcome, driver, campaign->symbols);
+    bool works = true;
+    if (outcome.verdict == VERDICT_LOST) {
+        if (++*lost > MOST_LOST_RUNS + campaign->summary.runs / 100)
+            works = fail(error, "the drivers keep dying: %.400s",
+                         driver->channel->abilities.problem[0] ? driver->channel->abilities.problem
+                                                               : "something outside kills them");
+        driver_stop(driver);
+    } else {
+        summary_count_run(campaign, driver, &outcome);
+        size_t main_sites = search_progress(campaign->search)->main_sites;
+        if (search_observe(campaign->search, proposal, driver->channel, outcome.verdict == VERDICT_FAILED)) {
+            if (campaign->has_threads || search_progress(campaign->search)->main_sites > main_sites)
+                campaign->last_new_run = campaign->summary.runs;
+            if (outcome.verdict != VERDICT_FAILED)
+                corpus_add(campaign, &proposal->plan);
+        } else if (outcome.verdict != VERDICT_FAILED && campaign->options.on_dull_run) {
+            campaign->options.on_dull_run(&proposal->plan, driver->channel, campaign->options.context);
+        }
+        if (outcome.verdict == VERDICT_FAILED)
+            works = failures_take(campaign, driver, proposal, &outcome, error);
+    }
+    outcome_free(&outcome);
+    if (works && driver->state == DRIVER_STOPPED && !drivers_interrupted && !campaign->is_over) {
+        driver_stop(driver);
+        works = driver_start(driver, campaign->target, 0, error);
+    }
+    return works;
+}
+
+static void update_summary(struct campaign *campaign) {
+    campaign->summary.seconds = clock_seconds() - campaign->options.began;
+    if (campaign->search)
+        campaign->summary.progress = *search_progress(campaign->search);
+}
+
+// With one thread there are only a few faults to try at each place, so a small target is soon done.
+// Finalization and a lever's own thread have many places, which are the same for every target.
+static bool is_idle(const struct campaign *campaign) {
+    const struct search_progress *progress = search_progress(campaign->search);
+    long patience = LEAST_IDLE_RUNS + IDLE_RUNS_PER_PLACE * (long)progress->main_sites;
+    if (campaign->has_threads || patience > IDLE_RUNS)
+        patience = IDLE_RUNS;
+    return campaign->summary.runs > 2 * campaign->last_new_run + patience;
+}
+
+static bool search_on(struct campaign *campaign, struct error *error) {
+    long lost = 0;
+    double next_progress = 0;
+    for (double now;
+         !campaign->is_over && !drivers_interrupted && (now = clock_seconds()) < campaign->deadline;) {
+        if ((campaign->options.stop_when_idle && is_idle(campaign)) || !keep_drivers_busy(campaign)) {
+            campaign->summary.is_exhausted =
+                !campaign->options.runs || campaign->summary.runs < campaign->options.runs;
+            break;
+        }
+        if (now >= next_progress && campaign->options.on_progress) {
+            next_progress = now + PROGRESS_PERIOD;
+            update_summary(campaign);
+            campaign->options.on_progress(campaign, campaign->options.context);
+        }
+        struct driver *driver =
+            drivers_wait(campaign->drivers, (size_t)campaign->options.jobs, PROGRESS_PERIOD);
+        if (driver && !(driver->state == DRIVER_STARTING ? driver_await_ready(driver, error)
+                                                         : take_run(campaign, driver, &lost, error)))
+            return drivers_interrupted;
+    }
+    return true;
+}
+
+static bool prepare_out(const char *out, struct error *error) {
+    if (folder_make(out, error) &&
+        (access(out, W_OK | X_OK) == 0 || fail(error, "cannot write in %s: %s", out, strerror(errno))))
+        return true;
+    return fail(error, "%s; choose another folder with --out", error->text);
+}
+
+bool campaign_run(struct campaign *campaign, struct error *error) {
+    bool works = prepare_out(campaign->options.out, error);
+    for (long i = 0; works && i < campaign->options.jobs; i++)
+        works = driver_start(&campaign->drivers[i], campaign->target, 0, error);
+    works = works && baseline_run(campaign, error);
+    if (works) {
+        corpus_load(campaign);
+        works = search_on(campaign, error);
+    }
+    stop_drivers(campaign);
+    update_summary(campaign);
+    losses_add(&campaign->summary.losses, &campaign->summary.progress.losses);
+    struct error later;
+    if (campaign->search)
+        works = failures_finish(campaign, works ? error : &later) &&
+                summary_close(campaign, works ? error : &later) && works;
+    return works;
+}

@@ -1,0 +1,50 @@
+// A campaign: keeps the drivers busy with the search's tapes, and turns failures into saved cases.
+#pragma once
+
+#include "campaign/aim.h"
+#include "exec/target.h"
+#include "search/search.h"
+
+struct campaign;
+
+// Everything is borrowed, and must outlive the campaign.
+struct campaign_options {
+    double began; // clock_seconds() when the command started
+    double seconds;
+    long runs; // 0 for no limit
+    long jobs, shard, shards;
+    bool keep_going, skip_shrinking;
+    bool levers_were_named; // so one that cannot work is an error, and not a note
+    bool stop_when_idle;    // end once no new place has been reached for long
+    const char *out, *strategies;
+    const char *corpus;                // a folder of tapes to start from and add to, or NULL
+    const char *until;                 // go on until a finding's message or signature holds this
+    const struct crash_reports *match; // go on until a finding is one of these
+    const struct aim_list *aims;
+    const struct plan *seed_tape;
+    void (*on_progress)(const struct campaign *campaign, void *context);
+    // A run has failed in a new way, and is about to be shrunk and replayed.
+    void (*on_failure)(const char *signature, void *context);
+    void (*on_finding)(const json_t *finding, const char *path, void *context);
+    // For a run that did not fail, and reached nothing that the search counts as new.
+    void (*on_dull_run)(const struct plan *plan, const struct channel *channel, void *context);
+    void *context;
+};
+
+struct campaign_summary {
+    long runs, excused;
+    double seconds;
+    bool is_exhausted; // It ran out of things to try.
+    bool has_match;
+    uint32_t levers;
+    json_t *findings; // case.json objects, each with "case" added
+    json_t *notes;
+    struct losses losses;
+    struct search_progress progress;
+};
+
+struct campaign *campaign_create(struct target *target, const struct campaign_options *options);
+// False if the campaign could test nothing, or could not save what it found.
+bool campaign_run(struct campaign *campaign, struct error *error);
+const struct campaign_summary *campaign_summary(const struct campaign *campaign);
+void campaign_free(struct campaign *campaign);

@@ -1,0 +1,65 @@
+// A data race may only lose a count, or it may crash. After TSan reports one, a short second campaign lets
+// races pass, and aims the schedule at the two accesses to see which.
+#include "campaign/campaign_state.h"
+
+#include "util/clock.h"
+
+#include <math.h>
+
+enum { MOST_RUNS = 400 };
+#define MOST_SECONDS 10.0
+
+struct relay {
+    struct campaign *parent;
+    bool is_known;
+};
+
+static void pass_finding_on(const json_t *finding, const char *path, void *context) {
+    struct relay *relay = context;
+    const struct campaign *parent = relay->parent;
+    relay->is_known = failures_has_published(parent, json_get_text(finding, "signature", ""));
+    if (!relay->is_known && parent->options.on_finding)
+        parent->options.on_finding(finding, path, parent->options.context);
+}
+
+void race_effects_search(struct campaign *parent, const struct outcome *race, const struct plan *plan) {
+    struct target target;
+    struct aim_list aims = {0};
+    struct error error;
+    struct relay relay = {parent, false};
+    json_t *description = target_to_json(parent->target);
+    aim_add_report(&aims, &race->report);
+    // A campaign that is bounded by its runs does not look at the clock.
+    double seconds =
+        parent->options.runs ? parent->options.seconds : fmin(parent->options.seconds, MOST_SECONDS);
+    struct campaign_options options = {
+        .began = clock_seconds(),
+        .seconds = seconds,
+        .runs = parent->options.runs && parent->options.runs < MOST_RUNS ? parent->options.runs : MOST_RUNS,
+        .jobs = parent->options.jobs,
+        .skip_shrinking = parent->options.skip_shrinking,
+        .out = parent->options.out,
+        .aims = &aims,
+        .seed_tape = plan,
+        .on_finding = pass_finding_on,
+        .context = &relay};
+    bool works = target_from_json(&target, description, &error) && target_check(&target, &error);
+    target.tolerates_races = true;
+    target.leaks = false;
+    target.levers = LEVER_BIT(LEVER_SCHEDULE) | plan_levers(plan);
+    struct campaign *campaign = campaign_create(&target, &options);
+    works = works && campaign_run(campaign, &error);
+    json_t *effect = json_array_get(campaign->summary.findings, 0);
+    if (effect && !relay.is_known)
+        json_array_append(parent->summary.findings, effect);
+    if (effect)
+        summary_note(parent, "With races let pass, a search aimed at the %s found: %s.", race->signature,
+                     json_get_text(effect, "signature", ""));
+    else if (works)
+        summary_note(parent, "The %s led to no other failure in %ld runs that were aimed at it.",
+                     race->signature, campaign->summary.runs);
+    campaign_free(campaign);
+    target_free(&target);
+    aim_list_free(&aims);
+    json_decref(description);
+}

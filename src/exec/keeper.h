@@ -1,0 +1,24 @@
+// The process between the supervisor and a driver. It holds the target to its limits on output, memory and
+// disk, even while the supervisor is busy. It adopts whatever the target orphans. On SIGTERM, or when the
+// driver or the supervisor dies, it ends every descendant, and exits as the driver did.
+#pragma once
+
+#include "exec/launch.h"
+
+enum { OUTPUT_HEAD = 8 << 10, OUTPUT_TAIL = 56 << 10 }; // what is kept of a run's output
+enum { TICK_MS = 50, GRACE_SECONDS = 3 };               // The grace is for a run to record its stacks.
+
+enum run_ending { ENDED_ITSELF, ENDED_BY_TIMEOUT, ENDED_BY_MEMORY, ENDED_BY_DISK, ENDED_WITH_DRIVER };
+
+// The latest limit that was passed.
+struct breach {
+    _Atomic pid_t process;
+    _Atomic enum run_ending ending;
+};
+
+// Like fork(), but the child's parent is a new keeper, and the caller gets the keeper's id.
+pid_t keeper_fork(const struct target *target, const struct launch *launch);
+// In MiB, for a target that works in this folder.
+long keeper_default_disk_limit(const char *folder);
+// The folder in which each driver gets a TMPDIR of its own.
+const char *keeper_temporary_folder(void);

@@ -1,0 +1,249 @@
+#include "exec/target.h"
+
+#include "exec/interpreter.h"
+#include "exec/keeper.h"
+#include "util/files.h"
+#include "util/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static const char *const form_names[] = {"function", "script", "module", "program"};
+static const char *const sanitizer_names[SANITIZER_COUNT] = {"none", "address", "thread"};
+
+// The caller's variables that change what a run does. A case keeps these and no others.
+static const char *const shaping_variables[] = {"PYTHONPATH",     "PYTHONHOME",      "PYTHONMALLOC",
+                                                "PYTHONHASHSEED", "PYTHONOPTIMIZE",  "PYTHONDEVMODE",
+                                                "PYTHON_GIL",     "LD_LIBRARY_PATH", "LD_PRELOAD"};
+
+void words_add(struct words *words, const char *word) {
+    VEC_PUSH(words, xstrdup(word));
+}
+
+void words_free(struct words *words) {
+    VEC_EACH (word, words)
+        free(*word);
+    VEC_FREE(words);
+}
+
+void target_free(struct target *target) {
+    char *owned[] = {target->label,  target->path,   target->function,
+                     target->python, target->folder, target->libpython};
+    for (size_t i = 0; i < COUNT_OF(owned); i++)
+        free(owned[i]);
+    words_free(&target->args);
+    words_free(&target->focus);
+    words_free(&target->env);
+    *target = (struct target){0};
+}
+
+void target_set_file(struct target *target, const char *operand) {
+    char *file = xstrdup(operand), *colon = access(operand, F_OK) == 0 ? NULL : strchr(path_name(file), ':');
+    target->form = colon ? FORM_FUNCTION : FORM_SCRIPT;
+    if (colon) {
+        *colon = '\0';
+        target->function = xstrdup(colon + 1 + (colon[1] == ':')); // pytest's FILE::NAME too
+    }
+    target->label = xstrdup(operand);
+    target->path = path_absolute(file);
+    free(file);
+}
+
+static void keep_shaping_variables(struct target *target) {
+    for (size_t i = 0; i < COUNT_OF(shaping_variables); i++) {
+        const char *value = getenv(shaping_variables[i]);
+        char *setting = text_format("%s=", shaping_variables[i]);
+        bool is_given = false;
+        VEC_EACH (given, &target->env)
+            is_given |= text_starts_with(*given, setting);
+        text_append(&setting, "%s", value ? value : "");
+        bool applies = target->form != FORM_PROGRAM || !text_starts_with(setting, "PYTHON");
+        if (value && *value && applies && !is_given)
+            words_add(&target->env, setting);
+        free(setting);
+    }
+}
+
+bool target_check(struct target *target, struct error *error) {
+    if (!target->folder) {
+        char folder[PATH_MAX];
+        target->folder = xstrdup(getcwd(folder, sizeof folder));
+        keep_shaping_variables(target);
+    }
+    if (!target->epoch)
+        target->epoch = time(NULL);
+    if (!target->folder || !folder_exists(target->folder))
+        return fail(error, "the working folder %s does not exist",
+                    target->folder ? target->folder : "of this command");
+    if (!target->disk_limit)
+        target->disk_limit = keeper_default_disk_limit(target->folder);
+    if (target->focus.count > MAX_FOCUS)
+        return fail(error, "--focus takes at most %d names", MAX_FOCUS);
+    VEC_EACH (setting, &target->env)
+        if (!strchr(*setting, '=') || **setting == '=')
+            return fail(error, "--env takes NAME=VALUE, not '%s'", *setting);
+    if (target->form == FORM_PROGRAM) {
+        char *found = path_of_program(target->path);
+        if (!found)
+            return fail(error, "%s is not a program that can be run; check its path and permissions",
+                        target->path);
+        free(target->path);
+        target->path = found;
+        return true;
+    }
+    if (target->form != FORM_MODULE && access(target->path, R_OK) != 0)
+        return fail(error, "cannot read %s: %s", target->path, strerror(errno));
+    if (target->form != FORM_MODULE && folder_exists(target->path))
+        return fail(error, "%s is a folder; name a .py file, or a module with -m", target->path);
+    if (target->form == FORM_FUNCTION && (!target->function || !*target->function))
+        return fail(error, "name a function after the colon: FILE.py:FUNCTION");
+    return interpreter_find(target, error);
+}
+
+long target_default_memory(long jobs) {
+    return sysconf(_SC_PHYS_PAGES) / ((1 << 20) / sysconf(_SC_PAGESIZE)) * 3 / 4 / jobs;
+}
+
+static void append_word(char **text, const char *word) {
+    char *quoted = text_shell_word(word);
+    text_append(text, "%s%s", *text ? " " : "", quoted);
+    free(quoted);
+}
+
+char *target_describe(const struct target *target) {
+    char *text = NULL, *operand = text_format("%s%s%s", target->path, target->function ? ":" : "",
+                                              target->function ? target->function : "");
+    VEC_EACH (setting, &target->env)
+        append_word(&text, *setting);
+    if (target->form != FORM_PROGRAM)
+        append_word(&text, target->python ? target->python : "python3");
+    if (target->form == FORM_MODULE)
+        append_word(&text, "-m");
+    append_word(&text, operand);
+    VEC_EACH (word, &target->args)
+        append_word(&text, *word);
+    free(operand);
+    return text;
+}
+
+static json_t *words_to_json(const struct words *words) {
+    json_t *list = json_array();
+    VEC_EACH (word, words)
+        json_array_append_new(list, json_text(*word));
+    return list;
+}
+
+static void words_from_json(struct words *words, const json_t *list) {
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_is_string(json_array_get(list, i)))
+            words_add(words, json_string_value(json_array_get(list, i)));
+}
+
+json_t *target_to_json(const struct target *target) {
+    return json_pack("{so ss so so so so so ss so so so sI sI si sb sb sI sf sI sI}", "label",
+                     json_text(target->label), "form", form_names[target->form], "path",
+                     json_text(target->path), "function", json_text(target->function), "args",
+                     words_to_json(&target->args), "python", json_text(target->python), "folder",
+                     json_text(target->folder), "sanitizer", sanitizer_names[target->sanitizer], "env",
+                     words_to_json(&target->env), "focus", words_to_json(&target->focus), "levers",
+                     levers_to_json(target->levers), "seed", (json_int_t)target->seed, "epoch",
+                     (json_int_t)target->epoch, "fork_point", target->fork_point, "leaks", target->leaks,
+                     "tolerates_races", target->tolerates_races, "step_limit", (json_int_t)target->step_limit,
+                     "run_timeout", target->run_timeout, "memory_limit", (json_int_t)target->memory_limit,
+                     "disk_limit", (json_int_t)target->disk_limit);
+}
+
+bool target_from_json(struct target *target, const json_t *json, struct error *error) {
+    *target = (struct target){
+        .label = xstrdup(json_get_text(json, "label", "")),
+        .path = xstrdup(json_get_text(json, "path", NULL)),
+        .function = xstrdup(json_get_text(json, "function", NULL)),
+        .python = xstrdup(json_get_text(json, "python", NULL)),
+        .folder = xstrdup(json_get_text(json, "folder", NULL)),
+        .levers = levers_from_json(json_object_get(json, "levers")) | LEVER_BIT(LEVER_SCHEDULE),
+        .seed = (uint64_t)json_get_integer(json, "seed", 0),
+        .epoch = json_get_integer(json, "epoch", 0) & UINT32_MAX,
+        .fork_point =
+            (enum fork_point)((uint64_t)json_get_integer(json, "fork_point", 0) % (FORK_AT_START + 1)),
+        .leaks = json_is_true(json_object_get(json, "leaks")),
+        .tolerates_races = json_is_true(json_object_get(json, "tolerates_races")),
+        .step_limit = (uint64_t)json_get_integer(json, "step_limit", 0),
+        .run_timeout = json_get_number(json, "run_timeout", 0),
+        .memory_limit = (long)json_get_integer(json, "memory_limit", 0),
+        .disk_limit = (long)json_get_integer(json, "disk_limit", 0),
+    };
+    words_from_json(&target->args, json_object_get(json, "args"));
+    words_from_json(&target->env, json_object_get(json, "env"));
+    words_from_json(&target->focus, json_object_get(json, "focus"));
+    size_t form = 0;
+    while (form < COUNT_OF(form_names) && !text_equals(json_get_text(json, "form", NULL), form_names[form]))
+        form++;
+    if (form == COUNT_OF(form_names) || !target->path)
+        return fail(error, "its \"target\" does not say what to run");
+    target->form = (enum target_form)form;
+    return sanitizer_parse(json_get_text(json, "sanitizer", "none"), &target->sanitizer, error);
+}
+
+bool sanitizer_parse(const char *name, enum sanitizer *sanitizer, struct error *error) {
+    for (*sanitizer = 0; *sanitizer < SANITIZER_COUNT; ++*sanitizer)
+        if (text_equals(name, sanitizer_names[*sanitizer]))
+            return true;
+    *sanitizer = SANITIZER_NONE;
+    return fail(error, "unknown sanitizer '%s'; choose none, address or thread", name);
+}
+
+const char *sanitizer_name(enum sanitizer sanitizer) {
+    return sanitizer_names[sanitizer];
+}
+
+// 0 for an unknown name.
+static uint32_t levers_named(const char *name) {
+    return text_equals(name, "all") ? ALL_LEVERS : LEVER_BIT(lever_named(name)) & ALL_LEVERS;
+}
+
+bool levers_parse(const char *list, uint32_t *levers, struct error *error) {
+    *levers = LEVER_BIT(LEVER_SCHEDULE);
+    for (size_t length; *(list += strspn(list, ", ")); list += length) {
+        length = strcspn(list, ", ");
+        char *name = text_format("%.*s", (int)length, list);
+        uint32_t named = levers_named(name);
+        free(name);
+        if (!named) {
+            fail(error, "unknown lever '%.*s'; choose from", (int)length, list);
+            for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
+                fail(error, "%s %s,", error->text, lever_name(lever));
+            return fail(error, "%s or all", error->text);
+        }
+        *levers |= named;
+    }
+    return true;
+}
+
+json_t *levers_to_json(uint32_t levers) {
+    json_t *names = json_array();
+    for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
+        if (levers & LEVER_BIT(lever))
+            json_array_append_new(names, json_string(lever_name(lever)));
+    return names;
+}
+
+uint32_t levers_from_json(const json_t *names) {
+    uint32_t levers = 0;
+    for (size_t i = 0; i < json_array_size(names); i++)
+        levers |= levers_named(json_string_value(json_array_get(names, i)));
+    return levers;
+}
+
+const char *lever_obstacle(enum lever lever, const struct target *target, const struct abilities *abilities) {
+    bool collects = lever == LEVER_GC || lever == LEVER_FINALIZER;
+    if ((collects || lever == LEVER_SHUTDOWN) && target->form == FORM_PROGRAM)
+        return "it needs a Python interpreter, and the target is a native program";
+    if (collects && !abilities->gc_trigger)
+        return "Jostle could not find the collector's trigger in this interpreter";
+    if (lever == LEVER_STACK && target->sanitizer != SANITIZER_NONE)
+        return "a sanitizer makes frames larger, so an overflow under one proves nothing";
+    return NULL;
+}

@@ -1,0 +1,58 @@
+#include "finding/confirm.h"
+
+#include "finding/story.h"
+#include "util/text.h"
+
+void confirm_sharpen(struct runner *runner, struct plan *plan, char **signature, const char *kind) {
+    static const char *const vague[] = {
+        "segv",         "bus-error",   "heap-use-after-free", "heap-buffer-overflow", "heap-corruption",
+        "invalid-free", "double-free", "gc-list-corrupt"};
+    bool is_vague = false;
+    for (size_t i = 0; i < COUNT_OF(vague); i++)
+        is_vague |= text_equals(kind, vague[i]);
+    const struct channel *channel = runner->driver->channel;
+    if (!is_vague || plan_find(plan, CHOICE_HEAP) || !channel || !channel->abilities.own_heap)
+        return;
+    struct plan guarded = {0};
+    struct outcome outcome;
+    struct error ignored;
+    plan_copy(&guarded, plan);
+    plan_add(&guarded, (struct choice){.kind = CHOICE_HEAP, .value = HEAP_GUARD});
+    if (runner_run(runner, &guarded, (struct request){.mode = runner->mode}, &outcome, &ignored) &&
+        outcome.signature && runner->driver->channel->result.block &&
+        !text_equals(outcome.signature, *signature)) {
+        plan_keep_used(&guarded, runner->driver->channel);
+        plan_copy(plan, &guarded);
+        free(*signature);
+        *signature = xstrdup(outcome.signature);
+    }
+    outcome_free(&outcome);
+    plan_free(&guarded);
+}
+
+json_t *confirm(struct runner *runner, struct plan *plan, const char *signature, struct shrink_budget budget,
+                int times) {
+    struct plan original = {0};
+    struct replays replays, fallback = {0};
+    struct error ignored;
+    plan_copy(&original, plan);
+    shrink(runner, plan, signature, budget);
+    runner_replay(runner, plan, signature, times, true, &replays, &ignored);
+    if (replays.failed < replays.tried && plan_hash(plan) != plan_hash(&original))
+        runner_replay(runner, &original, signature, times, true, &fallback, &ignored);
+    const struct replays *best = fallback.failed > replays.failed ? &fallback : &replays;
+    if (best == &fallback)
+        plan_copy(plan, &original);
+    json_t *finding = json_incref(best->finding);
+    if (finding) {
+        json_object_set_new(finding, "replays",
+                            json_pack("{si si}", "failed", best->failed, "tried", best->tried));
+        if (runner->began)
+            json_object_set_new(finding, "replayed_seconds", json_real(best->failed_at - runner->began));
+        story_add(runner, plan, finding);
+    }
+    replays_free(&replays);
+    replays_free(&fallback);
+    plan_free(&original);
+    return finding;
+}

@@ -1,0 +1,132 @@
+#include "finding/runner.h"
+
+#include "finding/describe.h"
+#include "util/clock.h"
+#include "util/text.h"
+
+enum { REPLAYS_ALONE = 2, PATIENCE = 3 };
+
+static bool finish_run(struct driver *driver, struct outcome *outcome, struct symbols *symbols,
+                       struct error *error) {
+    while (driver->state == DRIVER_RUNNING && !drivers_interrupted)
+        drivers_wait(driver, 1, 1);
+    *outcome = (struct outcome){.verdict = VERDICT_LOST};
+    if (driver->state == DRIVER_RUNNING)
+        return fail(error, "interrupted");
+    outcome_judge(outcome, driver, symbols);
+    if (outcome->verdict != VERDICT_LOST)
+        return true;
+    char *output = driver_output(driver);
+    const char *problem = driver->channel->abilities.problem;
+    fail(error, "%s: %.500s\n%.6000s", driver->target->label,
+         problem[0] ? problem : "a process was killed from outside", output);
+    free(output);
+    driver_stop(driver);
+    return false;
+}
+
+bool runner_run(struct runner *runner, const struct plan *plan, struct request request,
+                struct outcome *outcome, struct error *error) {
+    *outcome = (struct outcome){.verdict = VERDICT_LOST};
+    if (runner->driver->state == DRIVER_STOPPED) {
+        driver_stop(runner->driver);
+        if (!driver_start(runner->driver, runner->target, 0, error))
+            return false;
+    }
+    if (drivers_interrupted || !driver_await_ready(runner->driver, error))
+        return drivers_interrupted ? fail(error, "interrupted") : false;
+    driver_begin_run(runner->driver, plan, request);
+    return finish_run(runner->driver, outcome, runner->symbols, error);
+}
+
+void plan_keep_used(struct plan *plan, const struct channel *channel) {
+    bool used[MAX_CHOICES] = {false};
+    for (uint32_t i = 0; i < channel->result.applied_count && i < MAX_CHOICES; i++)
+        used[channel->applied[i].index % MAX_CHOICES] = true;
+    size_t kept = 0;
+    for (size_t i = 0; i < plan->choices.count; i++)
+        if (used[i])
+            plan->choices.items[kept++] = plan->choices.items[i];
+    plan->choices.count = kept;
+    if (plan->data.count > channel->result.data_used)
+        plan->data.count = channel->result.data_used;
+}
+
+bool runner_fails_with(struct runner *runner, struct plan *plan, const char *signature) {
+    struct outcome outcome;
+    struct error ignored;
+    bool fails = runner_run(runner, plan, (struct request){.mode = runner->mode}, &outcome, &ignored) &&
+                 text_equals(outcome.signature, signature);
+    if (fails)
+        plan_keep_used(plan, runner->driver->channel);
+    outcome_free(&outcome);
+    return fails;
+}
+
+void replays_free(struct replays *replays) {
+    json_decref(replays->finding);
+    json_decref(replays->other);
+    *replays = (struct replays){0};
+}
+
+// Returns the heap block that later replays should watch, or 0.
+static uint64_t count_replay(struct replays *replays, struct runner *runner, const struct driver *driver,
+                             const struct plan *plan, const struct outcome *outcome, const char *signature) {
+    bool is_same = outcome->signature && (!signature || text_equals(outcome->signature, signature));
+    json_t **described = is_same ? &replays->finding : &replays->other;
+    if (!replays->tried++)
+        replays->course = driver->channel->result.schedule_hash;
+    replays->same_course += replays->course == driver->channel->result.schedule_hash;
+    if (is_same && !replays->failed)
+        replays->failed_at = driver->began + driver->seconds;
+    replays->failed += is_same;
+    replays->left_tape |= driver->channel->result.applied_count < plan->choices.count;
+    if (outcome->signature &&
+        (!*described || (driver->watch && channel_stack(driver->channel, STACK_ALLOCATED, -1) &&
+                         !json_object_get(json_object_get(*described, "memory"), "allocated")))) {
+        json_decref(*described);
+        *described = describe_failure(driver, plan, outcome, runner->symbols);
+    }
+    return is_same ? driver->channel->result.block : 0;
+}
+
+static bool start_fresh(struct runner *runner, struct driver *driver, uint64_t watch, struct error *error) {
+    if (!runner->spare || runner->spare->state == DRIVER_STOPPED)
+        return driver_start(driver, runner->target, watch, error);
+    *driver = *runner->spare;
+    *runner->spare = (struct driver){0};
+    driver->began = clock_seconds(); // It may have waited for longer than a start is allowed to take.
+    return true;
+}
+
+bool runner_replay(struct runner *runner, const struct plan *plan, const char *signature, int times,
+                   bool impatient, struct replays *replays, struct error *error) {
+    struct driver *drivers = xalloc(runner->jobs * sizeof *drivers);
+    uint64_t watch = 0;
+    bool works = true;
+    *replays = (struct replays){0};
+    while (works && replays->tried < times &&
+           !(impatient && !replays->failed && replays->tried >= PATIENCE)) {
+        // Runs side by side can collide over a file or a port. That must neither make a failure nor hide one.
+        bool is_alone = replays->tried < REPLAYS_ALONE || !replays->failed ||
+                        kind_is_ordinary(json_get_text(replays->finding, "kind", ""));
+        size_t left = (size_t)(times - replays->tried), batch = is_alone              ? 1
+                                                                : left < runner->jobs ? left
+                                                                                      : runner->jobs;
+        for (size_t i = 0; i < batch; i++)
+            works = works && start_fresh(runner, &drivers[i], watch, error);
+        for (size_t i = 0; i < batch && (works = works && driver_await_ready(&drivers[i], error)); i++)
+            driver_begin_run(&drivers[i], plan, (struct request){.mode = runner->mode, .explain = true});
+        for (size_t i = 0; i < batch; i++) {
+            struct outcome outcome = {0};
+            if ((works = works && finish_run(&drivers[i], &outcome, runner->symbols, error))) {
+                uint64_t block = count_replay(replays, runner, &drivers[i], plan, &outcome, signature);
+                watch = watch ? watch : block;
+            }
+            outcome_free(&outcome);
+            driver_stop(&drivers[i]);
+        }
+    }
+    free(drivers);
+    return works;
+}

@@ -1,0 +1,69 @@
+#include "finding/story_frame.h"
+
+#include "util/text.h"
+
+// The code of the GIL and of Python's locks is no place to look: the Python line says where the thread was.
+static bool is_locking(const struct frame *frame) {
+    static const char *const names[] = {"PyEval_SaveThread", "PyEval_RestoreThread", "_Py_HandlePending",
+                                        "eval_frame_handle_pending"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equals(frame->function, names[i]))
+            return true;
+    return text_ends_with(frame->file, "ceval_gil.c") || text_ends_with(frame->function, "_gil") ||
+           text_starts_with(frame->function, "PyThread_");
+}
+
+// A small function from a header, or a linker's stub, says less than its caller.
+static bool defers_to(const struct frame *frame, const struct frame *caller) {
+    return (frame->inlined && text_ends_with(frame->file, ".h")) ||
+           (!frame->function && caller->file && text_equals(frame->module, caller->module));
+}
+
+const struct frame *story_frame(const struct stack *stack) {
+    const struct frame *candidates[6], *chosen = NULL;
+    for (size_t count = stack_telling_frames(stack, candidates, COUNT_OF(candidates)); count--;)
+        if (!is_locking(candidates[count]) && (!chosen || !defers_to(candidates[count], chosen)))
+            chosen = candidates[count];
+    return chosen;
+}
+
+static bool is_worth_naming(const struct frame *frame) {
+    return frame->function && frame_matters(frame) && !frame_is_call_machinery(frame) && !is_locking(frame);
+}
+
+static const char *interpreter_of(const struct stack *stack) {
+    VEC_EACH (frame, stack)
+        if (frame_runs_python(frame))
+            return frame->module;
+    return NULL;
+}
+
+// The function that called the library which `own` is in.
+static const struct frame *extension_around(const struct stack *stack, const struct frame *own,
+                                            const char *interpreter) {
+    for (const struct frame *frame = own;
+         frame < stack->items + stack->count && !text_equals(frame->module, interpreter); frame++)
+        if (is_worth_naming(frame) && !text_equals(frame->module, own->module))
+            return frame;
+    return NULL;
+}
+
+// An extension's innermost function, or else what the nearest Python code called.
+const struct frame *story_operation(const struct stack *stack) {
+    const char *interpreter = interpreter_of(stack);
+    const struct frame *own = story_frame(stack), *outermost = NULL, *called = NULL;
+    if (!interpreter)
+        return NULL;
+    if (own && !text_equals(own->module, interpreter))
+        return extension_around(stack, own, interpreter);
+    VEC_EACH (frame, stack) {
+        if (frame_runs_python(frame) && !called)
+            called = outermost;
+        if (!is_worth_naming(frame))
+            continue;
+        if (!text_equals(frame->module, interpreter))
+            return frame;
+        outermost = frame;
+    }
+    return called == own ? NULL : called;
+}

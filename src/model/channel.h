@@ -1,0 +1,269 @@
+// The memory that the supervisor shares with one driver and its runs. What a run writes here survives its
+// crash. It is never stored, so both sides are always of one build. A crashing target may scribble on it: the
+// supervisor clamps every count that it reads.
+#pragma once
+
+#include "model/kinds.h"
+#include "model/limits.h"
+#include "model/tape.h"
+
+#define CHANNEL_VARIABLE "JOSTLE_CHANNEL" // "MEMORY_FD,SOCKET_FD"
+#define CHANNEL_TICK_SIGNAL 61            // asks a thread where it is
+#define CHANNEL_TIMEOUT_SIGNAL 62         // makes a run record its stacks and end
+#define CHANNEL_TRAPPED_WITHOUT_MEMORY "a trap right after a failed allocation"
+
+enum {
+    MAX_TAPE_BYTES = (2 * MAX_CHOICES + MAX_DATA / TAPE_DATA_PER_RECORD + 2) * TAPE_RECORD_SIZE,
+    MAX_FOCUS = 8, // The command line refuses more.
+    SITE_CACHE_SIZE = 1 << 14,
+};
+
+// The bytes on the socket.
+enum { SAY_READY = 'R', SAY_RUN = 'G', SAY_DONE = 'D' };
+
+enum target_form { FORM_FUNCTION, FORM_SCRIPT, FORM_MODULE, FORM_PROGRAM };
+
+// Where runs are forked from. A later point is faster; a driver that cannot fork there asks for the next.
+enum fork_point { FORK_AFTER_IMPORT, FORK_BEFORE_IMPORT, FORK_AT_START };
+
+// Written by the supervisor before the driver starts.
+struct settings {
+    uint8_t form, fork_point;
+    bool in_place;        // one run, in the driver itself, for a debugger
+    bool tolerates_races; // TSan reports no data race
+    uint32_t levers;
+    uint64_t seed;  // of getrandom
+    int64_t epoch;  // of the wall clock, in seconds
+    uint64_t watch; // the heap block whose allocating and freeing stacks are wanted, or 0
+    char focus[MAX_FOCUS][128];
+    char python_folder[4096]; // holds the `jostle` package
+};
+
+// Code that a reported crash names, for the search to try first.
+struct aims {
+    uint32_t native_count, python_count;
+    struct {
+        struct module_pc start;
+        uint32_t size;
+    } native[MAX_AIMS];
+    uint64_t python[MAX_AIMS]; // hash_text() of a function's name
+};
+
+// What the driver learned about its interpreter.
+struct abilities {
+    uint32_t python; // 0x030B for 3.11; 0 for a native program
+    bool free_threaded, gil_checks, python_stacks, gc_trigger, own_heap, can_preempt;
+    bool wants_earlier_fork;
+    uint32_t interpreter_module;
+    char version[32];
+    char problem[512]; // why the driver gave up
+};
+
+enum run_mode {
+    MODE_PLAIN,
+    MODE_TRACE_CONFLICTS,    // also log the memory that threads share
+    MODE_TRACE_INSTRUCTIONS, // also list the instructions that ran
+    MODE_STRESS,             // no scheduler: real threads, released together, many times over
+    MODE_LEAKS,              // call the function many times and look for growth
+};
+
+struct request {
+    uint8_t mode;
+    bool explain;        // record stacks at every choice
+    uint64_t step_limit; // past it the run is a livelock; 0 for none
+    uint32_t stress_ms;
+    uint32_t tape_size;
+};
+
+enum point_kind {
+    POINT_SYNC, // before a lock, wait, post, sleep, yield or I/O call
+    POINT_WOKE, // after a call that let another thread run
+    POINT_GIL_DROP,
+    POINT_GIL_TAKE,
+    POINT_MALLOC,
+    POINT_PYMEM,
+    POINT_OBJECT, // the object allocator
+    POINT_FREE,
+    POINT_ACCESS, // a load or store in instrumented code
+    POINT_CLOCK,
+};
+
+enum event_flag {
+    EVENT_HOLDS_GIL = 1 << 0,
+    EVENT_HOLDS_LOCK = 1 << 1,
+    EVENT_CONCURRENT = 1 << 2, // another thread could run, now or after a timeout
+    EVENT_SLEEPER = 1 << 3,    // another thread is in a timed wait
+    EVENT_COLLECTS = 1 << 4,   // the collector's trigger is tested here
+    EVENT_HANDLER = 1 << 5,    // the target has a signal handler
+    EVENT_FOCUS = 1 << 6,
+    EVENT_AIMED = 1 << 7,
+    EVENT_THREAD_SETUP = 1 << 8, // starting or ending a Python thread
+    EVENT_SHUTDOWN = 1 << 9,
+    EVENT_EXTENSION = 1 << 10, // under code that is not the interpreter's own
+    EVENT_ALLOCATES = 1 << 11, // before an allocation that may be made to fail
+};
+
+// One scheduling point. Its site stands for its C and Python call stacks.
+struct event {
+    uint32_t site, step;
+    uint16_t thread, flags;
+    uint8_t kind;
+    uint8_t runnable; // a bit for each thread that could run, by its number modulo 8
+};
+
+enum access_flag {
+    ACCESS_WRITE = 1,
+    ACCESS_ATOMIC = 2,
+    ACCESS_BOOKKEEPING = 4,
+    ACCESS_AIMED = 8,
+    ACCESS_FOCUS = 16,
+    ACCESS_LOCKED = 32,  // Both threads seem to hold one inline lock.
+    ACCESS_SPLITS = 64,  // One instruction reads and writes, and is not atomic.
+    ACCESS_CHECKS = 128, // Both only read, but the first thread went on to write, as the other might have.
+};
+
+struct visit {
+    struct module_pc pc;
+    uint32_t nth;
+};
+
+// Two unordered accesses to one word, one of them a write. Pausing `thread` at `first` lets `second` overtake
+// it.
+struct conflict {
+    struct visit first, next, second, after_second; // Each is followed by its thread's next access.
+    uint16_t thread, other_thread;
+    uint8_t flags, other_flags;
+    uint32_t context;    // the Python code around `first`
+    uint32_t other_step; // the last that the other thread took before `second`
+};
+
+struct instruction {
+    struct module_pc pc;
+    uint16_t thread;
+    uint8_t flags; // enum access_flag
+};
+
+enum stretch_end { STRETCH_SWITCH, STRETCH_BLOCK, STRETCH_EXIT, STRETCH_FAILURE };
+
+// A time in which one thread ran.
+struct stretch {
+    uint16_t thread;
+    uint8_t end;
+    uint32_t steps, applied; // `applied`: how many choices had taken effect by its end
+};
+
+struct applied {
+    uint16_t index;             // in the tape
+    uint16_t detail;            // the signal delivered
+    uint32_t site, event_count; // where, and how many events had been logged
+};
+
+enum wait_kind {
+    WAIT_NONE,
+    WAIT_MUTEX,
+    WAIT_RWLOCK,
+    WAIT_SPIN,
+    WAIT_ONCE,
+    WAIT_COND,
+    WAIT_SEMAPHORE,
+    WAIT_BARRIER,
+    WAIT_FUTEX,
+    WAIT_JOIN,
+    WAIT_GIL,
+    WAIT_SLEEP,
+    WAIT_IO,
+    WAIT_CHILD,
+    WAIT_KERNEL,
+    WAIT_KIND_COUNT
+};
+enum stack_role {
+    STACK_THREAD,
+    STACK_CHOICE,
+    STACK_ALLOCATED,
+    STACK_FREED,
+    STACK_TRACEBACK,
+    STACK_CULPRIT, // one frame: the code at fault, when it is on no thread's stack
+};
+
+struct python_frame {
+    char function[80], file[224];
+    int32_t line;
+};
+
+struct raw_stack {
+    uint8_t role, wait;
+    bool failed, holds_gil;
+    uint16_t thread, index; // `index`: of a choice, among those applied
+    int32_t holder;         // the thread waited for, or -1
+    uint32_t depth;         // of the whole native stack, which may exceed what is kept
+    uint32_t native_count, python_count;
+    uint64_t native[MAX_NATIVE_FRAMES]; // inside the call instruction, or with FRAME_INTERRUPTED, exact
+    struct python_frame python[MAX_PYTHON_FRAMES];
+};
+#define FRAME_INTERRUPTED (UINT64_C(1) << 63)
+
+struct raw_module {
+    uint64_t start, end, bias;
+    uint32_t id;
+    bool is_runtime;
+    char path[512];
+};
+
+// What happened in a run that may explain an exception or a hang. The low bits are those of the levers that
+// injected a fault.
+enum excuse {
+    EXCUSE_TIMEOUT = 1 << 24,   // A timeout ran out while another thread could have run.
+    EXCUSE_ARGUMENTS = 1 << 25, // Generated arguments may ask for an endless wait or a huge block.
+    EXCUSE_LOST_EXCEPTION =
+        1 << 26,           // CPython itself drops an exception when it cannot allocate while raising it.
+    EXCUSE_USED = 1 << 27, // An exception was in fact let pass.
+};
+#define EXCUSE_OF(lever) LEVER_BIT(LEVER_##lever)
+
+// Zeroed before each run.
+struct result {
+    int32_t pid, status; // from waitpid
+    bool begun, returned;
+    bool bounded_recursion; // the interpreter was counting the frames that overflowed the stack
+    bool native_handler;    // the target handles a signal in its own C code
+    uint32_t excuses;
+    struct losses losses;
+    uint64_t steps, handled_signals, native_signals; // the last: those with a handler in C
+    uint64_t schedule_hash;                          // of every point in order: equal for equal runs
+    uint32_t thread_count, data_used, collections, finalized;
+    uint32_t event_count, conflict_count, instruction_count, stretch_count, applied_count, stack_count,
+        module_count;
+    uint32_t script_size;
+    uint64_t block, block_size; // the heap block at fault
+    int64_t block_offset;
+    enum kind kind;    // KIND_NONE unless the run failed
+    char own_kind[32]; // the name that a harness gave to a failure of KIND_OTHER
+    char message[480];
+    uint32_t thread_steps[MAX_COUNTED_THREADS];
+};
+
+struct channel {
+    struct settings settings;
+    struct request request;
+    struct result result;
+    struct applied applied[MAX_CHOICES];
+    struct abilities abilities;
+    struct aims aims;
+    uint8_t tape[MAX_TAPE_BYTES];
+    char script[MAX_SCRIPT];              // a generated run, as plain Python
+    uint32_t site_cache[SITE_CACHE_SIZE]; // what unwinding found at a site; kept between runs
+    struct event events[MAX_EVENTS];
+    struct stretch stretches[MAX_STRETCHES];
+    struct conflict conflicts[MAX_CONFLICTS];
+    struct instruction instructions[MAX_INSTRUCTIONS];
+    struct raw_module modules[MAX_MODULES];
+    struct raw_stack stacks[MAX_STACKS];
+};
+
+static inline uint32_t channel_event_count(const struct channel *channel) {
+    return channel->result.event_count < MAX_EVENTS ? channel->result.event_count : MAX_EVENTS;
+}
+
+static inline uint32_t channel_conflict_count(const struct channel *channel) {
+    return channel->result.conflict_count < MAX_CONFLICTS ? channel->result.conflict_count : MAX_CONFLICTS;
+}

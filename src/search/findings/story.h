@@ -1,7 +1,0 @@
-// Tells a shrunk case in a few rows: who was stopped where, what happened meanwhile, and where it failed.
-#pragma once
-
-#include "search/findings/lab.h"
-
-// Sets the finding's "story". It makes a trace for each pause, to learn what memory the threads shared there.
-void story_add(struct lab *lab, const struct plan *plan, json_t *finding);
