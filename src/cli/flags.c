@@ -1,10 +1,10 @@
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "exec/target.h"
+#include "util/child.h"
 #include "util/files.h"
 #include "util/text.h"
 
-#include <limits.h>
 #include <string.h>
 #include <sys/utsname.h>
 
@@ -29,19 +29,18 @@ static char *find_clang(const char *name) {
 static char *shared_runtime_flags(const char *cc, enum sanitizer sanitizer) {
     struct utsname machine;
     uname(&machine);
-    char *command = text_format("%s -print-file-name=libclang_rt.%s-%s.so", cc,
-                                sanitizer == SANITIZER_THREAD ? "tsan" : "asan", machine.machine);
-    char path[PATH_MAX] = "", *flags = xstrdup(" -shared-libsan -frtlib-add-rpath");
-    FILE *answer = popen(command, "r"); // NOLINT(cert-env33-c): no text of the user's is in it
-    if (answer && fgets(path, sizeof path, answer) && path[0] == '/') {
+    char *question = text_format("-print-file-name=libclang_rt.%s-%s.so",
+                                 sanitizer == SANITIZER_THREAD ? "tsan" : "asan", machine.machine);
+    char *path, *argv[] = {(char *)cc, question, NULL}, *flags = xstrdup(" -shared-libsan -frtlib-add-rpath");
+    struct error unused;
+    if (child_capture(&(struct child){argv}, &path, NULL, &unused) == 0 && path[0] == '/') {
         *strrchr(path, '/') = '\0';
         char *folder = text_shell_word(path);
         text_append(&flags, " -Wl,-rpath,%s", folder);
         free(folder);
     }
-    if (answer)
-        pclose(answer);
-    free(command);
+    free(path);
+    free(question);
     return flags;
 }
 

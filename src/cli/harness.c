@@ -1,5 +1,6 @@
 #include "cli/harness.h"
 
+#include "util/child.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -7,8 +8,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 // An input was found in a process whose caches were warm, so a replay repeats it, as ClusterFuzz does.
@@ -131,30 +130,25 @@ static void name_failure(struct harness_run *run, const char *output) {
 bool harness_run(const struct harness *harness, const struct words *words, bool shows,
                  struct harness_run *run, struct error *error) {
     *run = (struct harness_run){0};
-    int ends[2], status = 0;
-    fflush(NULL);
-    pid_t pid = pipe2(ends, O_CLOEXEC) == 0 ? fork() : -1;
-    if (pid < 0)
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) != 0)
         return fail(error, "cannot start a process: %s", strerror(errno));
-    if (pid == 0) {
-        struct words command = {0};
-        make_command(&command, harness, words);
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        dup2(ends[1], STDOUT_FILENO);
-        dup2(ends[1], STDERR_FILENO);
-        execv(command.items[0], command.items);
-        fprintf(stderr, "cannot run %s: %s\n", command.items[0], strerror(errno));
-        _exit(127);
-    }
+    struct words command = {0};
+    make_command(&command, harness, words);
+    pid_t pid = child_start(&(struct child){command.items, .out = ends[1], .err = ends[1]}, error);
+    words_free(&command);
     close(ends[1]);
+    if (pid < 0) {
+        close(ends[0]);
+        return false;
+    }
     sighandler_t former = signal(SIGINT, SIG_IGN); // Ctrl-C reaches libFuzzer, which ends in good order.
     FILE *in = fdopen(ends[0], "r");
     char *output = in ? read_output(in, shows, run) : xstrdup("");
     if (in)
         fclose(in);
-    waitpid(pid, &status, 0);
+    run->status = child_wait(pid);
     signal(SIGINT, former);
-    run->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     enum { INTERRUPTED = 72 };
     if (run->began && run->status && run->status != INTERRUPTED)
         name_failure(run, output);

@@ -1,13 +1,12 @@
 #include "exec/interpreter.h"
 
+#include "util/child.h"
 #include "util/files.h"
 #include "util/text.h"
 
 #include <elf.h>
 #include <fcntl.h>
-#include <spawn.h>
 #include <string.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 // Prints a mark, the executable, and libpython or nothing. It has to parse on Python 2, to be refused later.
@@ -33,28 +32,6 @@ static bool is_elf(const char *path) {
     return matches;
 }
 
-static size_t run_probe(char *python, char *answer, size_t capacity) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) != 0)
-        return 0;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    pid_t pid;
-    bool started = posix_spawn(&pid, python, &actions, NULL,
-                               (char *[]){python, "-I", "-c", (char *)probe, NULL}, environ) == 0;
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    size_t used = 0;
-    for (ssize_t got; used < capacity && (got = read(ends[0], answer + used, capacity - used)) > 0;)
-        used += (size_t)got;
-    close(ends[0]);
-    if (started)
-        waitpid(pid, NULL, 0);
-    return used;
-}
-
 static char *default_python(void) {
     static const char *const environments[] = {"VIRTUAL_ENV", "CONDA_PREFIX"};
     char *found = path_of_program("python3");
@@ -67,6 +44,36 @@ static char *default_python(void) {
     return found ? found : path_of_program("python");
 }
 
+// Asks a launcher, such as pyenv's shim, which executable and library it stands for.
+static bool ask_interpreter(struct target *target, struct error *error) {
+    static const char mark[] = "\0jostle";
+    char *answer, *argv[] = {target->python, "-I", "-c", (char *)probe, NULL};
+    size_t size;
+    child_capture(&(struct child){argv}, &answer, &size, error);
+    const char *marked = memmem(answer, size, mark, sizeof mark);
+    const char *executable = marked ? marked + sizeof mark : "";
+    const char *path_end = marked ? memchr(executable, 0, (size_t)(answer + size - executable)) : NULL;
+    bool usable = false;
+    if (!path_end || !is_elf(executable))
+        fail(error, "%s does not run as Python 3; give --python the path of a python3 executable",
+             target->python);
+    else if (target->sanitizer != SANITIZER_NONE && !path_end[1])
+        fail(error,
+             "--sanitizer embeds Python, and %s has no shared libpython. Install it (Debian: libpython3-dev; "
+             "conda: libpython), use a build made with --enable-shared, or run without a sanitizer",
+             target->python);
+    else
+        usable = true;
+    if (usable) {
+        free(target->python);
+        free(target->libpython);
+        target->python = xstrdup(executable);
+        target->libpython = xstrdup(path_end + 1);
+    }
+    free(answer);
+    return usable;
+}
+
 bool interpreter_find(struct target *target, struct error *error) {
     char *python = target->python ? path_of_program(target->python) : default_python();
     if (!python && target->python)
@@ -77,25 +84,5 @@ bool interpreter_find(struct target *target, struct error *error) {
         return fail(error, "there is no python3 on PATH; name one with --python");
     free(target->python);
     target->python = python;
-    if (is_elf(python) && target->sanitizer == SANITIZER_NONE)
-        return true;
-
-    static const char mark[] = "\0jostle";
-    char answer[16384] = "";
-    const char *executable = memmem(answer, run_probe(python, answer, sizeof answer - 2), mark, sizeof mark);
-    if (!executable || !is_elf(executable += sizeof mark))
-        return fail(error, "%s does not run as Python 3; give --python the path of a python3 executable",
-                    python);
-    const char *library = executable + strlen(executable) + 1;
-    if (target->sanitizer != SANITIZER_NONE && !*library)
-        return fail(
-            error,
-            "--sanitizer embeds Python, and %s has no shared libpython. Install it (Debian: libpython3-dev; "
-            "conda: libpython), use a build made with --enable-shared, or run without a sanitizer",
-            python);
-    free(target->python);
-    free(target->libpython);
-    target->python = xstrdup(executable);
-    target->libpython = xstrdup(library);
-    return true;
+    return (is_elf(python) && target->sanitizer == SANITIZER_NONE) || ask_interpreter(target, error);
 }

@@ -1,20 +1,19 @@
 #include "exec/launch.h"
 
 #include "exec/keeper.h"
+#include "util/child.h"
 #include "util/files.h"
 #include "util/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/personality.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 // The same numbers in every process, so that the target's own descriptors are too.
-enum { MEMORY_FD = 198, SOCKET_FD = 199 };
+enum { RUNTIME_FD = 197, MEMORY_FD = 198, SOCKET_FD = 199 };
 
 // Reports end in abort(), where the runtime takes over. Fatal signals are the runtime's, and symbols the
 // supervisor's.
@@ -68,8 +67,9 @@ static void make_settings(struct words *settings, const struct target *target, c
         prepend(settings, "LD_PRELOAD", preload, ":");
 }
 
-static void add_debugger(struct words *command, const struct words *settings) {
-    static const char *const start[] = {
+// Replaces the settings by those that gdb itself needs.
+static void add_debugger(struct words *command, struct words *settings) {
+    static const char *const opening[] = {
         "gdb",  "-q",
         "-iex", "set debuginfod enabled off",
         "-ex",  "pipe handle all nostop noprint pass | cat >/dev/null",
@@ -77,18 +77,19 @@ static void add_debugger(struct words *command, const struct words *settings) {
         "-ex",  "unset environment LINES",
         "-ex",  "unset environment COLUMNS",
         "-ex",  "set print thread-events off"};
-    for (size_t i = 0; i < COUNT_OF(start); i++)
-        words_add(command, start[i]);
+    for (size_t i = 0; i < COUNT_OF(opening); i++)
+        words_add(command, opening[i]);
     // Neither gdb nor its shell is to load the runtime. A redirection after `run` would replace the
     // arguments.
     char *wrapper = xstrdup("set exec-wrapper </dev/null env");
     for (size_t i = 0; i < settings->count; i++) {
-        char *name = text_format("JOSTLE_SETTING_%zu",
-                                 i); // By name, so that no text of the case reaches gdb or the shell.
-        setenv(name, settings->items[i], 1);
-        text_append(&wrapper, " \"$%s\"", name);
-        free(name);
+        // By name, so that no text of the case reaches gdb or the shell.
+        char *renamed = text_format("JOSTLE_SETTING_%zu=%s", i, settings->items[i]);
+        free(settings->items[i]);
+        settings->items[i] = renamed;
+        text_append(&wrapper, " \"$JOSTLE_SETTING_%zu\"", i);
     }
+    words_add(settings, "SHELL=/bin/sh");
     const char *end[] = {"-ex", wrapper, "-ex", "run", "--args"};
     for (size_t i = 0; i < COUNT_OF(end); i++)
         words_add(command, end[i]);
@@ -121,60 +122,74 @@ static void volunteer_for_lack_of_memory(void) {
     }
 }
 
-static void open_as(const char *path, int fd) {
-    int opened = open(path, O_RDONLY | O_CLOEXEC);
-    if (opened >= 0)
-        dup2(opened, fd);
-}
+struct preparation {
+    const struct launch *launch;
+    const char *runtime; // to be opened as RUNTIME_FD, or NULL
+};
 
-static _Noreturn void become_driver(const struct target *target, const struct launch *launch,
-                                    const char *part, bool is_embedded) {
-    struct words settings = {0}, command = {0};
+static void prepare_driver(const void *context) {
+    const struct preparation *preparation = context;
+    const struct launch *launch = preparation->launch;
     // Out of the way first: with many jobs they may have the very numbers that they are to be given.
     int memory = fcntl(launch->memory, F_DUPFD_CLOEXEC, SOCKET_FD + 1),
-        socket = fcntl(launch->socket, F_DUPFD_CLOEXEC, SOCKET_FD + 1),
-        output = fcntl(launch->output, F_DUPFD_CLOEXEC, SOCKET_FD + 1);
+        socket = fcntl(launch->socket, F_DUPFD_CLOEXEC, SOCKET_FD + 1);
     if (memory < 0 || socket < 0) {
-        dprintf(launch->output < 0 ? STDERR_FILENO : launch->output,
-                "too few descriptors are allowed; raise `ulimit -n` to 256 or more\n");
-        _exit(127);
+        dprintf(STDERR_FILENO, "too few descriptors are allowed; raise `ulimit -n` to 256 or more\n");
+        _exit(CHILD_CANNOT_RUN);
     }
-    char *preload = is_embedded ? NULL : xstrdup(part);
-    if (preload && strpbrk(preload, " :")) { // The loader splits its list at these.
-        enum { RUNTIME_FD = 197 };
-        open_as(part, RUNTIME_FD);
-        free(preload);
-        preload = text_format("/proc/self/fd/%d", RUNTIME_FD);
-    }
-    make_settings(&settings, target, launch, preload);
-    if (launch->output < 0) {
-        setenv("SHELL", "/bin/sh", 1);
-        add_debugger(&command, &settings);
-    } else {
-        setpgid(0, 0); // so that the target's signals to its own group miss the keeper
-        volunteer_for_lack_of_memory();
-        open_as("/dev/null", STDIN_FILENO);
-        dup2(output, STDOUT_FILENO);
-        dup2(output, STDERR_FILENO);
-        VEC_EACH (setting, &settings) {
-            char *value = strchrnul(*setting, '=');
-            *value = '\0';
-            setenv(*setting, value + 1, 1);
-        }
-    }
-    make_command(&command, target, is_embedded ? part : NULL);
-    VEC_PUSH(&command, NULL);
     dup2(memory, MEMORY_FD);
     dup2(socket, SOCKET_FD);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    int runtime = preparation->runtime ? open(preparation->runtime, O_RDONLY | O_CLOEXEC) : -1;
+    if (runtime >= 0)
+        dup2(runtime, RUNTIME_FD);
+    if (launch->output >= 0) {
+        setpgid(0, 0); // so that the target's signals to its own group miss the keeper
+        volunteer_for_lack_of_memory();
+    }
     personality((unsigned)personality(0xFFFFFFFF) | ADDR_NO_RANDOMIZE);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    signal(SIGPIPE, SIG_DFL);
-    sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
-    if (chdir(target->folder) == 0)
-        execvp(command.items[0], command.items);
-    fprintf(stderr, "cannot run %s: %s\n", command.items[0], strerror(errno));
-    _exit(127);
+}
+
+static pid_t start_under_keeper(const struct target *target, const struct launch *launch,
+                                const struct child *child, struct error *error) {
+    fflush(NULL);
+    pid_t pid = keeper_fork(target, launch);
+    if (pid == 0)
+        child_become(child);
+    if (pid < 0)
+        fail(error, "cannot start a process: %s", strerror(errno));
+    return pid;
+}
+
+// `part` is the driver that embeds Python, or else the runtime to preload.
+static pid_t start(const struct target *target, const struct launch *launch, const char *part,
+                   bool is_embedded, struct error *error) {
+    bool under_gdb = launch->output < 0;
+    // The loader splits its list at spaces and colons, so such a path is passed as a descriptor.
+    struct preparation preparation = {launch, !is_embedded && strpbrk(part, " :") ? part : NULL};
+    char *preload = preparation.runtime ? text_format("/proc/self/fd/%d", RUNTIME_FD)
+                                        : xstrdup(is_embedded ? NULL : part);
+    struct words settings = {0}, command = {0};
+    make_settings(&settings, target, launch, preload);
+    if (under_gdb)
+        add_debugger(&command, &settings);
+    make_command(&command, target, is_embedded ? part : NULL);
+    VEC_PUSH(&command, NULL);
+    int output = under_gdb ? 0 : launch->output;
+    const struct child child = {.argv = command.items,
+                                .env = settings.items,
+                                .env_count = settings.count,
+                                .folder = target->folder,
+                                .out = output,
+                                .err = output,
+                                .reads_stdin = under_gdb,
+                                .prepare = prepare_driver,
+                                .context = &preparation};
+    pid_t pid = under_gdb ? child_start(&child, error) : start_under_keeper(target, launch, &child, error);
+    words_free(&command);
+    words_free(&settings);
+    free(preload);
+    return pid;
 }
 
 pid_t launch_driver(const struct target *target, const struct launch *launch, struct error *error) {
@@ -183,13 +198,10 @@ pid_t launch_driver(const struct target *target, const struct launch *launch, st
                              : xstrdup("lib/jostle/libjostle-runtime.so");
     char *part = path_installed(name);
     pid_t pid = -1;
-    fflush(NULL);
     if (access(part, R_OK) != 0)
         fail(error, "%s is missing; `jostle doctor` says how to get it", part);
-    else if ((pid = launch->output < 0 ? fork() : keeper_fork(target, launch)) == 0)
-        become_driver(target, launch, part, is_embedded);
-    else if (pid < 0)
-        fail(error, "cannot start a process: %s", strerror(errno));
+    else
+        pid = start(target, launch, part, is_embedded, error);
     free(name);
     free(part);
     return pid;

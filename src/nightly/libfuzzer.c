@@ -5,6 +5,7 @@
 #include "nightly/job.h"
 #include "report/escape.h"
 #include "symbols/stack_json.h"
+#include "util/child.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -13,9 +14,7 @@
 #include <math.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 enum { LONGEST_SLICE = 120, MOST_REPEATS = 3, KEPT_OUTPUT = 64 << 10, SHOWN_OUTPUT = 2000 };
@@ -44,23 +43,13 @@ static struct finished run_command(const struct target *target, struct words *co
     VEC_EACH (word, &target->args)
         words_add(command, *word);
     VEC_PUSH(command, NULL);
-    int out = memfd_create("result", MFD_CLOEXEC), log = memfd_create("log", MFD_CLOEXEC), status = -1;
-    fflush(NULL);
-    pid_t pid = fork();
-    if (pid == 0) {
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        signal(SIGPIPE, SIG_DFL);
-        dup2(out, STDOUT_FILENO);
-        dup2(log, STDERR_FILENO);
-        VEC_EACH (setting, &target->env)
-            putenv(*setting);
-        if (chdir(target->folder) == 0)
-            execv(command->items[0], command->items);
-        fprintf(stderr, "cannot run %s: %s\n", command->items[0], strerror(errno));
-        _exit(127);
-    }
-    while (pid > 0 && waitpid(pid, &status, 0) < 0 && errno == EINTR)
-        kill(pid, SIGTERM);
+    int out = memfd_create("result", MFD_CLOEXEC), log = memfd_create("log", MFD_CLOEXEC);
+    struct error error;
+    int status = child_run(&(struct child){command->items, target->env.items, target->env.count,
+                                           target->folder, .out = out, .err = log},
+                           &error);
+    if (status < 0)
+        dprintf(log, "%s\n", error.text);
     words_free(command);
     char *printed = read_end(out);
     struct finished finished = {status, json_loads(printed, 0, NULL), read_end(log)};

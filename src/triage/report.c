@@ -3,6 +3,17 @@
 #include "util/scan.h"
 #include "util/text.h"
 
+void crash_report_set_kind(struct crash_report *report, enum kind kind) {
+    crash_report_name_kind(report, kind ? kind_name(kind) : NULL);
+}
+
+void crash_report_name_kind(struct crash_report *report, const char *name) {
+    char *copy = xstrdup(name);
+    free(report->kind);
+    report->kind = copy;
+    report->kind_id = kind_named(copy);
+}
+
 void crash_report_free(struct crash_report *report) {
     free(report->kind);
     free(report->message);

@@ -67,7 +67,8 @@ static void reader_finish(struct reader *reader, struct crash_reports *reports) 
     size_t first = reports->count;
     collection_finish(&reader->collection, reports);
     if (reader->takes_exception && traceback.count && reports->count == first)
-        VEC_PUSH(reports, ((struct crash_report){.kind = xstrdup("exception"),
+        VEC_PUSH(reports, ((struct crash_report){.kind_id = KIND_EXCEPTION,
+                                                 .kind = xstrdup("exception"),
                                                  .python = traceback,
                                                  .format = "Python traceback",
                                                  .copies = 1}));

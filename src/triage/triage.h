@@ -1,6 +1,7 @@
 // Reading crash reports as people paste them.
 #pragma once
 
+#include "model/kinds.h"
 #include "symbols/stack.h"
 #include "util/error.h"
 
@@ -32,7 +33,9 @@ struct version {
 
 // A report owns everything that it points to.
 struct crash_report {
-    char *kind;          // as in docs/cases.md: "segv", "heap-use-after-free", "data-race", "fatal-error"...
+    // Set both with crash_report_set_kind() or crash_report_name_kind().
+    enum kind kind_id;
+    char *kind;          // its name, which for KIND_OTHER is the tool's own word, or else "crash"
     char *message;       // the line that says what went wrong, or NULL
     struct stack native; // of the thread that failed
     struct stack python;
@@ -71,6 +74,8 @@ bool triage_file(const char *path, struct crash_reports *reports, struct error *
 bool triage_stream(FILE *in, const char *name, struct crash_reports *reports, struct error *error);
 // As triage_file, but when nothing crashed, the last Python traceback is the failure.
 bool triage_failure_file(const char *path, struct crash_reports *reports, struct error *error);
+void crash_report_set_kind(struct crash_report *report, enum kind kind);
+void crash_report_name_kind(struct crash_report *report, const char *name);
 void crash_report_free(struct crash_report *report);
 void crash_reports_free(struct crash_reports *reports);
 

@@ -75,6 +75,16 @@ char *text_valid_utf8(const char *bytes, size_t size) {
     return valid;
 }
 
+unsigned text_next_character(const char **at) {
+    const unsigned char *bytes = (const unsigned char *)*at;
+    size_t length = character_length(bytes, strnlen(*at, 4));
+    unsigned code = length == 1 ? bytes[0] : bytes[0] & (0x7Fu >> length);
+    for (size_t i = 1; i < length; i++)
+        code = code << 6 | (bytes[i] & 0x3Fu);
+    *at += length ? length : 1;
+    return length ? code : 0xFFFD;
+}
+
 char *text_shell_word(const char *text) {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
     if (*text && !text[strspn(text, plain)])

@@ -19,6 +19,8 @@ bool text_parse_seconds(const char *text, double *seconds);
 
 // The bytes as valid UTF-8, with U+FFFD for each NUL or invalid byte.
 char *text_valid_utf8(const char *bytes, size_t size);
+// Decodes the character at *at, which is not the final NUL, and steps past it. An invalid byte is U+FFFD.
+unsigned text_next_character(const char **at);
 // The text as one word of a shell command.
 char *text_shell_word(const char *text);
 // Prints text that came from a target or a file. Control characters other than newline and tab are shown as

@@ -24,11 +24,6 @@ static void push_frame(struct stack *stack, struct frame *frame) {
         frame_free(frame);
 }
 
-static void set_kind(struct crash_report *report, const char *kind) {
-    free(report->kind);
-    report->kind = xstrdup(kind);
-}
-
 static void close_report(struct assembler *self) {
     struct crash_report *report = &self->report;
     if (!self->open)
@@ -217,7 +212,7 @@ static void add_headline(struct assembler *self, struct marker *marker) {
     if (!continues_report(self, marker))
         open_report(self, self->line);
     if (!report->kind || marker->type > self->exactness) {
-        set_kind(report, marker->kind);
+        crash_report_name_kind(report, marker->kind);
         free(report->message);
         report->message =
             text_between(marker->message, marker->message + strnlen(marker->message, LONGEST_MESSAGE));
@@ -253,7 +248,7 @@ static void add_summary(struct assembler *self, struct marker *marker) {
         if (self->report.kind && !crash_kinds_agree(self->report.kind, marker->kind) && !self->one_stack)
             open_report(self, self->line);
         if (!self->report.kind || (self->exactness == MARK_NOTICE && !self->one_stack)) {
-            set_kind(&self->report, marker->kind);
+            crash_report_name_kind(&self->report, marker->kind);
             self->report.format = marker->format;
         }
         if (marker->origin.function) {
@@ -273,9 +268,9 @@ static void add_section(struct assembler *self, const struct marker *marker, con
     if ((marker->type == MARK_OTHER_ACCESS || text_starts_with(text, "Thread T")) && report->threads < 2)
         report->threads = 2;
     if (*marker->kind && text_equals(report->kind, "segv"))
-        set_kind(report, marker->kind);
+        crash_report_name_kind(report, marker->kind);
     else if (text_equals(marker->kind, "heap-use-after-free") && text_equals(report->kind, "invalid-free"))
-        set_kind(report, "double-free");
+        crash_report_name_kind(report, "double-free");
     self->last_line = self->line;
 }
 

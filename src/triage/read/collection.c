@@ -48,6 +48,7 @@ static void take_longer(struct stack *kept, struct stack *other) {
 static void absorb(struct crash_report *kept, struct crash_report *other) {
     if (text_equals(kept->kind, "crash") || (is_vague(kept->kind) && !is_vague(other->kind))) {
         SWAP(kept->kind, other->kind);
+        SWAP(kept->kind_id, other->kind_id);
         if (other->message)
             SWAP(kept->message, other->message);
     }

@@ -141,8 +141,6 @@ void infer_kind(struct crash_report *report, bool every_thread_waits) {
         bool aborts = report->kind || top_has(&report->native, TOP_FRAMES, "abort __GI_abort");
         kind = aborts && !hides_signal(report) ? "abort" : "crash";
     }
-    if (kind) {
-        free(report->kind);
-        report->kind = xstrdup(kind);
-    }
+    if (kind)
+        crash_report_name_kind(report, kind);
 }

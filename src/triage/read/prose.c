@@ -227,7 +227,8 @@ void prose_finish(struct prose *prose, struct crash_reports *reports, size_t fir
     size_t symptom = prose->symptoms ? (size_t)__builtin_ctzll(prose->symptoms) : COUNT_OF(symptoms);
     bool strong = symptom < COUNT_OF(symptoms) - WEAK_SYMPTOMS;
     if (reports->count == first && (strong || (prose->symptoms && prose->names.count)))
-        VEC_PUSH(reports, (struct crash_report){.kind = xstrdup(symptoms[symptom].kind),
+        VEC_PUSH(reports, (struct crash_report){.kind_id = kind_named(symptoms[symptom].kind),
+                                                .kind = xstrdup(symptoms[symptom].kind),
                                                 .format = "prose",
                                                 .line = prose->first_symptom,
                                                 .copies = 1});
@@ -239,8 +240,7 @@ void prose_finish(struct prose *prose, struct crash_reports *reports, size_t fir
         for (size_t row = 0; row < COUNT_OF(symptoms) && text_equals(report->kind, "crash"); row++) {
             if (prose->own_symptoms >> row & 1 &&
                 name_in(symptoms[row].kind, "segv bus-error stack-overflow deadlock")) {
-                free(report->kind);
-                report->kind = xstrdup(symptoms[row].kind);
+                crash_report_name_kind(report, symptoms[row].kind);
             }
         }
         if (report->native.count || report->python.count)
