@@ -24,3 +24,6 @@ if(Python3_Development.Module_FOUND)
   add_library(slab_source OBJECT EXCLUDE_FROM_ALL data/slab/slab.c)
   target_include_directories(slab_source SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
 endif()
+
+# Likewise for the programs of the stored cases.
+add_library(released_sources OBJECT EXCLUDE_FROM_ALL data/released/project/bank.c data/released/project/parse.c)
