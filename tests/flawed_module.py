@@ -2,41 +2,20 @@
 
 import functools
 import json
-import os
-import shlex
-import subprocess
 import sys
-import zlib
 from pathlib import Path
 
-from conftest import BUILD, JOSTLE, ROOT
+from conftest import ROOT, build_extension
 
 FOLDER = ROOT / "targets" / "oracles"
 SOURCES = sorted(FOLDER.glob("*.c"))
 OURS = {"module": "flawed.so", "owner": "target"}
 
 
-def output_of(*command):
-    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout.strip()
-
-
 @functools.lru_cache(maxsize=None)
 def build(fixed=False, sanitizer=None, python=sys.executable):
-    """The folder of the extension. Without a sanitizer it is built as any wheel would be."""
-    flags = ["-DJOSTLE", "-I", ROOT / "include"]
-    if sanitizer:
-        flags = shlex.split(output_of(JOSTLE, "flags", "--sanitizer", sanitizer, "--cflags", "--ldflags"))
-    headers = output_of(python, "-c", "import sysconfig; print(sysconfig.get_path('include'))")
-    command = ["clang-19", "-O1", "-g", "-shared", "-fPIC", "-Qunused-arguments", "-isystem", headers]
-    command += [*flags, *["-DFIXED"] * fixed, *SOURCES]
-    inputs = [*FOLDER.glob("*.[ch]"), *(ROOT / "include" / "jostle").glob("*.h")]
-    key = zlib.crc32(repr(command).encode() + b"".join(path.read_bytes() for path in sorted(inputs)))
-    folder = BUILD / "tests" / "oracles" / f"{key:08x}"
-    if not (folder / "flawed.so").exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        output_of(*command, "-o", folder / str(os.getpid()))
-        (folder / str(os.getpid())).rename(folder / "flawed.so")
-    return folder
+    flags = ["-DJOSTLE", *["-DFIXED"] * fixed]
+    return build_extension("flawed", *SOURCES, python=python, flags=flags, sanitizer=sanitizer)
 
 
 def search(jostle, workload, *options, expect, runs=200, fixed=False, sanitizer=None, python=sys.executable):

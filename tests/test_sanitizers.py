@@ -1,7 +1,6 @@
 """Instrumented builds: `jostle flags`, and runs under ASan, UBSan, LSan and TSan."""
 
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -10,7 +9,6 @@ import pytest
 from conftest import JOSTLE, ROOT
 from flawed_module import OURS, case_of, failed_thread, functions, search
 
-FREE_THREADED = os.environ.get("JOSTLE_FREE_THREADED_PYTHON") or shutil.which("python3.14t")
 SCHEDULE = ["--faults", "schedule"]
 
 EXTENSION = """
@@ -152,11 +150,8 @@ def test_locked_code_is_not_reported(jostle):
     search(jostle, "race_on_setting", *SCHEDULE, sanitizer="thread", fixed=True, runs=30, expect=0)
 
 
-@pytest.mark.skipif(
-    not FREE_THREADED, reason="set JOSTLE_FREE_THREADED_PYTHON to a free-threaded interpreter"
-)
-def test_free_threaded_locks_are_not_taken_for_races(jostle):
-    options = {"sanitizer": "thread", "python": FREE_THREADED}
+def test_free_threaded_locks_are_not_taken_for_races(jostle, free_threaded_python):
+    options = {"sanitizer": "thread", "python": free_threaded_python}
     search(jostle, "count_locked", *SCHEDULE, runs=100, expect=0, **options)
     result = search(jostle, "count_unlocked", *SCHEDULE, runs=40, expect=1, **options)
     assert result["findings"][0]["signature"].startswith("data-race in count_call")
