@@ -3,14 +3,18 @@
 find_package(PkgConfig)
 if(PKG_CONFIG_FOUND)
   pkg_check_modules(JANSSON IMPORTED_TARGET jansson)
+  pkg_check_modules(GLIB IMPORTED_TARGET glib-2.0>=2.52)
   pkg_check_modules(LIBDW IMPORTED_TARGET libdw libelf)
 endif()
 # Static, and free of libstdc++: it is only for its demanglers.
 find_library(LIBIBERTY libiberty.a)
+# Static where possible: its mail codecs need only GLib, and the shared library would bring in GnuPG.
+find_library(LIBGMIME NAMES libgmime-3.0.a gmime-3.0)
+find_path(GMIME_INCLUDE_DIR gmime/gmime-encodings.h PATH_SUFFIXES gmime-3.0)
 find_library(LIBYAML NAMES libyaml.a yaml)
 
-set(checks PKG_CONFIG_FOUND JANSSON_FOUND LIBDW_FOUND LIBIBERTY LIBYAML)
-set(debian_packages pkg-config libjansson-dev libdw-dev libiberty-dev libyaml-dev)
+set(checks PKG_CONFIG_FOUND JANSSON_FOUND LIBDW_FOUND GLIB_FOUND LIBGMIME LIBIBERTY LIBYAML)
+set(debian_packages pkg-config libjansson-dev libdw-dev libglib2.0-dev libgmime-3.0-dev libiberty-dev libyaml-dev)
 set(missing "")
 foreach(check package IN ZIP_LISTS checks debian_packages)
   if(NOT ${check})

@@ -1,6 +1,6 @@
 FROM gcr.io/oss-fuzz-base/base-builder:ubuntu-24-04
 RUN apt-get update && apt-get install -y --no-install-recommends \
-    libdw-dev libiberty-dev libjansson-dev libyaml-dev ninja-build pkg-config python3-dev python3-pip
+    libdw-dev libgmime-3.0-dev libiberty-dev libjansson-dev libyaml-dev ninja-build pkg-config python3-dev python3-pip
 # Whoever submits this to OSS-Fuzz makes the address in main_repo the default.
 ARG REPOSITORY
 RUN git clone --depth 1 "$REPOSITORY" $SRC/jostle

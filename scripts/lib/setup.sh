@@ -48,6 +48,7 @@ need_build_tools() {
         'libclang-rt-19-dev=/usr/lib*/clang/19/lib/*/libclang_rt.asan*.a' \
         libdw-dev=/usr/include/elfutils/libdwfl.h libjansson-dev=/usr/include/jansson.h \
         libiberty-dev=/usr/include/libiberty/demangle.h libcmocka-dev=/usr/include/cmocka.h \
+        libgmime-3.0-dev=/usr/include/gmime-3.0/gmime/gmime-encodings.h \
         libyaml-dev=/usr/include/yaml.h 'python3-dev=/usr/include/python3*/Python.h'
     [ "$(uname -m)" != x86_64 ] || need libzydis-dev=/usr/include/Zydis/Zydis.h
 }

@@ -23,11 +23,18 @@ static bool add_file(struct grouping *grouping, const char *path) {
         usage_error(
             "no crash found in %s: it has no backtrace, sanitizer report, fatal error or word of a crash",
             name);
-    if (reports.dropped)
-        usage_error("%s has more reports than the %zu that are kept; split it to see the other %zu", name,
-                    reports.count, reports.dropped);
+    if (reports.losses.of[LIMIT_REPORTS])
+        usage_error("%s has more reports than the %zu that are kept; split it to see the other %ju", name,
+                    reports.count, (uintmax_t)reports.losses.of[LIMIT_REPORTS]);
     grouping_add(grouping, piped ? "/dev/stdin" : path, &reports);
     return true;
+}
+
+static void print_losses(const struct losses *losses) {
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        if (losses->of[limit])
+            printf("%-11s%ju %s (limit: %d)\n", "dropped", (uintmax_t)losses->of[limit],
+                   limit_rows[limit].loss, limit_rows[limit].size);
 }
 
 int command_triage(int argc, char **argv) {
@@ -61,6 +68,7 @@ int command_triage(int argc, char **argv) {
         json_decref(result);
     } else {
         show_groups(stdout, &grouping, all_frames);
+        print_losses(&grouping.losses);
     }
     if (!grouping.reports.count)
         status = EXIT_USAGE;

@@ -137,7 +137,8 @@ bool case_update(const struct saved_case *saved, struct error *error) {
 }
 
 void case_to_report(const json_t *finding, struct crash_report *report) {
-    *report = (struct crash_report){.kind = xstrdup(json_get_text(finding, "kind", "")),
+    *report = (struct crash_report){.kind_id = kind_named(json_get_text(finding, "kind", "")),
+                                    .kind = xstrdup(json_get_text(finding, "kind", "")),
                                     .message = xstrdup(json_get_text(finding, "message", NULL))};
     const json_t *memory = json_object_get(finding, "memory"), *thread;
     size_t index;

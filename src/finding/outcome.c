@@ -142,10 +142,10 @@ static void read_output(struct crash_report *report, const char *output, struct 
             chosen = each;
     bool is_sanitizer = chosen && text_ends_with(chosen->format, "Sanitizer");
     if (chosen && (is_sanitizer || text_equals(report->kind, "abort"))) {
-        replace(&report->kind, xstrdup(chosen->kind));
+        crash_report_name_kind(report, chosen->kind);
         replace(&report->message, xstrdup(chosen->message ? chosen->message : report->message));
         if (strstr(report->message, "already tracked")) // CPython makes this check itself.
-            replace(&report->kind, xstrdup("gc-tracked-twice"));
+            crash_report_name_kind(report, "gc-tracked-twice");
         // Addresses and process numbers tell the reader nothing.
         char *detail = is_sanitizer ? strstr(report->message, " on address 0x") : NULL;
         if (detail || (is_sanitizer && (detail = strstr(report->message, " (pid="))))
@@ -172,26 +172,26 @@ static void read_output(struct crash_report *report, const char *output, struct 
 static bool name_failure(struct crash_report *report, const struct driver *driver) {
     const struct result *result = &driver->channel->result;
     if (driver->ending == ENDED_BY_MEMORY) {
-        report->kind = xstrdup("out-of-memory");
+        crash_report_name_kind(report, "out-of-memory");
         report->message =
             text_format("the run used more than %ld MiB (--memory-limit)", driver->target->memory_limit);
     } else if (driver->ending == ENDED_BY_DISK) {
-        report->kind = xstrdup("out-of-disk");
+        crash_report_name_kind(report, "out-of-disk");
         report->message =
             text_format("the run took more than %ld MiB of disk (--disk-limit)", driver->target->disk_limit);
     } else if (driver->ending == ENDED_BY_TIMEOUT) {
-        report->kind = xstrdup("timeout");
+        crash_report_name_kind(report, "timeout");
         report->message =
             text_format("the run did not end in %g s (--run-timeout)", driver->target->run_timeout);
     } else if (result->kind) {
-        report->kind = xstrdup(kind_name(result->kind));
+        crash_report_name_kind(report, kind_name(result->kind));
         report->message = text_format("%.*s", (int)sizeof result->message, result->message);
     } else if (WIFSIGNALED(result->status)) {
         int number = WTERMSIG(result->status);
-        report->kind = xstrdup(number == SIGSEGV ? "segv" : number == SIGABRT ? "abort" : "exit");
+        crash_report_name_kind(report, number == SIGSEGV ? "segv" : number == SIGABRT ? "abort" : "exit");
         report->message = text_format("the process was killed by signal %d (%s)", number, strsignal(number));
     } else if (WEXITSTATUS(result->status)) {
-        report->kind = xstrdup("exit");
+        crash_report_name_kind(report, "exit");
         report->message = text_format("the process exited with status %d", WEXITSTATUS(result->status));
     }
     return report->kind;
@@ -304,7 +304,7 @@ void outcome_judge(struct outcome *outcome, const struct driver *driver, struct 
     read_output(report, output, symbols);
     if (text_equals(report->kind, "fatal-error") &&
         strstr(report->message, "stack overflow")) // 3.14 sees it coming.
-        replace(&report->kind, xstrdup("stack-overflow"));
+        crash_report_name_kind(report, "stack-overflow");
     if (!(outcome->note = excuse_before_stacks(report->kind, channel, output))) {
         // A sanitizer's own stack starts at the access, and for a leak it is the only one.
         struct stack reported = report->native;

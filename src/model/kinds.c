@@ -8,6 +8,7 @@ static const char CHECK_OWNER[] = "Compare the stack that released the memory wi
                                   "a reference or a lock across the gap between them.";
 static const char CHECK_INVARIANT[] =
     "Read the message for the condition that broke, and the story for what changed it.";
+static const char CHECK_BOUNDS[] = "Check whether the size or index can change between its test and its use.";
 static const char CHECK_TRACKING[] = "Track an object once, after its fields are set, and untrack it before "
                                      "its deallocator clears or frees anything.";
 static const char CHECK_COMPLETION[] =
@@ -15,7 +16,7 @@ static const char CHECK_COMPLETION[] =
 
 const struct kind_row kind_rows[KIND_COUNT] = {
     [KIND_NONE] = {"none", .meaning = "Nothing failed.", .advice = ""},
-    [KIND_OTHER] = {"crash", .meaning = "A sanitizer or one of Jostle's checks reported a failure.",
+    [KIND_OTHER] = {"other", .meaning = "A sanitizer or one of Jostle's checks reported a failure.",
                     .advice = CHECK_INVARIANT},
 #define KIND(id, ...) [KIND_##id] = {__VA_ARGS__},
 #include "model/kinds.def"

@@ -61,7 +61,8 @@ struct recursion {
 bool stack_find_recursion(const struct stack *stack, struct recursion *recursion);
 
 // Fills `chosen` with up to `limit` frames that tell this failure from others, and returns their number:
-// those that matter within the innermost call from Python, without plumbing unless there is nothing else.
+// those that matter within the innermost call from Python, without call machinery unless there is nothing
+// else.
 size_t stack_telling_frames(const struct stack *stack, const struct frame **chosen, size_t limit);
 
 // "KIND in a < b < c", or "KIND" when no frame is known; the caller frees it. It has no addresses or lines,

@@ -6,6 +6,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <string.h>
+#include <unistd.h>
 
 struct symbol {
     uint64_t start, size;
@@ -60,9 +61,21 @@ void symbols_free(struct symbols *symbols) {
     free(symbols);
 }
 
+// libdw asks a debuginfod server whenever DEBUGINFOD_URLS is set, and Ubuntu sets it for everyone. The
+// variable is hidden and not removed, since targets inherit the environment.
+static int find_debug_file(Dwfl_Module *module, void **data, const char *name, Dwarf_Addr base,
+                           const char *path, const char *link, GElf_Word checksum, char **found) {
+    char **environment = environ, *nothing[] = {NULL};
+    if (!text_equals(getenv("JOSTLE_DEBUGINFOD"), "1"))
+        environ = nothing;
+    int fd = dwfl_standard_find_debuginfo(module, data, name, base, path, link, checksum, found);
+    environ = environment;
+    return fd;
+}
+
 static struct binary *open_binary(struct symbols *symbols, const char *path) {
     static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_build_id_find_elf,
-                                             .find_debuginfo = dwfl_standard_find_debuginfo,
+                                             .find_debuginfo = find_debug_file,
                                              .section_address = dwfl_offline_section_address};
     VEC_EACH (known, &symbols->binaries)
         if (text_equals((*known)->path, path))

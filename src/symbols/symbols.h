@@ -1,5 +1,6 @@
 // Names and source lines for code addresses: from DWARF where there is any, separate debug files included,
-// and else from symbol tables. Binaries and answers are cached.
+// and else from symbol tables. Binaries and answers are cached. The network is used only with
+// JOSTLE_DEBUGINFOD=1.
 #pragma once
 
 #include "model/channel.h"

@@ -1,15 +1,14 @@
 // How to go after a reported crash: the levers worth trying, and a command to start from.
 #pragma once
 
+#include "model/levers.h"
 #include "triage/triage.h"
-
-enum { ADVICE_MOST_LEVERS = 7 };
 
 struct advice {
     struct lever_advice {
-        const char *lever; // static text, as --faults takes it
+        enum lever lever;
         char *reason;
-    } levers[ADVICE_MOST_LEVERS]; // the most promising first
+    } levers[LEVER_COUNT]; // the most promising first
     size_t count;
 };
 

@@ -45,11 +45,11 @@ char *advice_command(const struct crash_report *report, const struct advice *adv
     char *command = xstrdup("jostle run --match"), *focus = focus_of(report), *target = target_of(report);
     append_word(&command, path);
     for (size_t i = 0; i < advice->count; i++)
-        text_append(&command, "%s%s", i ? "," : " --faults ", advice->levers[i].lever);
-    if (text_equals(report->format, "ThreadSanitizer") || text_equals(report->kind, "data-race"))
+        text_append(&command, "%s%s", i ? "," : " --faults ", lever_name(advice->levers[i].lever));
+    if (text_equals(report->format, "ThreadSanitizer") || report->kind_id == KIND_DATA_RACE)
         text_append(&command, " --sanitizer thread");
     else if (name_in(report->format, "AddressSanitizer LeakSanitizer") &&
-             !text_equals(report->kind, "stack-overflow"))
+             report->kind_id != KIND_STACK_OVERFLOW)
         text_append(&command, " --sanitizer address");
     if (focus) {
         text_append(&command, " --focus");

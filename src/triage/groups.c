@@ -5,6 +5,7 @@
 void grouping_add(struct grouping *grouping, const char *path, struct crash_reports *reports) {
     VEC_EACH (report, reports)
         VEC_PUSH(&grouping->reports, (struct triaged){path, *report, crash_report_signature(report), 0});
+    losses_add(&grouping->losses, &reports->losses);
     VEC_FREE(reports);
 }
 
@@ -48,18 +49,18 @@ static bool belong_together(const struct triaged *member, const struct triaged *
 }
 
 // Equal signatures come first, since they are cheap to find. The looser match has a bounded number of tries.
-static size_t group_of(const struct grouping *grouping, const struct triaged *entry) {
-    enum { MOST_LOOSE_TRIES = 200 };
+static size_t group_of(struct grouping *grouping, const struct triaged *entry) {
     const struct triaged *reports = grouping->reports.items;
     const struct crash_group *groups = grouping->groups.items;
     for (size_t i = 0; i < grouping->groups.count; i++)
         if (text_equals(reports[groups[i].best].signature, entry->signature) &&
             belong_together(&reports[groups[i].best], entry))
             return i;
-    for (size_t i = 0; i < grouping->groups.count && i < MOST_LOOSE_TRIES; i++)
+    for (size_t i = 0; i < grouping->groups.count && i < MAX_COMPARED_GROUPS; i++)
         if (belong_together(&reports[entry->report.native.count ? groups[i].best : groups[i].best_python],
                             entry))
             return i;
+    grouping->losses.of[LIMIT_COMPARED_GROUPS] += grouping->groups.count > MAX_COMPARED_GROUPS;
     return grouping->groups.count;
 }
 
@@ -68,14 +69,14 @@ static void sort_groups(struct grouping *grouping, struct ranked *order) {
     for (size_t i = 0; i < count; i++)
         order[i] = (struct ranked){grouping->groups.items[i].size, grouping->groups.items[i].best};
     qsort(order, count, sizeof *order, highest_first);
-    size_t *place = xalloc((count + 1) * sizeof *place);
+    size_t *new_index = xalloc((count + 1) * sizeof *new_index);
     for (size_t i = 0; i < count; i++) {
-        place[grouping->reports.items[order[i].index].group] = i;
+        new_index[grouping->reports.items[order[i].index].group] = i;
         grouping->groups.items[i] = (struct crash_group){.best = order[i].index, .size = order[i].rank};
     }
     VEC_EACH (entry, &grouping->reports)
-        entry->group = place[entry->group];
-    free(place);
+        entry->group = new_index[entry->group];
+    free(new_index);
 }
 
 // Each report is compared with a group's best only, so that a vague one cannot join two groups into one.

@@ -20,6 +20,7 @@ struct crash_group {
 struct grouping {
     VEC(struct triaged) reports;    // in the order given
     VEC(struct crash_group) groups; // the largest first
+    struct losses losses;
 };
 
 // Takes over the reports, and leaves `reports` empty.

@@ -9,30 +9,37 @@
 enum verdict { DIFFERENT, UNKNOWN, SAME };
 enum { COMPARED_FRAMES = 8 };
 
-#define HEAP_KINDS "heap-* double-free invalid-free alloc-dealloc-mismatch pool-* "
-#define DAMAGE_KINDS HEAP_KINDS "gc-* no-thread-state data-race callback-fired-twice signal-unsafe-call "
+// What leaves memory in a state that can fail in another way later.
+#define DAMAGE_KINDS                                                                                         \
+    OWNERSHIP_KINDS, GC_KINDS, KIND_HEAP_BUFFER_OVERFLOW, KIND_ALLOC_DEALLOC_MISMATCH, KIND_NO_THREAD_STATE, \
+        KIND_DATA_RACE, KIND_CALLBACK_FIRED_TWICE, KIND_SIGNAL_UNSAFE_CALL
+// The sanitizers' kinds that have no row are nearly all bad accesses.
+#define OVERRUN_KINDS KIND_STACK_BUFFER_OVERFLOW, KIND_BUFFER_OVERFLOW, KIND_OTHER
 
-static bool can_show_as(const char *cause, const char *effect) {
-    static const struct {
-        const char *effects, *causes;
-    } rows[] = {
-        {"segv bus-error",
-         DAMAGE_KINDS "segv bus-error stack-* *buffer-overflow use-* unknown-crash undefined-behavior"},
-        {"abort", DAMAGE_KINDS "assertion fatal-error *buffer-overflow"},
-        {"heap-corruption double-free invalid-free", DAMAGE_KINDS},
-        {"heap-use-after-free", "pool-use-after-release data-race"},
-        {"fatal-error assertion", DAMAGE_KINDS "fatal-error bad-error-return"},
-        {"timeout", "deadlock livelock"},
-        {"exception", "bad-error-return"},
-    };
-    for (size_t i = 0; i < COUNT_OF(rows); i++)
-        if (name_in(effect, rows[i].effects) && name_in(cause, rows[i].causes))
+static const struct {
+    const enum kind *effects, *causes;
+} disguises[] = {
+    {KINDS(KIND_SEGV, KIND_BUS_ERROR),
+     KINDS(DAMAGE_KINDS, OVERRUN_KINDS, KIND_SEGV, KIND_BUS_ERROR, KIND_STACK_OVERFLOW,
+           KIND_USE_OF_UNINITIALIZED_VALUE, KIND_UNDEFINED_BEHAVIOR)},
+    {KINDS(KIND_ABORT), KINDS(DAMAGE_KINDS, OVERRUN_KINDS, KIND_ASSERTION, KIND_FATAL_ERROR, KIND_PANIC)},
+    {KINDS(KIND_HEAP_CORRUPTION, KIND_DOUBLE_FREE, KIND_INVALID_FREE), KINDS(DAMAGE_KINDS)},
+    {KINDS(KIND_HEAP_USE_AFTER_FREE), KINDS(KIND_POOL_USE_AFTER_RELEASE, KIND_DATA_RACE)},
+    {KINDS(KIND_FATAL_ERROR, KIND_ASSERTION), KINDS(DAMAGE_KINDS, KIND_FATAL_ERROR, KIND_BAD_ERROR_RETURN)},
+    {KINDS(KIND_TIMEOUT, KIND_KILLED), KINDS(KIND_DEADLOCK, KIND_LIVELOCK, KIND_TIMEOUT)},
+    {KINDS(KIND_EXCEPTION), KINDS(KIND_BAD_ERROR_RETURN, KIND_PANIC)},
+};
+
+static bool can_show_as(enum kind cause, enum kind effect) {
+    for (size_t i = 0; i < COUNT_OF(disguises); i++)
+        if (kind_in(effect, disguises[i].effects) && kind_in(cause, disguises[i].causes))
             return true;
-    return text_equals(effect, "crash") && !name_in(cause, "*-leak exception exit");
+    return effect == KIND_UNKNOWN && cause != KIND_THREAD_LEAK &&
+           !kind_has(cause, KIND_IS_LEAK | KIND_IS_ORDINARY);
 }
 
-bool crash_kinds_agree(const char *first, const char *second) {
-    return text_equals(first, second) || can_show_as(first, second) || can_show_as(second, first);
+bool crash_kinds_agree(enum kind first, enum kind second) {
+    return first == second || can_show_as(first, second) || can_show_as(second, first);
 }
 
 // The words of a message without what varies: numbers, addresses, paths, and the prefix that only some have.
@@ -63,6 +70,7 @@ bool crash_messages_agree(const char *first, const char *second) {
     return agree || (strstr(first, "already tracked") && strstr(second, "already tracked"));
 }
 
+// The frames of a stack that tell one failure from another.
 struct telling {
     const struct frame *frames[COMPARED_FRAMES];
     size_t count;
@@ -187,9 +195,9 @@ static bool mentions_a_frame_of(const struct crash_report *prose, const struct c
 
 static enum verdict compare_stacks(const struct crash_report *first, const struct crash_report *second) {
     enum verdict verdict = UNKNOWN;
-    if (text_equals(first->kind, "stack-overflow"))
+    if (first->kind_id == KIND_STACK_OVERFLOW)
         verdict = compare_cycles(&first->native, &second->native);
-    if (verdict == UNKNOWN && text_equals(second->kind, "stack-overflow"))
+    if (verdict == UNKNOWN && second->kind_id == KIND_STACK_OVERFLOW)
         verdict = compare_cycles(&second->native, &first->native);
     if (verdict != UNKNOWN)
         return verdict;
@@ -201,11 +209,12 @@ static enum verdict compare_stacks(const struct crash_report *first, const struc
 }
 
 static bool has_telling_message(const struct crash_report *report) {
-    return report->message && name_in(report->kind, "fatal-error assertion");
+    return report->message && kind_in(report->kind_id, KINDS(KIND_FATAL_ERROR, KIND_ASSERTION));
 }
 
 bool crash_reports_match(const struct crash_report *first, const struct crash_report *second) {
-    if (!crash_kinds_agree(first->kind, second->kind))
+    bool same_kind = text_equals(first->kind, second->kind); // by name, which tells KIND_OTHER's apart
+    if (first->kind_id == second->kind_id ? !same_kind : !crash_kinds_agree(first->kind_id, second->kind_id))
         return false;
     bool same_message = (has_telling_message(first) || has_telling_message(second)) &&
                         crash_messages_agree(first->message, second->message);
@@ -224,8 +233,7 @@ bool crash_reports_match(const struct crash_report *first, const struct crash_re
     char *one = crash_report_signature(first), *other = crash_report_signature(second);
     bool framed = crash_report_stack(first)->count && crash_report_stack(second)->count;
     bool same = framed ? text_equals(one, other)
-                       : text_equals(first->kind, second->kind) &&
-                             !name_in(first->kind, "crash segv bus-error abort");
+                       : same_kind && !kind_in(first->kind_id, KINDS(FAULT_KINDS, KIND_ABORT));
     free(one);
     free(other);
     return same;

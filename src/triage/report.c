@@ -31,7 +31,6 @@ void crash_report_free(struct crash_report *report) {
     }
     VEC_FREE(&report->versions);
     VEC_FREE(&report->symptoms);
-    VEC_FREE(&report->topics);
     *report = (struct crash_report){0};
 }
 
@@ -39,7 +38,7 @@ void crash_reports_free(struct crash_reports *reports) {
     VEC_EACH (report, reports)
         crash_report_free(report);
     VEC_FREE(reports);
-    reports->dropped = 0;
+    reports->losses = (struct losses){0};
 }
 
 // False when the stack shows only the interpreter at work, stripped or in its loop, as any Python code would.

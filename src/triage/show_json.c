@@ -51,8 +51,8 @@ static json_t *report_to_json(const struct triaged *entry) {
     struct advice advice = advice_for(report);
     json_t *faults = json_array(), *reasons = json_object(), *versions = json_array();
     for (size_t i = 0; i < advice.count; i++) {
-        json_array_append_new(faults, json_text(advice.levers[i].lever));
-        json_object_set_new(reasons, advice.levers[i].lever, json_text(advice.levers[i].reason));
+        json_array_append_new(faults, json_text(lever_name(advice.levers[i].lever)));
+        json_object_set_new(reasons, lever_name(advice.levers[i].lever), json_text(advice.levers[i].reason));
     }
     VEC_EACH (version, &report->versions)
         json_array_append_new(versions, json_pack("{so so}", "name", json_text(version->name), "version",
@@ -100,5 +100,10 @@ json_t *groups_to_json(const struct grouping *grouping) {
                               json_integer((json_int_t)json_array_size(reports)));
         json_array_append_new(reports, report_to_json(entry));
     }
-    return json_pack("{so so}", "reports", reports, "groups", groups);
+    json_t *losses = json_array();
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        if (grouping->losses.of[limit])
+            json_array_append_new(losses, json_pack("{ss sI}", "limit", limit_rows[limit].name, "count",
+                                                    (json_int_t)grouping->losses.of[limit]));
+    return json_pack("{so so so}", "reports", reports, "groups", groups, "losses", losses);
 }

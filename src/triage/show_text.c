@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MOST_FRAMES = 8, MOST_PLACES = 10, NAME_COLUMN = 44 };
+enum { MOST_FRAMES = 8, MOST_LOCATIONS = 10, NAME_COLUMN = 44 };
 
 // A label in the margin, on its first row only.
 struct block {
@@ -36,15 +36,15 @@ static char *describe_frame(const struct frame *frame, int width) {
         return text_format("%-*s  %s:%d", width, name, path_name(frame->file), frame->line);
     if (frame->module && !frame->function && frame->offset)
         return text_format("%-*s  %s+0x%jx", width, name, path_name(frame->module), (uintmax_t)frame->offset);
-    const char *place = frame->file ? frame->file : frame->module;
-    return place ? text_format("%-*s  %s", width, name, path_name(place)) : xstrdup(name);
+    const char *location = frame->file ? frame->file : frame->module;
+    return location ? text_format("%-*s  %s", width, name, path_name(location)) : xstrdup(name);
 }
 
 static void print_stack(FILE *out, const char *label, const struct stack *stack, bool all_frames) {
     struct recursion cycle;
     bool folds = !all_frames && stack_find_recursion(stack, &cycle);
-    size_t first = all_frames ? 0 : stack_first_that_matters(stack), shown[TRIAGE_MAX_FRAMES], count = 0;
-    size_t most = all_frames ? TRIAGE_MAX_FRAMES : MOST_FRAMES, more = 0;
+    size_t first = all_frames ? 0 : stack_first_that_matters(stack), shown[MAX_REPORT_FRAMES], count = 0;
+    size_t most = all_frames ? MAX_REPORT_FRAMES : MOST_FRAMES, more = 0;
     bool bare = stack->count && !frame_matters(&stack->items[first]);
     int width = 0;
     for (size_t i = first; i < stack->count; i++) {
@@ -81,21 +81,21 @@ static void print_stack(FILE *out, const char *label, const struct stack *stack,
         print_row(&block, text_format("(%zu more; --all-frames shows them)", more));
 }
 
-static void print_places(FILE *out, const struct grouping *grouping, size_t group) {
+static void print_locations(FILE *out, const struct grouping *grouping, size_t group) {
     struct block block = {out, "seen in"};
     size_t count = 0;
     VEC_EACH (entry, &grouping->reports) {
-        if (entry->group != group || count++ >= MOST_PLACES)
+        if (entry->group != group || count++ >= MOST_LOCATIONS)
             continue;
-        char *place = text_format("%s:%zu (%s", entry->path, entry->report.line,
-                                  entry->report.format ? entry->report.format : "signal message");
+        char *location = text_format("%s:%zu (%s", entry->path, entry->report.line,
+                                     entry->report.format ? entry->report.format : "signal message");
         if (entry->report.copies > 1)
-            text_append(&place, ", %zu times", entry->report.copies);
-        text_append(&place, ")");
-        print_row(&block, place);
+            text_append(&location, ", %zu times", entry->report.copies);
+        text_append(&location, ")");
+        print_row(&block, location);
     }
-    if (count > MOST_PLACES)
-        print_row(&block, text_format("and %zu more; --json lists them all", count - MOST_PLACES));
+    if (count > MOST_LOCATIONS)
+        print_row(&block, text_format("and %zu more; --json lists them all", count - MOST_LOCATIONS));
 }
 
 static char *joined(const char *const *words, size_t count) {
@@ -133,7 +133,8 @@ static void print_advice(FILE *out, const struct triaged *entry) {
     struct advice advice = advice_for(&entry->report);
     struct block block = {out, "levers"};
     for (size_t i = 0; i < advice.count; i++)
-        print_row(&block, text_format("%-9s  %s", advice.levers[i].lever, advice.levers[i].reason));
+        print_row(&block,
+                  text_format("%-9s  %s", lever_name(advice.levers[i].lever), advice.levers[i].reason));
     print_one(out, "start with", advice_command(&entry->report, &advice, entry->path));
     advice_free(&advice);
 }
@@ -145,7 +146,7 @@ void show_groups(FILE *out, const struct grouping *grouping, bool all_frames) {
             fputc('\n', out);
         print_one(out, "signature", xstrdup(best->signature));
         print_one(out, "kind", xstrdup(best->report.kind));
-        print_places(out, grouping, i);
+        print_locations(out, grouping, i);
         print_evidence(out, &best->report, all_frames);
         print_advice(out, best);
     }

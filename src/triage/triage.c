@@ -68,12 +68,13 @@ static void reader_finish(struct reader *reader, struct crash_reports *reports) 
     collection_finish(&reader->collection, reports);
     if (reader->takes_exception && traceback.count && reports->count == first)
         VEC_PUSH(reports, ((struct crash_report){.kind_id = KIND_EXCEPTION,
-                                                 .kind = xstrdup("exception"),
+                                                 .kind = xstrdup(kind_name(KIND_EXCEPTION)),
                                                  .python = traceback,
                                                  .format = "Python traceback",
                                                  .copies = 1}));
     else
         stack_free(&traceback);
+    reports->losses.of[LIMIT_REPORT_LINE] += reader->decoder.raw.cuts + reader->decoder.body.cuts;
     prose_finish(&reader->prose, reports, first);
     versions_finish(&reader->versions, reports, first);
     free(reader);

@@ -1,25 +1,27 @@
 // Reading crash reports as people paste them.
 #pragma once
 
-#include "model/kinds.h"
+#include "model/limits.h"
 #include "symbols/stack.h"
+#include "triage/kind_sets.h"
 #include "util/error.h"
 
 #include <stdio.h>
 
 #define TRIAGE_MAX_BYTES (UINT64_C(1) << 30)
-// A stack keeps its innermost frames, and a file its first distinct reports, so that memory stays bounded.
-enum { TRIAGE_MAX_FRAMES = 256, TRIAGE_MAX_REPORTS = 1000 };
 
-// What the prose around a report may speak of. Each completes "the text speaks of".
-#define TOPIC_THREADS "threads"
-#define TOPIC_CHANCE "a failure that comes and goes"
-#define TOPIC_COLLECTOR "the garbage collector"
-#define TOPIC_FINALIZERS "finalizers"
-#define TOPIC_MEMORY "running out of memory"
-#define TOPIC_SIGNALS "signals or profiling"
-#define TOPIC_DEPTH "recursion"
-#define TOPIC_EXIT "shutdown"
+// What the prose around a report may speak of, the most telling first.
+enum topic {
+    TOPIC_FINALIZERS,
+    TOPIC_COLLECTOR,
+    TOPIC_THREADS,
+    TOPIC_MEMORY,
+    TOPIC_SIGNALS,
+    TOPIC_DEPTH,
+    TOPIC_EXIT,
+    TOPIC_CHANCE,
+    TOPIC_COUNT
+};
 
 // The items are static text.
 struct phrases {
@@ -35,7 +37,7 @@ struct version {
 struct crash_report {
     // Set both with crash_report_set_kind() or crash_report_name_kind().
     enum kind kind_id;
-    char *kind;          // its name, which for KIND_OTHER is the tool's own word, or else "crash"
+    char *kind;          // its name, which for KIND_OTHER is the tool's own word
     char *message;       // the line that says what went wrong, or NULL
     struct stack native; // of the thread that failed
     struct stack python;
@@ -57,13 +59,13 @@ struct crash_report {
     bool finalizing;       // Python said that it was shutting down
     VEC(struct version) versions;
     struct phrases symptoms; // the failures that the prose names, when there is no trace
-    struct phrases topics;   // what else the prose speaks of
+    bool topics[TOPIC_COUNT];
 };
 
 struct crash_reports {
     struct crash_report *items;
     size_t count, capacity;
-    size_t dropped; // reports past the limit
+    struct losses losses; // what the reader had no room for
 };
 
 // All three append the reports that they find, in order, and a repeated one once. Finding none is not a
@@ -86,7 +88,7 @@ bool crash_report_has_trace(const struct crash_report *report);
 char *crash_report_signature(const struct crash_report *report);
 
 // Whether one failure could show as both kinds.
-bool crash_kinds_agree(const char *first, const char *second);
+bool crash_kinds_agree(enum kind first, enum kind second);
 // Whether two messages, of which either may be NULL, say the same but for numbers, addresses and prefixes.
 bool crash_messages_agree(const char *first, const char *second);
 // Whether two reports show the same crash, though one may lack inlined frames, symbols or a native stack, or

@@ -37,8 +37,10 @@ uint32_t counter_add(struct counter *counter, uint64_t key) {
         grow(counter);
     struct counter_entry *entry = entry_for(counter, shortened(key));
     uint32_t before = entry->count;
-    if (!before && counter->count == MOST_KEYS)
+    if (!before && counter->count == MOST_KEYS) {
+        counter->refused++;
         return MANY;
+    }
     counter->count += !before;
     *entry = (struct counter_entry){shortened(key), before + (before < UINT16_MAX)};
     return before;

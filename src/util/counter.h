@@ -8,6 +8,7 @@
 struct counter {
     struct counter_entry *entries;
     size_t count, capacity;
+    uint64_t refused; // how often that happened; its owner reports it as LIMIT_COUNTED_KEYS
 };
 
 // Adds one, and returns the count from before.

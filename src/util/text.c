@@ -2,9 +2,12 @@
 
 #include "util/memory.h"
 
+#include <glib.h>
 #include <math.h>
 #include <stdarg.h>
 #include <string.h>
+
+enum { REPLACEMENT_CHARACTER = 0xFFFD };
 
 __attribute__((format(printf, 2, 0))) static char *append_list(char *text, const char *format,
                                                                va_list arguments) {
@@ -47,42 +50,15 @@ bool text_ends_with(const char *text, const char *suffix) {
            strcmp(text + strlen(text) - strlen(suffix), suffix) == 0;
 }
 
-// The length of the well-formed character at `at`, or 0.
-static size_t character_length(const unsigned char *at, size_t left) {
-    if (at[0] < 0x80)
-        return at[0] ? 1 : 0;
-    size_t length = at[0] >= 0xF0 ? 4 : at[0] >= 0xE0 ? 3 : 2;
-    if (at[0] < 0xC2 || at[0] > 0xF4 || length > left)
-        return 0;
-    unsigned code = at[0] & (0x7Fu >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((at[i] & 0xC0) != 0x80)
-            return 0;
-        code = code << 6 | (at[i] & 0x3Fu);
-    }
-    static const unsigned smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    bool surrogate = code >= 0xD800 && code <= 0xDFFF;
-    return code < smallest[length] || code > 0x10FFFF || surrogate ? 0 : length;
-}
-
 char *text_valid_utf8(const char *bytes, size_t size) {
-    char *valid = xalloc(size * 3 + 1), *end = valid;
-    for (size_t at = 0; at < size;) {
-        size_t length = character_length((const unsigned char *)bytes + at, size - at);
-        end = length ? mempcpy(end, bytes + at, length) : stpcpy(end, "\xEF\xBF\xBD");
-        at += length ? length : 1;
-    }
-    return valid;
+    return g_utf8_make_valid(bytes, (gssize)size); // GLib allocates with malloc.
 }
 
 unsigned text_next_character(const char **at) {
-    const unsigned char *bytes = (const unsigned char *)*at;
-    size_t length = character_length(bytes, strnlen(*at, 4));
-    unsigned code = length == 1 ? bytes[0] : bytes[0] & (0x7Fu >> length);
-    for (size_t i = 1; i < length; i++)
-        code = code << 6 | (bytes[i] & 0x3Fu);
-    *at += length ? length : 1;
-    return length ? code : 0xFFFD;
+    gunichar code = g_utf8_get_char_validated(*at, -1);
+    bool is_valid = g_unichar_validate(code);
+    *at = is_valid ? g_utf8_next_char(*at) : *at + 1;
+    return is_valid ? code : REPLACEMENT_CHARACTER;
 }
 
 char *text_shell_word(const char *text) {
@@ -98,15 +74,14 @@ char *text_shell_word(const char *text) {
 }
 
 void text_print_inert(FILE *out, const char *text) {
-    const unsigned char *at = (const unsigned char *)text, *end = at + strlen(text);
-    while (at < end) {
-        size_t length = character_length(at, (size_t)(end - at));
-        bool control = (at[0] < 0x20 && at[0] != '\n' && at[0] != '\t') || at[0] == 0x7F ||
-                       (length == 2 && at[0] == 0xC2 && at[1] < 0xA0);
-        if (!length || control)
-            fprintf(out, "\\x%02x", *at++);
+    for (const char *at = text, *start; *(start = at);) {
+        unsigned code = text_next_character(&at);
+        bool is_control = (code < 0x20 && code != '\n' && code != '\t') || (code >= 0x7F && code < 0xA0);
+        if (is_control || (code == REPLACEMENT_CHARACTER && at == start + 1))
+            while (start < at)
+                fprintf(out, "\\x%02x", (unsigned char)*start++);
         else
-            at += fwrite(at, 1, length, out) == length ? length : (size_t)(end - at);
+            fwrite(start, 1, (size_t)(at - start), out);
     }
 }
 

@@ -29,7 +29,8 @@ static bool matches(const char *pasted, struct finding finding) {
     assert_true(triage_stream(in, "pasted", &reports, &error));
     fclose(in);
     assert_int_equal(reports.count, 1);
-    struct crash_report found = {.kind = xstrdup(finding.kind),
+    struct crash_report found = {.kind_id = kind_named(finding.kind),
+                                 .kind = xstrdup(finding.kind),
                                  .message = xstrdup(finding.message),
                                  .native = stack_of(finding.native, "cache.c"),
                                  .python = stack_of(finding.python, "/here/app.py")};

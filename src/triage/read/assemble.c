@@ -8,7 +8,7 @@
 
 #define NO_ROLE MARK_NOTICE
 // In lines. A headline reaches this far to its stack, and one frame to the next past gdb's local variables.
-enum { HEADLINE_REACH = 60, NUMBERED_REACH = 2000, UNNUMBERED_REACH = 6, LONGEST_MESSAGE = 400 };
+enum { HEADLINE_REACH = 60, NUMBERED_REACH = 2000, UNNUMBERED_REACH = 6 };
 enum { SCORE_WAITING = 1, SCORE_RUNNING, SCORE_FAILING, SCORE_NAMED };
 
 static void move_stack(struct stack *to, struct stack *from) {
@@ -17,11 +17,27 @@ static void move_stack(struct stack *to, struct stack *from) {
     *from = (struct stack){0};
 }
 
-static void push_frame(struct stack *stack, struct frame *frame) {
-    if (stack->count < TRIAGE_MAX_FRAMES)
+static void count_loss(struct assembler *self, enum limit limit, size_t count) {
+    self->collection->reports.losses.of[limit] += count;
+}
+
+static void push_frame(struct assembler *self, struct stack *stack, struct frame *frame) {
+    if (stack->count < MAX_REPORT_FRAMES) {
         VEC_PUSH(stack, *frame);
-    else
+    } else {
         frame_free(frame);
+        count_loss(self, LIMIT_REPORT_FRAMES, 1);
+    }
+}
+
+// For a trace that is printed from its outermost frame: when it is full, that end makes room.
+static void push_inner_frame(struct assembler *self, struct stack *stack, struct frame *frame) {
+    if (stack->count == MAX_REPORT_FRAMES) {
+        frame_free(stack->items);
+        memmove(stack->items, stack->items + 1, --stack->count * sizeof *frame);
+        count_loss(self, LIMIT_REPORT_FRAMES, 1);
+    }
+    VEC_PUSH(stack, *frame);
 }
 
 static void close_report(struct assembler *self) {
@@ -38,8 +54,8 @@ static void close_report(struct assembler *self) {
     if (shown > report->threads)
         report->threads = shown;
     infer_kind(report, self->native_score == SCORE_WAITING);
-    report->python_bystander =
-        report->python.count && !self->python_settled && !name_in(report->kind, "timeout deadlock crash");
+    report->python_bystander = report->python.count && !self->python_settled &&
+                               !kind_in(report->kind_id, KINDS(KIND_TIMEOUT, KIND_DEADLOCK, KIND_UNKNOWN));
     collection_add(self->collection, report, self->last_line);
     *report = (struct crash_report){0};
     self->origin = (struct frame){0};
@@ -91,7 +107,7 @@ static void end_native_stack(struct assembler *self) {
     } else if (role == MARK_ALLOCATED) {
         move_stack(&report->allocated, &self->native);
     } else if (role == MARK_OTHER_ACCESS) {
-        move_stack(text_equals(report->kind, "heap-use-after-free") ? &report->freed : &report->other,
+        move_stack(report->kind_id == KIND_HEAP_USE_AFTER_FREE ? &report->freed : &report->other,
                    &self->native);
     } else if (role != MARK_UNWANTED && !(self->one_stack && report->native.count) &&
                !stack_starts_with(&report->native, &self->native)) {
@@ -137,15 +153,13 @@ static void add_python_frame(struct assembler *self, struct frame_line *parsed) 
         self->python_role == MARK_PYTHON_CURRENT || self->python_role == MARK_PYTHON_THREAD;
     if (parsed->style == STYLE_TRACEBACK && !innermost_first) {
         // An exception is a crash only if its last line says so. Its innermost frames come last.
-        if (self->traceback.count == TRIAGE_MAX_FRAMES)
-            stack_free(&self->traceback);
-        push_frame(&self->traceback, &parsed->frame);
+        push_inner_frame(self, &self->traceback, &parsed->frame);
         self->last_traceback_line = self->line;
         return;
     }
     if (!self->python.count)
         need_report(self);
-    push_frame(&self->python, &parsed->frame);
+    push_frame(self, &self->python, &parsed->frame);
     self->last_line = self->line;
 }
 
@@ -172,7 +186,7 @@ void assemble_frame(struct assembler *self, struct frame_line *parsed, size_t li
     self->style = parsed->style;
     self->last_number = parsed->number;
     self->last_frame_line = self->last_line = line;
-    push_frame(&self->native, &parsed->frame);
+    push_frame(self, &self->native, &parsed->frame);
 }
 
 // Whether a headline says more about the report under way, as "Aborted" does after a failed assertion.
@@ -181,7 +195,7 @@ static bool continues_report(const struct assembler *self, const struct marker *
     if (!self->open || self->line - self->last_line > HEADLINE_REACH)
         return false;
     if (marker->type == MARK_NOTICE)
-        return !report->kind || crash_kinds_agree(report->kind, marker->kind) ||
+        return !report->kind || crash_kinds_agree(report->kind_id, marker->kind_id) ||
                self->line - self->last_line < 4;
     // lldb names the signal again at the failing thread, which may come after others.
     if (text_equals(marker->format, "lldb") && self->native_threads &&
@@ -190,13 +204,13 @@ static bool continues_report(const struct assembler *self, const struct marker *
     // A debugger prints the innermost frame when it stops or loads a core, before it is asked for the rest.
     if (report->python.count || report->native.count > (size_t)!self->one_stack)
         return false;
-    if (!report->kind || (marker->type == MARK_SIGNAL && text_equals(marker->kind, "abort") &&
-                          self->exactness >= MARK_MESSAGE))
+    if (!report->kind ||
+        (marker->type == MARK_SIGNAL && marker->kind_id == KIND_ABORT && self->exactness >= MARK_MESSAGE))
         return true;
     if (marker->type == self->exactness && marker->type >= MARK_MESSAGE)
-        return text_equals(report->kind, marker->kind) &&
+        return text_equals(report->kind, marker_kind_name(marker)) &&
                !self->origin.file == !strstr(marker->message, "AssertFailed");
-    return crash_kinds_agree(report->kind, marker->kind);
+    return crash_kinds_agree(report->kind_id, marker->kind_id);
 }
 
 static void read_address(struct crash_report *report, const char *text) {
@@ -212,10 +226,11 @@ static void add_headline(struct assembler *self, struct marker *marker) {
     if (!continues_report(self, marker))
         open_report(self, self->line);
     if (!report->kind || marker->type > self->exactness) {
-        crash_report_name_kind(report, marker->kind);
+        crash_report_name_kind(report, marker_kind_name(marker));
         free(report->message);
         report->message =
-            text_between(marker->message, marker->message + strnlen(marker->message, LONGEST_MESSAGE));
+            text_between(marker->message, marker->message + strnlen(marker->message, MAX_REPORT_MESSAGE));
+        count_loss(self, LIMIT_REPORT_MESSAGE, strlen(marker->message) > MAX_REPORT_MESSAGE);
         self->exactness = marker->type;
         if (marker->format && (!report->format || marker->type != MARK_NOTICE))
             report->format = marker->format;
@@ -232,7 +247,7 @@ static void add_headline(struct assembler *self, struct marker *marker) {
     if (marker->thread > 1 && !report->threads)
         report->threads = 2;
     read_address(report, marker->message);
-    if (text_equals(marker->kind, "bad-error-return") &&
+    if (marker->kind_id == KIND_BAD_ERROR_RETURN &&
         self->line - self->last_traceback_line < UNNUMBERED_REACH) {
         while (self->traceback.count)
             VEC_PUSH(&report->python, self->traceback.items[--self->traceback.count]);
@@ -243,17 +258,18 @@ static void add_headline(struct assembler *self, struct marker *marker) {
 
 // A sanitizer's last line stands in for a first one that was cut off.
 static void add_summary(struct assembler *self, struct marker *marker) {
-    if (*marker->kind) {
+    if (marker->kind_id) {
         need_report(self);
-        if (self->report.kind && !crash_kinds_agree(self->report.kind, marker->kind) && !self->one_stack)
+        if (self->report.kind && !crash_kinds_agree(self->report.kind_id, marker->kind_id) &&
+            !self->one_stack)
             open_report(self, self->line);
         if (!self->report.kind || (self->exactness == MARK_NOTICE && !self->one_stack)) {
-            crash_report_name_kind(&self->report, marker->kind);
+            crash_report_name_kind(&self->report, marker_kind_name(marker));
             self->report.format = marker->format;
         }
         if (marker->origin.function) {
-            self->origin.function = xrealloc(self->origin.function, strlen(marker->origin.function) + 1);
-            memcpy(self->origin.function, marker->origin.function, strlen(marker->origin.function) + 1);
+            free(self->origin.function);
+            self->origin.function = xstrdup(marker->origin.function);
         }
     }
     close_report(self);
@@ -267,10 +283,10 @@ static void add_section(struct assembler *self, const struct marker *marker, con
     self->native_threads += marker->type == MARK_THREAD || marker->type == MARK_FAILING_THREAD;
     if ((marker->type == MARK_OTHER_ACCESS || text_starts_with(text, "Thread T")) && report->threads < 2)
         report->threads = 2;
-    if (*marker->kind && text_equals(report->kind, "segv"))
-        crash_report_name_kind(report, marker->kind);
-    else if (text_equals(marker->kind, "heap-use-after-free") && text_equals(report->kind, "invalid-free"))
-        crash_report_name_kind(report, "double-free");
+    if (marker->kind_id && report->kind_id == KIND_SEGV)
+        crash_report_name_kind(report, marker_kind_name(marker));
+    else if (marker->kind_id == KIND_HEAP_USE_AFTER_FREE && report->kind_id == KIND_INVALID_FREE)
+        crash_report_set_kind(report, KIND_DOUBLE_FREE);
     self->last_line = self->line;
 }
 

@@ -7,7 +7,8 @@
 
 #include <string.h>
 
-enum { HALVES_REACH = 40, MOST_BYTES = 32 << 20 };
+// In lines: how far apart the Python half and the native half of one crash may be.
+enum { HALVES_REACH = 40 };
 
 #define SWAP(first, second)                  \
     do {                                     \
@@ -35,8 +36,20 @@ static bool has_native_trace(const struct crash_report *report) {
     return report->native.count && !report->from_message;
 }
 
-static bool is_vague(const char *kind) {
-    return name_in(kind, "crash segv bus-error abort timeout");
+static bool is_vague(const struct crash_report *report) {
+    return kind_in(report->kind_id, KINDS(FAULT_KINDS, KIND_ABORT, KIND_TIMEOUT));
+}
+
+static bool same_kind(const struct crash_report *first, const struct crash_report *second) {
+    return text_equals(first->kind, second->kind); // by name, which tells KIND_OTHER's apart
+}
+
+static bool is_told_by_message(const struct crash_report *report) {
+    return kind_in(report->kind_id, KINDS(KIND_FATAL_ERROR, KIND_ASSERTION, KIND_UNDEFINED_BEHAVIOR));
+}
+
+static bool is_survivable(const struct crash_report *report) {
+    return kind_in(report->kind_id, KINDS(KIND_DATA_RACE, KIND_UNDEFINED_BEHAVIOR, KIND_MEMORY_LEAK));
 }
 
 static void take_longer(struct stack *kept, struct stack *other) {
@@ -46,7 +59,7 @@ static void take_longer(struct stack *kept, struct stack *other) {
 
 // Adds to `kept` whatever only `other` knows, and frees `other`.
 static void absorb(struct crash_report *kept, struct crash_report *other) {
-    if (text_equals(kept->kind, "crash") || (is_vague(kept->kind) && !is_vague(other->kind))) {
+    if (kept->kind_id == KIND_UNKNOWN || (is_vague(kept) && !is_vague(other))) {
         SWAP(kept->kind, other->kind);
         SWAP(kept->kind_id, other->kind_id);
         if (other->message)
@@ -77,10 +90,11 @@ static void absorb(struct crash_report *kept, struct crash_report *other) {
 static uint64_t key_of(const struct crash_report *report) {
     char *signature = crash_report_signature(report);
     // A trace that lost its headline is most often that of a segmentation fault.
-    uint64_t key = hash_pair(hash_text(signature + strlen(report->kind)),
-                             hash_text(text_equals(report->kind, "crash") ? "segv" : report->kind));
+    uint64_t key =
+        hash_pair(hash_text(signature + strlen(report->kind)),
+                  hash_text(report->kind_id == KIND_UNKNOWN ? kind_name(KIND_SEGV) : report->kind));
     free(signature);
-    if (!has_native_trace(report) && name_in(report->kind, "fatal-error assertion undefined-behavior"))
+    if (!has_native_trace(report) && is_told_by_message(report))
         for (const char *at = report->message; at && *at; at++)
             key = is_hex(*at) ? key : hash_pair(key, (unsigned char)*at);
     return key;
@@ -97,19 +111,21 @@ static void store_latest(struct collection *self) {
     if (index < self->keys.count) {
         struct crash_report *first = &self->reports.items[index];
         first->copies++;
-        if (self->bytes < MOST_BYTES) {
+        if (self->bytes < MAX_REPORT_BYTES) {
             self->bytes -= bytes_of(first);
             absorb(first, report);
             self->bytes += bytes_of(first);
+        } else {
+            self->reports.losses.of[LIMIT_REPORT_BYTES]++;
         }
-    } else if (self->keys.count < TRIAGE_MAX_REPORTS && self->bytes < MOST_BYTES) {
+    } else if (self->keys.count < MAX_REPORTS && self->bytes < MAX_REPORT_BYTES) {
         report->copies = 1;
         self->bytes += bytes_of(report);
         VEC_PUSH(&self->keys, key);
         VEC_PUSH(&self->reports, *report);
         *report = (struct crash_report){0};
     } else {
-        self->reports.dropped++;
+        self->reports.losses.of[LIMIT_REPORTS]++;
     }
     crash_report_free(report);
 }
@@ -117,17 +133,16 @@ static void store_latest(struct collection *self) {
 // Whether one has only the Python stack and the other only the native one, as when faulthandler speaks first
 // and a sanitizer or a debugger next.
 static bool are_halves(const struct crash_report *first, const struct crash_report *second) {
-    static const char survivable[] = "data-race undefined-behavior memory-leak";
-    return !name_in(first->kind, survivable) && !name_in(second->kind, survivable) &&
+    return !is_survivable(first) && !is_survivable(second) &&
            has_native_trace(first) != has_native_trace(second) &&
            !first->python.count != !second->python.count && crash_report_has_trace(first) &&
-           crash_report_has_trace(second) && crash_kinds_agree(first->kind, second->kind) &&
-           (is_vague(first->kind) || is_vague(second->kind) || text_equals(first->kind, second->kind));
+           crash_report_has_trace(second) && crash_kinds_agree(first->kind_id, second->kind_id) &&
+           (is_vague(first) || is_vague(second) || same_kind(first, second));
 }
 
 void collection_add(struct collection *self, struct crash_report *report, size_t end) {
     // A line such as "Thread 2:" opens a report, which may then come to nothing.
-    if (text_equals(report->kind, "crash") && !report->native.count && !report->python.count) {
+    if (report->kind_id == KIND_UNKNOWN && !report->native.count && !report->python.count) {
         crash_report_free(report);
         return;
     }
@@ -143,18 +158,17 @@ void collection_add(struct collection *self, struct crash_report *report, size_t
 
 // Whether `part` adds nothing to `whole`: a copy that was cut off, or a message quoted in a title.
 static bool is_part_of(const struct crash_report *part, const struct crash_report *whole) {
-    if (!crash_kinds_agree(part->kind, whole->kind) || !crash_report_has_trace(whole))
-        return !crash_report_has_trace(part) && is_vague(part->kind) && !is_vague(whole->kind) &&
-               crash_kinds_agree(part->kind, whole->kind);
-    if (!crash_report_has_trace(part) && name_in(part->kind, "fatal-error assertion undefined-behavior"))
+    if (!crash_kinds_agree(part->kind_id, whole->kind_id) || !crash_report_has_trace(whole))
+        return !crash_report_has_trace(part) && is_vague(part) && !is_vague(whole) &&
+               crash_kinds_agree(part->kind_id, whole->kind_id);
+    if (!crash_report_has_trace(part) && is_told_by_message(part))
         return crash_messages_agree(part->message, whole->message);
     if (!crash_report_has_trace(part))
-        return is_vague(part->kind) || text_equals(part->kind, whole->kind);
-    return (is_vague(part->kind) || text_equals(part->kind, whole->kind)) &&
+        return is_vague(part) || same_kind(part, whole);
+    return (is_vague(part) || same_kind(part, whole)) &&
            (part->from_message || stack_starts_with(&whole->native, &part->native)) &&
            stack_starts_with(&whole->python, &part->python) &&
-           (has_native_trace(whole) || is_vague(part->kind) ||
-            crash_messages_agree(part->message, whole->message));
+           (has_native_trace(whole) || is_vague(part) || crash_messages_agree(part->message, whole->message));
 }
 
 void collection_finish(struct collection *self, struct crash_reports *out) {
@@ -171,7 +185,7 @@ void collection_finish(struct collection *self, struct crash_reports *out) {
     VEC_EACH (report, &self->reports)
         if (report->kind)
             VEC_PUSH(out, *report);
-    out->dropped += self->reports.dropped;
+    losses_add(&out->losses, &self->reports.losses);
     VEC_FREE(&self->reports);
     VEC_FREE(&self->keys);
     *self = (struct collection){0};

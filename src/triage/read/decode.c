@@ -1,13 +1,11 @@
 #include "triage/read/decode.h"
 
-#include "util/scan.h"
 #include "util/text.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 // Adds a byte, and says whether the buffer now holds a whole line. A lone carriage return ends one too, as it
-// does for a progress bar that a crash interrupts.
+// does for a progress bar that a crash interrupts. NULs are left out.
 static inline bool add_byte(struct line_buffer *buffer, char byte) {
     bool after_return = buffer->after_return;
     buffer->after_return = byte == '\r';
@@ -15,7 +13,8 @@ static inline bool add_byte(struct line_buffer *buffer, char byte) {
         return !after_return;
     if (byte)
         buffer->text[buffer->length++] = byte;
-    return buffer->length == LONGEST_LINE;
+    buffer->cuts += buffer->length == MAX_REPORT_LINE;
+    return buffer->length == MAX_REPORT_LINE;
 }
 
 static char *take_line(struct line_buffer *buffer) {
@@ -28,110 +27,89 @@ static void end_body_line(struct decoder *decoder) {
     decoder->sink(decoder->context, take_line(&decoder->body), decoder->lines_ended + 1);
 }
 
-static void add_body_byte(struct decoder *decoder, char byte) {
-    if (add_byte(&decoder->body, byte))
-        end_body_line(decoder);
+// The next mail of an archive ends a body. So does, for base64, a part's boundary or any other plain text.
+static bool ends_body(GMimeContentEncoding encoding, const char *line) {
+    if (encoding == GMIME_CONTENT_ENCODING_QUOTEDPRINTABLE)
+        return text_starts_with(line, "From ") && strchr(line, ':');
+    const char *end = line + strspn(line, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "+/");
+    return end[strspn(end, "= ")];
 }
 
-static bool is_quoted_byte(const char *at) {
-    return at[0] == '=' && is_hex(at[1]) && !is_lower(at[1]) && is_hex(at[2]) && !is_lower(at[2]);
-}
-
-static void undo_quoted_printable(struct decoder *decoder, const char *at) {
-    for (; *at; at++) {
-        if (*at == '=' && !*skip_spaces(at + 1))
-            return;
-        if (is_quoted_byte(at)) {
-            add_body_byte(decoder, (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16));
-            at += 2;
-        } else {
-            add_body_byte(decoder, *at);
-        }
-    }
-    add_body_byte(decoder, '\n');
-}
-
-// False when the line is not base64.
-static bool undo_base64(struct decoder *decoder, const char *at) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    const char *end = at + strspn(at, digits);
-    if (end[strspn(end, "= ")])
-        return false;
-    for (; at < end; at++) {
-        decoder->bits = (decoder->bits << 6 | (unsigned)(strchr(digits, *at) - digits)) & 0xFFFF;
-        if ((decoder->bit_count += 6) >= 8)
-            add_body_byte(decoder, (char)(decoder->bits >> (decoder->bit_count -= 8)));
-    }
-    return true;
-}
-
-static void follow_transfer_encoding(struct decoder *decoder, const char *line) {
+// A mail's header says how its body is encoded. Base64 starts after the next empty line.
+static void follow_mail(struct decoder *decoder, const char *line) {
     static const char header[] = "Content-Transfer-Encoding:";
-    if (strncasecmp(line, header, sizeof header - 1) == 0) {
-        decoder->transfer = strcasestr(line, "quoted-printable") ? TRANSFER_QUOTED
-                            : strcasestr(line, "base64")         ? TRANSFER_BASE64_HEADERS
-                                                                 : TRANSFER_PLAIN;
-    } else if (decoder->transfer == TRANSFER_BASE64_HEADERS && !*line) {
-        decoder->transfer = TRANSFER_BASE64;
-        decoder->bit_count = 0;
-    } else if (text_starts_with(line, "From ") && strchr(line, ':')) {
-        decoder->transfer = TRANSFER_PLAIN;
-    } else if (decoder->transfer == TRANSFER_PLAIN && (strstr(line, "=3D=3D") || strstr(line, "=3D0x"))) {
-        decoder->transfer = TRANSFER_QUOTED; // a body pasted without its headers
+    GMimeEncoding *transfer = &decoder->transfer;
+    if (strncasecmp(line, header, strlen(header)) == 0) {
+        const char *name = line + strlen(header);
+        g_mime_encoding_init_decode(transfer,
+                                    g_mime_content_encoding_from_string(name + strspn(name, " \t")));
+        decoder->in_body = transfer->encoding == GMIME_CONTENT_ENCODING_QUOTEDPRINTABLE;
+    } else if (!decoder->in_body && !*line) {
+        decoder->in_body = transfer->encoding == GMIME_CONTENT_ENCODING_BASE64;
+    } else if (!decoder->in_body && (strstr(line, "=3D=3D") || strstr(line, "=3D0x"))) {
+        // List archives publish such bodies without their headers.
+        g_mime_encoding_init_decode(transfer, GMIME_CONTENT_ENCODING_QUOTEDPRINTABLE);
+        decoder->in_body = true;
+    } else if (decoder->in_body && ends_body(transfer->encoding, line)) {
+        g_mime_encoding_init_decode(transfer, GMIME_CONTENT_ENCODING_DEFAULT);
+        decoder->in_body = false;
     }
+}
+
+static void add_encoded_line(struct decoder *decoder, char *line) {
+    size_t length = strlen(line);
+    while (length && line[length - 1] == ' ') // padding that mail may gain on its way
+        length--;
+    line[length++] = '\n';
+    char decoded[MAX_REPORT_LINE + 8];
+    size_t size = g_mime_encoding_step(&decoder->transfer, line, length, decoded);
+    for (size_t i = 0; i < size; i++)
+        if (add_byte(&decoder->body, decoded[i]))
+            end_body_line(decoder);
 }
 
 static void end_raw_line(struct decoder *decoder) {
     char *line = take_line(&decoder->raw);
-    follow_transfer_encoding(decoder, line);
-    if (decoder->transfer == TRANSFER_QUOTED) {
-        undo_quoted_printable(decoder, line);
+    follow_mail(decoder, line);
+    if (decoder->in_body) {
+        add_encoded_line(decoder, line);
         return;
-    }
-    if (decoder->transfer == TRANSFER_BASE64) {
-        if (undo_base64(decoder, line))
-            return;
-        decoder->transfer = TRANSFER_PLAIN;
     }
     if (decoder->body.length)
         end_body_line(decoder);
     decoder->sink(decoder->context, line, decoder->lines_ended + 1);
 }
 
-static inline void add_raw_byte(struct decoder *decoder, char byte) {
-    if (add_byte(&decoder->raw, byte)) {
-        end_raw_line(decoder);
-        decoder->lines_ended += byte == '\n' || byte == '\r';
+static void add_text(struct decoder *decoder, const char *text, size_t size) {
+    for (const char *at = text; at < text + size; at++) {
+        if (add_byte(&decoder->raw, *at)) {
+            end_raw_line(decoder);
+            decoder->lines_ended += *at == '\n' || *at == '\r';
+        }
     }
 }
 
-static void add_code_unit(struct decoder *decoder, unsigned unit) {
-    if (unit >= 0xD800 && unit <= 0xDFFF)
-        unit = 0xFFFD;
-    if (unit >= 0x800) {
-        add_raw_byte(decoder, (char)(0xE0 | unit >> 12));
-        add_raw_byte(decoder, (char)(0x80 | (unit >> 6 & 0x3F)));
-    } else if (unit >= 0x80) {
-        add_raw_byte(decoder, (char)(0xC0 | unit >> 6));
+static void add_utf16(struct decoder *decoder, const char *bytes, size_t size) {
+    for (size_t before = 0; size && size != before;) {
+        char text[4096], *end = text;
+        size_t room = sizeof text;
+        before = size;
+        iconv(decoder->utf16, (char **)&bytes, &size, &end, &room);
+        add_text(decoder, text, (size_t)(end - text));
     }
-    add_raw_byte(decoder, (char)(unit < 0x80 ? unit : 0x80 | (unit & 0x3F)));
 }
 
 void decoder_feed(struct decoder *decoder, const char *bytes, size_t size) {
-    // UTF-16 with no byte-order mark needs no decoder: its ASCII is what remains when NULs are dropped.
-    if (decoder->encoding == ENCODING_UNKNOWN && size >= 2)
-        decoder->encoding = memcmp(bytes, "\xFF\xFE", 2) == 0   ? ENCODING_UTF16_LITTLE
-                            : memcmp(bytes, "\xFE\xFF", 2) == 0 ? ENCODING_UTF16_BIG
-                                                                : ENCODING_BYTES;
-    if (decoder->encoding <= ENCODING_BYTES) {
-        for (size_t i = 0; i < size; i++)
-            add_raw_byte(decoder, bytes[i]);
-        return;
+    if (!decoder->has_begun && size >= 2 &&
+        (!memcmp(bytes, "\xFF\xFE", 2) || !memcmp(bytes, "\xFE\xFF", 2))) {
+        iconv_t opened = iconv_open("UTF-8//IGNORE", "UTF-16");
+        decoder->utf16 = (intptr_t)opened == -1 ? NULL : opened;
     }
-    const unsigned char *units = (const unsigned char *)bytes;
-    bool big = decoder->encoding == ENCODING_UTF16_BIG;
-    for (size_t i = 0; i + 1 < size; i += 2)
-        add_code_unit(decoder, (unsigned)units[i + !big] << 8 | units[i + big]);
+    decoder->has_begun = true;
+    if (decoder->utf16)
+        add_utf16(decoder, bytes, size);
+    else
+        add_text(decoder, bytes, size);
 }
 
 void decoder_finish(struct decoder *decoder) {
@@ -139,4 +117,6 @@ void decoder_finish(struct decoder *decoder) {
         end_raw_line(decoder);
     if (decoder->body.length)
         end_body_line(decoder);
+    if (decoder->utf16)
+        iconv_close(decoder->utf16);
 }

@@ -1,18 +1,19 @@
 // From a file's bytes to its lines: UTF-16, every line ending, and the transfer encodings of mail.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "model/limits.h"
 
-// A longer line is passed on in pieces.
-enum { LONGEST_LINE = 16384 };
+#include <gmime/gmime-encodings.h>
+#include <iconv.h>
+#include <stdbool.h>
 
 // Takes a line without its ending, which it may change in place, and the line's number in the file.
 typedef void line_sink(void *context, char *line, size_t number);
 
 struct line_buffer {
-    char text[LONGEST_LINE + 1];
+    char text[MAX_REPORT_LINE + 1];
     size_t length;
+    size_t cuts; // how often a line filled the buffer, and went on as another
     bool after_return;
 };
 
@@ -20,9 +21,10 @@ struct line_buffer {
 struct decoder {
     line_sink *sink;
     void *context;
-    enum { ENCODING_UNKNOWN, ENCODING_BYTES, ENCODING_UTF16_LITTLE, ENCODING_UTF16_BIG } encoding;
-    enum { TRANSFER_PLAIN, TRANSFER_QUOTED, TRANSFER_BASE64_HEADERS, TRANSFER_BASE64 } transfer;
-    unsigned bits, bit_count; // of base64, not yet a byte
+    bool has_begun;
+    iconv_t utf16;          // NULL unless the input starts with UTF-16's byte order mark
+    GMimeEncoding transfer; // of the mail body under way
+    bool in_body;           // whether lines pass through `transfer`
     size_t lines_ended;
     struct line_buffer raw, body; // before and after the transfer encoding is undone
 };

@@ -5,12 +5,10 @@
 
 #include <string.h>
 
-enum { LONGEST_PART = 512 };
-
 static const char unknown[] = "?? ??? <null> n/a (unknown) <unknown* ___lldb_unnamed_symbol* 0x*";
 
 static char *part_between(const char *start, const char *end) {
-    char *part = text_between(end - start > LONGEST_PART ? end - LONGEST_PART : start, end);
+    char *part = text_between(start, end);
     if (!name_in(part, unknown))
         return part;
     free(part);

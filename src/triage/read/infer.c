@@ -93,17 +93,18 @@ static bool overflows(const struct crash_report *report) {
     return python || !own ? covered >= 2 * DEEP : covered >= DEEP || (to_the_end && covered >= 9);
 }
 
-static const char *kind_from_frames(const struct stack *stack) {
+static enum kind kind_from_frames(const struct stack *stack) {
     static const struct {
-        const char *functions, *kind;
-    } causes[] = {{"malloc_printerr* __malloc_assert malloc_report", "heap-corruption"},
-                  {"*__assert_fail* __assert_rtn", "assertion"},
-                  {"Py_FatalError _Py_FatalError* _PyObject_AssertFailed fatal_error", "fatal-error"},
-                  {"__stack_chk_fail*", "stack-buffer-overflow"}};
+        const char *functions;
+        enum kind kind;
+    } causes[] = {{"malloc_printerr* __malloc_assert malloc_report", KIND_HEAP_CORRUPTION},
+                  {"*__assert_fail* __assert_rtn", KIND_ASSERTION},
+                  {"Py_FatalError _Py_FatalError* _PyObject_AssertFailed fatal_error", KIND_FATAL_ERROR},
+                  {"__stack_chk_fail*", KIND_STACK_BUFFER_OVERFLOW}};
     for (size_t i = 0; i < COUNT_OF(causes); i++)
         if (top_has(stack, TOP_FRAMES, causes[i].functions))
             return causes[i].kind;
-    return NULL;
+    return KIND_NONE;
 }
 
 // Whether the abort is that of a crash handler, which caught some other signal.
@@ -127,20 +128,25 @@ static bool handles_segv(const struct stack *stack) {
     return false;
 }
 
+static enum kind kind_from_shape(const struct crash_report *report, bool every_thread_waits) {
+    enum kind named = report->kind_id;
+    bool may_hide_cause = !named || named == KIND_ABORT;
+    if (may_hide_cause && kind_from_frames(&report->native))
+        return kind_from_frames(&report->native);
+    if (may_hide_cause && handles_segv(&report->native))
+        return overflows(report) ? KIND_STACK_OVERFLOW : KIND_SEGV;
+    if ((!named || named == KIND_SEGV || named == KIND_BUS_ERROR) && overflows(report))
+        return KIND_STACK_OVERFLOW;
+    if (every_thread_waits && (!named || named == KIND_TIMEOUT))
+        return KIND_DEADLOCK;
+    if (!may_hide_cause)
+        return named;
+    bool aborts = named || top_has(&report->native, TOP_FRAMES, "abort __GI_abort");
+    return aborts && !hides_signal(report) ? KIND_ABORT : KIND_UNKNOWN;
+}
+
 void infer_kind(struct crash_report *report, bool every_thread_waits) {
-    const char *kind = NULL;
-    if (!report->kind || text_equals(report->kind, "abort"))
-        kind = kind_from_frames(&report->native);
-    if (!kind && (!report->kind || text_equals(report->kind, "abort")) && handles_segv(&report->native))
-        kind = overflows(report) ? "stack-overflow" : "segv";
-    if (!kind && (!report->kind || name_in(report->kind, "segv bus-error")) && overflows(report))
-        kind = "stack-overflow";
-    if (!kind && every_thread_waits && (!report->kind || text_equals(report->kind, "timeout")))
-        kind = "deadlock";
-    if (!kind && (!report->kind || text_equals(report->kind, "abort"))) {
-        bool aborts = report->kind || top_has(&report->native, TOP_FRAMES, "abort __GI_abort");
-        kind = aborts && !hides_signal(report) ? "abort" : "crash";
-    }
-    if (kind)
-        crash_report_name_kind(report, kind);
+    enum kind kind = kind_from_shape(report, every_thread_waits);
+    if (kind != report->kind_id)
+        crash_report_set_kind(report, kind);
 }

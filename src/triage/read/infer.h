@@ -10,5 +10,6 @@ bool stack_is_waiting(const struct stack *stack);
 bool stack_starts_with(const struct stack *stack, const struct stack *start);
 // In a trace that a process printed of itself, marks the handler that did so and the signal frame under it.
 void mark_reporter_frames(struct stack *stack);
-// Sets the kind when there is none, to "crash" at worst, and makes a bare signal exact when the frames can.
+// Sets the kind when there is none, to KIND_UNKNOWN at worst, and makes a bare signal exact when the frames
+// can.
 void infer_kind(struct crash_report *report, bool every_thread_waits);

@@ -1,6 +1,7 @@
 // The lines of a report that are not frames: what went wrong, and whose stack comes next.
 #pragma once
 
+#include "model/kinds.h"
 #include "symbols/stack.h"
 
 enum marker_type {
@@ -30,7 +31,8 @@ enum marker_type {
 struct marker {
     enum marker_type type;
     const char *format;  // static text, or NULL
-    char kind[48];       // empty when the line names none
+    enum kind kind_id;   // KIND_NONE when the line names none
+    char other_kind[48]; // the tool's own word for KIND_OTHER
     const char *message; // points into the line
     bool one_stack;      // only the first stack is the failure's; the tool labels the others that we want
     int thread;          // a debugger's number, or -1
@@ -39,4 +41,6 @@ struct marker {
 
 // When it returns true, the caller frees marker->origin.
 bool parse_marker(const char *line, struct marker *marker);
+// NULL when the line names no kind.
+const char *marker_kind_name(const struct marker *marker);
 bool starts_marker(const char *line);

@@ -12,70 +12,71 @@ enum { NAME_REACH = 30, LONGEST_NAME = 120 };
 struct phrase {
     const char *text;    // whole words, which may take an ending such as -s or -ing
     const char *meaning; // what the report shows
-    const char *kind;
+    enum kind kind;
+    enum topic topic;
 };
 
 // The first symptom found gives the kind, so the exact ones come first.
 static const struct phrase symptoms[] = {
-    {"use after free", "use after free", "heap-use-after-free"},
-    {"use-after-free", "use after free", "heap-use-after-free"},
-    {"double free", "double free", "double-free"},
-    {"double-free", "double free", "double-free"},
-    {"freed twice", "double free", "double-free"},
-    {"stack overflow", "stack overflow", "stack-overflow"},
-    {"overflows the stack", "stack overflow", "stack-overflow"},
-    {"segmentation fault", "segmentation fault", "segv"},
-    {"segment fault", "segmentation fault", "segv"},
-    {"segfault", "segmentation fault", "segv"},
-    {"seg fault", "segmentation fault", "segv"},
-    {"seg-fault", "segmentation fault", "segv"},
-    {"sigsegv", "segmentation fault", "segv"},
-    {"segv", "segmentation fault", "segv"},
-    {"access violation", "segmentation fault", "segv"},
-    {"null pointer dereference", "segmentation fault", "segv"},
-    {"invalid pointer", "invalid pointer", "invalid-free"},
-    {"invalid free", "invalid pointer", "invalid-free"},
-    {"buffer overflow", "buffer overflow", "heap-buffer-overflow"},
-    {"heap corruption", "heap corruption", "heap-corruption"},
-    {"memory corruption", "heap corruption", "heap-corruption"},
-    {"sigbus", "bus error", "bus-error"},
-    {"bus error", "bus error", "bus-error"},
-    {"sigill", "illegal instruction", "illegal-instruction"},
-    {"sigabrt", "abort", "abort"},
-    {"object already tracked", "fatal error", "fatal-error"},
-    {"data race", "data race", "data-race"},
-    {"deadlock", "deadlock", "deadlock"},
-    {"core dump", "core dump", "crash"},
-    {"dumps core", "core dump", "crash"},
+    {"use after free", "use after free", KIND_HEAP_USE_AFTER_FREE},
+    {"use-after-free", "use after free", KIND_HEAP_USE_AFTER_FREE},
+    {"double free", "double free", KIND_DOUBLE_FREE},
+    {"double-free", "double free", KIND_DOUBLE_FREE},
+    {"freed twice", "double free", KIND_DOUBLE_FREE},
+    {"stack overflow", "stack overflow", KIND_STACK_OVERFLOW},
+    {"overflows the stack", "stack overflow", KIND_STACK_OVERFLOW},
+    {"segmentation fault", "segmentation fault", KIND_SEGV},
+    {"segment fault", "segmentation fault", KIND_SEGV},
+    {"segfault", "segmentation fault", KIND_SEGV},
+    {"seg fault", "segmentation fault", KIND_SEGV},
+    {"seg-fault", "segmentation fault", KIND_SEGV},
+    {"sigsegv", "segmentation fault", KIND_SEGV},
+    {"segv", "segmentation fault", KIND_SEGV},
+    {"access violation", "segmentation fault", KIND_SEGV},
+    {"null pointer dereference", "segmentation fault", KIND_SEGV},
+    {"invalid pointer", "invalid pointer", KIND_INVALID_FREE},
+    {"invalid free", "invalid pointer", KIND_INVALID_FREE},
+    {"buffer overflow", "buffer overflow", KIND_HEAP_BUFFER_OVERFLOW},
+    {"heap corruption", "heap corruption", KIND_HEAP_CORRUPTION},
+    {"memory corruption", "heap corruption", KIND_HEAP_CORRUPTION},
+    {"sigbus", "bus error", KIND_BUS_ERROR},
+    {"bus error", "bus error", KIND_BUS_ERROR},
+    {"sigill", "illegal instruction", KIND_ILLEGAL_INSTRUCTION},
+    {"sigabrt", "abort", KIND_ABORT},
+    {"object already tracked", "fatal error", KIND_FATAL_ERROR},
+    {"data race", "data race", KIND_DATA_RACE},
+    {"deadlock", "deadlock", KIND_DEADLOCK},
+    {"core dump", "core dump", KIND_UNKNOWN},
+    {"dumps core", "core dump", KIND_UNKNOWN},
     // These are so common that they count only beside a function's name.
-    {"hang", "hang", "timeout"},
-    {"freeze", "hang", "timeout"},
-    {"crash", "crash", "crash"},
+    {"hang", "hang", KIND_TIMEOUT},
+    {"freeze", "hang", KIND_TIMEOUT},
+    {"crash", "crash", KIND_UNKNOWN},
 };
 enum { WEAK_SYMPTOMS = 3 };
 
 static const struct phrase topics[] = {
-    {"thread", .meaning = TOPIC_THREADS},         {"multithread", .meaning = TOPIC_THREADS},
-    {"concurrent", .meaning = TOPIC_THREADS},     {"mutex", .meaning = TOPIC_THREADS},
-    {"race", .meaning = TOPIC_THREADS},           {"gil", .meaning = TOPIC_THREADS},
-    {"random", .meaning = TOPIC_CHANCE},          {"intermittent", .meaning = TOPIC_CHANCE},
-    {"flaky", .meaning = TOPIC_CHANCE},           {"sometimes", .meaning = TOPIC_CHANCE},
-    {"occasional", .meaning = TOPIC_CHANCE},      {"nondeterministic", .meaning = TOPIC_CHANCE},
-    {"under load", .meaning = TOPIC_CHANCE},      {"garbage collect", .meaning = TOPIC_COLLECTOR},
-    {"gc.collect", .meaning = TOPIC_COLLECTOR},   {"reference cycle", .meaning = TOPIC_COLLECTOR},
-    {"gc.garbage", .meaning = TOPIC_FINALIZERS},  {"__del__", .meaning = TOPIC_FINALIZERS},
-    {"finalizer", .meaning = TOPIC_FINALIZERS},   {"resurrect", .meaning = TOPIC_FINALIZERS},
-    {"weakref", .meaning = TOPIC_FINALIZERS},     {"out of memory", .meaning = TOPIC_MEMORY},
-    {"memoryerror", .meaning = TOPIC_MEMORY},     {"bad_alloc", .meaning = TOPIC_MEMORY},
-    {"low memory", .meaning = TOPIC_MEMORY},      {"set_nomemory", .meaning = TOPIC_MEMORY},
-    {"signal handler", .meaning = TOPIC_SIGNALS}, {"sigprof", .meaning = TOPIC_SIGNALS},
-    {"sigalrm", .meaning = TOPIC_SIGNALS},        {"setitimer", .meaning = TOPIC_SIGNALS},
-    {"profiler", .meaning = TOPIC_SIGNALS},       {"profiling", .meaning = TOPIC_SIGNALS},
-    {"to profile", .meaning = TOPIC_SIGNALS},     {"recursion", .meaning = TOPIC_DEPTH},
-    {"deeply nested", .meaning = TOPIC_DEPTH},    {"stack size", .meaning = TOPIC_DEPTH},
-    {"shutdown", .meaning = TOPIC_EXIT},          {"at exit", .meaning = TOPIC_EXIT},
-    {"on exit", .meaning = TOPIC_EXIT},           {"atexit", .meaning = TOPIC_EXIT},
-    {"daemon thread", .meaning = TOPIC_EXIT},
+    {"thread", .topic = TOPIC_THREADS},         {"multithread", .topic = TOPIC_THREADS},
+    {"concurrent", .topic = TOPIC_THREADS},     {"mutex", .topic = TOPIC_THREADS},
+    {"race", .topic = TOPIC_THREADS},           {"gil", .topic = TOPIC_THREADS},
+    {"random", .topic = TOPIC_CHANCE},          {"intermittent", .topic = TOPIC_CHANCE},
+    {"flaky", .topic = TOPIC_CHANCE},           {"sometimes", .topic = TOPIC_CHANCE},
+    {"occasional", .topic = TOPIC_CHANCE},      {"nondeterministic", .topic = TOPIC_CHANCE},
+    {"under load", .topic = TOPIC_CHANCE},      {"garbage collect", .topic = TOPIC_COLLECTOR},
+    {"gc.collect", .topic = TOPIC_COLLECTOR},   {"reference cycle", .topic = TOPIC_COLLECTOR},
+    {"gc.garbage", .topic = TOPIC_FINALIZERS},  {"__del__", .topic = TOPIC_FINALIZERS},
+    {"finalizer", .topic = TOPIC_FINALIZERS},   {"resurrect", .topic = TOPIC_FINALIZERS},
+    {"weakref", .topic = TOPIC_FINALIZERS},     {"out of memory", .topic = TOPIC_MEMORY},
+    {"memoryerror", .topic = TOPIC_MEMORY},     {"bad_alloc", .topic = TOPIC_MEMORY},
+    {"low memory", .topic = TOPIC_MEMORY},      {"set_nomemory", .topic = TOPIC_MEMORY},
+    {"signal handler", .topic = TOPIC_SIGNALS}, {"sigprof", .topic = TOPIC_SIGNALS},
+    {"sigalrm", .topic = TOPIC_SIGNALS},        {"setitimer", .topic = TOPIC_SIGNALS},
+    {"profiler", .topic = TOPIC_SIGNALS},       {"profiling", .topic = TOPIC_SIGNALS},
+    {"to profile", .topic = TOPIC_SIGNALS},     {"recursion", .topic = TOPIC_DEPTH},
+    {"deeply nested", .topic = TOPIC_DEPTH},    {"stack size", .topic = TOPIC_DEPTH},
+    {"shutdown", .topic = TOPIC_EXIT},          {"at exit", .topic = TOPIC_EXIT},
+    {"on exit", .topic = TOPIC_EXIT},           {"atexit", .topic = TOPIC_EXIT},
+    {"daemon thread", .topic = TOPIC_EXIT},
 };
 _Static_assert(COUNT_OF(symptoms) <= 64 && COUNT_OF(topics) <= 64, "one bit a row");
 
@@ -119,10 +120,11 @@ static uint64_t phrases_in(const char *line, const struct sieve *sieve, const st
 
 // Takes over the name. Of Class::f and ns::Class::f, the first one seen stays.
 static void keep_name(struct prose *prose, char *name) {
-    bool wanted = prose->names.count < PROSE_MOST_NAMES;
+    bool is_new = true;
     VEC_EACH (known, &prose->names)
-        wanted &= !same_function(*known, name);
-    if (wanted)
+        is_new &= !same_function(*known, name);
+    prose->dropped_names += is_new && prose->names.count == MAX_PROSE_NAMES;
+    if (is_new && prose->names.count < MAX_PROSE_NAMES)
         VEC_PUSH(&prose->names, name);
     else
         free(name);
@@ -179,7 +181,7 @@ static void read_names(struct prose *prose, const char *line, size_t number) {
         } else if (prose->last_symptom && number <= prose->last_symptom + NAME_REACH) {
             keep_name(prose, name);
         } else {
-            size_t slot = prose->next_recent++ % PROSE_MOST_NAMES;
+            size_t slot = prose->next_recent++ % MAX_PROSE_NAMES;
             free(prose->recent[slot].name);
             prose->recent[slot].name = name;
             prose->recent[slot].line = number;
@@ -188,8 +190,8 @@ static void read_names(struct prose *prose, const char *line, size_t number) {
 }
 
 static void flush_recent(struct prose *prose, size_t number) {
-    for (size_t i = 0; i < PROSE_MOST_NAMES; i++) {
-        size_t slot = (prose->next_recent + i) % PROSE_MOST_NAMES;
+    for (size_t i = 0; i < MAX_PROSE_NAMES; i++) {
+        size_t slot = (prose->next_recent + i) % MAX_PROSE_NAMES;
         if (prose->recent[slot].name && prose->recent[slot].line + NAME_REACH >= number)
             keep_name(prose, prose->recent[slot].name);
         else
@@ -213,39 +215,43 @@ void prose_read(struct prose *prose, const char *line, size_t number, bool own_w
     }
     if (own_words)
         prose->topics |= phrases_in(line, &sieve, topics, COUNT_OF(topics));
-    if ((own_words || found) && prose->names.count < PROSE_MOST_NAMES)
+    if (own_words || found)
         read_names(prose, line, number);
 }
 
-static void list_meanings(uint64_t found, const struct phrase *table, size_t count, struct phrases *list) {
-    for (size_t i = 0; i < count; i++)
-        if (found >> i & 1 && !(list->count && text_equals(list->items[list->count - 1], table[i].meaning)))
-            VEC_PUSH(list, table[i].meaning);
+static void list_symptoms(uint64_t found, struct phrases *list) {
+    for (size_t i = 0; i < COUNT_OF(symptoms); i++)
+        if (found >> i & 1 &&
+            !(list->count && text_equals(list->items[list->count - 1], symptoms[i].meaning)))
+            VEC_PUSH(list, symptoms[i].meaning);
 }
 
 void prose_finish(struct prose *prose, struct crash_reports *reports, size_t first) {
     size_t symptom = prose->symptoms ? (size_t)__builtin_ctzll(prose->symptoms) : COUNT_OF(symptoms);
     bool strong = symptom < COUNT_OF(symptoms) - WEAK_SYMPTOMS;
     if (reports->count == first && (strong || (prose->symptoms && prose->names.count)))
-        VEC_PUSH(reports, (struct crash_report){.kind_id = kind_named(symptoms[symptom].kind),
-                                                .kind = xstrdup(symptoms[symptom].kind),
+        VEC_PUSH(reports, (struct crash_report){.kind_id = symptoms[symptom].kind,
+                                                .kind = xstrdup(kind_name(symptoms[symptom].kind)),
                                                 .format = "prose",
                                                 .line = prose->first_symptom,
                                                 .copies = 1});
     for (size_t i = first; i < reports->count; i++) {
         struct crash_report *report = &reports->items[i];
-        list_meanings(prose->topics, topics, COUNT_OF(topics), &report->topics);
+        for (size_t row = 0; row < COUNT_OF(topics); row++)
+            report->topics[topics[row].topic] |= prose->topics >> row & 1;
         // A trace without a headline takes its kind from the prose, but only one that a debugger could have
         // shown.
-        for (size_t row = 0; row < COUNT_OF(symptoms) && text_equals(report->kind, "crash"); row++) {
+        for (size_t row = 0; row < COUNT_OF(symptoms) && report->kind_id == KIND_UNKNOWN; row++) {
             if (prose->own_symptoms >> row & 1 &&
-                name_in(symptoms[row].kind, "segv bus-error stack-overflow deadlock")) {
-                crash_report_name_kind(report, symptoms[row].kind);
+                kind_in(symptoms[row].kind,
+                        KINDS(KIND_SEGV, KIND_BUS_ERROR, KIND_STACK_OVERFLOW, KIND_DEADLOCK))) {
+                crash_report_set_kind(report, symptoms[row].kind);
             }
         }
         if (report->native.count || report->python.count)
             continue;
-        list_meanings(prose->symptoms, symptoms, COUNT_OF(symptoms), &report->symptoms);
+        list_symptoms(prose->symptoms, &report->symptoms);
+        reports->losses.of[LIMIT_PROSE_NAMES] += prose->dropped_names;
         VEC_EACH (name, &prose->names)
             VEC_PUSH(&report->mentioned, xstrdup(*name));
     }

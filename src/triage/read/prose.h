@@ -3,8 +3,6 @@
 
 #include "triage/triage.h"
 
-enum { PROSE_MOST_NAMES = 16 };
-
 // All zeros is an empty one.
 struct prose {
     uint64_t symptoms, topics;          // a bit for each row of the tables
@@ -14,9 +12,10 @@ struct prose {
     struct {
         char *name;
         size_t line;
-    } recent[PROSE_MOST_NAMES]; // names that count if a symptom follows soon
+    } recent[MAX_PROSE_NAMES]; // names that count if a symptom follows soon
     size_t next_recent;
     VEC(char *) names;
+    size_t dropped_names;
 };
 
 // `own_words` is false for a line that a tool printed.

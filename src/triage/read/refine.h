@@ -30,4 +30,4 @@ refiner refine_system_error;
 refiner refine_clock_time;
 
 // Returns true, so that a refiner can end with it.
-bool marker_set_kind(struct marker *marker, const char *kind);
+bool marker_set_kind(struct marker *marker, enum kind kind);

@@ -1,4 +1,5 @@
 // The lines of the sanitizers and Valgrind.
+#include "triage/kind_sets.h"
 #include "triage/read/frames.h"
 #include "triage/read/refine.h"
 #include "util/scan.h"
@@ -9,40 +10,42 @@
 
 static bool sanitizer_kind(const char *text, struct marker *marker) {
     static const struct {
-        const char *text, *kind;
-    } names[] = {{"SEGV", "segv"},
-                 {"access-violation", "segv"},
-                 {"BUS", "bus-error"},
-                 {"hard rss limit", "out-of-memory"},
-                 {"soft rss limit", "out-of-memory"},
-                 {"FPE", "arithmetic-error"},
-                 {"ILL", "illegal-instruction"},
-                 {"ABRT", "abort"},
-                 {"TRAP", "trap"},
-                 {"attempting double-free", "double-free"},
-                 {"attempting free", "invalid-free"},
-                 {"attempting to call", "invalid-free"},
-                 {"bad-free", "invalid-free"},
-                 {"data race", "data-race"},
-                 {"lock-order-inversion", "deadlock"},
-                 {"signal-unsafe call", "signal-unsafe-call"},
-                 {"detected memory leaks", "memory-leak"},
-                 {"requested allocation size", "allocation-size-too-big"},
-                 {"allocator is out of memory", "out-of-memory"},
-                 {"out of memory", "out-of-memory"},
-                 {"thread leak", "thread-leak"},
-                 {"unlock of an unlocked", "mutex-misuse"},
-                 {"destroy of a locked", "mutex-misuse"},
-                 {"double lock", "mutex-misuse"},
-                 {"use of an invalid mutex", "mutex-misuse"},
-                 {"signal handler spoils errno", "signal-spoils-errno"}};
+        const char *text;
+        enum kind kind;
+    } names[] = {{"SEGV", KIND_SEGV},
+                 {"access-violation", KIND_SEGV},
+                 {"BUS", KIND_BUS_ERROR},
+                 {"hard rss limit", KIND_OUT_OF_MEMORY},
+                 {"soft rss limit", KIND_OUT_OF_MEMORY},
+                 {"FPE", KIND_ARITHMETIC_ERROR},
+                 {"ILL", KIND_ILLEGAL_INSTRUCTION},
+                 {"ABRT", KIND_ABORT},
+                 {"TRAP", KIND_TRAP},
+                 {"attempting double-free", KIND_DOUBLE_FREE},
+                 {"attempting free", KIND_INVALID_FREE},
+                 {"attempting to call", KIND_INVALID_FREE},
+                 {"bad-free", KIND_INVALID_FREE},
+                 {"data race", KIND_DATA_RACE},
+                 {"lock-order-inversion", KIND_DEADLOCK},
+                 {"signal-unsafe call", KIND_SIGNAL_UNSAFE_CALL},
+                 {"detected memory leaks", KIND_MEMORY_LEAK},
+                 {"requested allocation size", KIND_ALLOCATION_SIZE_TOO_BIG},
+                 {"allocator is out of memory", KIND_OUT_OF_MEMORY},
+                 {"out of memory", KIND_OUT_OF_MEMORY},
+                 {"thread leak", KIND_THREAD_LEAK},
+                 {"unlock of an unlocked", KIND_MUTEX_MISUSE},
+                 {"destroy of a locked", KIND_MUTEX_MISUSE},
+                 {"double lock", KIND_MUTEX_MISUSE},
+                 {"use of an invalid mutex", KIND_MUTEX_MISUSE},
+                 {"signal handler spoils errno", KIND_SIGNAL_SPOILS_ERRNO}};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (text_starts_with(text, names[i].text))
             return marker_set_kind(marker, names[i].kind);
     size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz-");
-    snprintf(marker->kind, sizeof marker->kind, "%.*s", (int)length, text);
+    snprintf(marker->other_kind, sizeof marker->other_kind, "%.*s", (int)length, text);
+    marker->kind_id = kind_named(marker->other_kind);
     // Jostle's own blocks may name any kind. Elsewhere one word is the start of a sentence.
-    return length && (strchr(marker->kind, '-') || text_equals(marker->format, "JostleSanitizer"));
+    return length && (strchr(marker->other_kind, '-') || text_equals(marker->format, "JostleSanitizer"));
 }
 
 bool refine_sanitizer(const struct found *found, struct marker *marker) {
@@ -61,14 +64,14 @@ bool refine_sanitizer(const struct found *found, struct marker *marker) {
     if (!marker->format)
         return false;
     if (!sanitizer_kind(text, marker)) {
-        *marker->kind = '\0';
+        marker->kind_id = KIND_NONE;
         marker->type = summary ? MARK_SUMMARY : MARK_NOISE;
     } else if (summary) {
         marker->type = MARK_SUMMARY;
         const char *function = text_after(text, " in ");
         if (function)
             frame_set_function(&marker->origin, function, function + strlen(function));
-    } else if (name_in(marker->kind, "abort illegal-instruction trap")) {
+    } else if (kind_in(marker->kind_id, KINDS(KIND_ABORT, KIND_ILLEGAL_INSTRUCTION, KIND_TRAP))) {
         marker->type = MARK_SIGNAL; // so that it does not displace the message that came before it
     }
     return true;
@@ -100,5 +103,7 @@ bool refine_valgrind_signal(const struct found *found, struct marker *marker) {
 bool refine_valgrind_block(const struct found *found, struct marker *marker) {
     bool inside = strstr(found->line, " inside a"), freed = strstr(found->end, "free'd");
     marker->type = freed ? MARK_FREED : MARK_ALLOCATED;
-    return marker_set_kind(marker, !inside ? "heap-buffer-overflow" : freed ? "heap-use-after-free" : "");
+    return marker_set_kind(marker, !inside ? KIND_HEAP_BUFFER_OVERFLOW
+                                   : freed ? KIND_HEAP_USE_AFTER_FREE
+                                           : KIND_NONE);
 }

@@ -4,28 +4,28 @@
 #include "util/scan.h"
 #include "util/text.h"
 
-#include <stdio.h>
 #include <string.h>
 
-bool marker_set_kind(struct marker *marker, const char *kind) {
-    snprintf(marker->kind, sizeof marker->kind, "%s", kind);
+bool marker_set_kind(struct marker *marker, enum kind kind) {
+    marker->kind_id = kind;
     return true;
 }
 
 static const struct {
-    const char *kind, *name, *words;
+    enum kind kind;
+    const char *name, *words;
     int number;
 } signals[] = {
-    {"segv", "SIGSEGV", "Segmentation fault", 11},
-    {"abort", "SIGABRT", "Abort", 6},
-    {"bus-error", "SIGBUS", "Bus error", 7},
-    {"illegal-instruction", "SIGILL", "Illegal instruction", 4},
-    {"arithmetic-error", "SIGFPE", "Floating point exception", 8},
-    {"arithmetic-error", "EXC_ARITHMETIC", "Floating-point exception", 8},
-    {"trap", "SIGTRAP", "Trace/breakpoint trap", 5},
-    {"segv", "EXC_BAD_ACCESS", "access violation", 11},
-    {"illegal-instruction", "EXC_BAD_INSTRUCTION", "illegal instruction", 4},
-    {"stack-overflow", "EXCEPTION_STACK_OVERFLOW", "stack overflow", 11},
+    {KIND_SEGV, "SIGSEGV", "Segmentation fault", 11},
+    {KIND_ABORT, "SIGABRT", "Abort", 6},
+    {KIND_BUS_ERROR, "SIGBUS", "Bus error", 7},
+    {KIND_ILLEGAL_INSTRUCTION, "SIGILL", "Illegal instruction", 4},
+    {KIND_ARITHMETIC_ERROR, "SIGFPE", "Floating point exception", 8},
+    {KIND_ARITHMETIC_ERROR, "EXC_ARITHMETIC", "Floating-point exception", 8},
+    {KIND_TRAP, "SIGTRAP", "Trace/breakpoint trap", 5},
+    {KIND_SEGV, "EXC_BAD_ACCESS", "access violation", 11},
+    {KIND_ILLEGAL_INSTRUCTION, "EXC_BAD_INSTRUCTION", "illegal instruction", 4},
+    {KIND_STACK_OVERFLOW, "EXCEPTION_STACK_OVERFLOW", "stack overflow", 11},
 };
 
 bool refine_named_signal(const struct found *found, struct marker *marker) {
@@ -56,7 +56,7 @@ bool refine_debugger_stop(const struct found *found, struct marker *marker) {
     marker->thread = thread_number(found->line);
     marker->message = found->line;
     // Someone who interrupts a program to look at its stacks is looking at a hang.
-    return strstr(found->end, "SIGINT") ? marker_set_kind(marker, "timeout")
+    return strstr(found->end, "SIGINT") ? marker_set_kind(marker, KIND_TIMEOUT)
                                         : refine_named_signal(found, marker);
 }
 
@@ -123,13 +123,13 @@ bool refine_assertion(const struct found *found, struct marker *marker) {
         file--;
     marker->message = file;
     if (*found->end == '"' || text_starts_with(found->end, "failed")) {
-        marker_set_kind(marker, "fatal-error");
+        marker_set_kind(marker, KIND_FATAL_ERROR);
         marker->format = "Python fatal error";
     }
     frame_set_source(&marker->origin, file, function - 1);
     frame_set_function(&marker->origin, function, found->start);
     if (name_in(marker->origin.function, "sysmalloc _int_malloc _int_free"))
-        marker_set_kind(marker, "heap-corruption");
+        marker_set_kind(marker, KIND_HEAP_CORRUPTION);
     return true;
 }
 
@@ -158,9 +158,9 @@ bool refine_glibc_message(const struct found *found, struct marker *marker) {
         return false;
     marker->message = function;
     if (text_starts_with(text, "double free"))
-        marker_set_kind(marker, "double-free");
+        marker_set_kind(marker, KIND_DOUBLE_FREE);
     else if (text_starts_with(text, "invalid pointer"))
-        marker_set_kind(marker, "invalid-free");
+        marker_set_kind(marker, KIND_INVALID_FREE);
     return true;
 }
 

@@ -64,7 +64,7 @@ static bool frame_goes_on(const char *frame, const char *next) {
 static enum joint joint_before(const struct unwrapper *unwrapper, size_t index) {
     const struct physical_line *line = &unwrapper->batch[index], *previous = line - 1;
     if (!*line->text || !*previous->text || unwrapper->pieces >= MOST_PIECES ||
-        unwrapper->length + strlen(line->text) >= LONGEST_LINE)
+        unwrapper->length + strlen(line->text) >= MAX_REPORT_LINE)
         return SEPARATE;
     const char *bracket = strrchr(unwrapper->joined, '[');
     if (text_starts_with(bracket, "[0x") && text_equals(skip_word(bracket + 1), "]"))
@@ -128,7 +128,6 @@ static void forget(struct unwrapper *unwrapper, size_t count) {
 }
 
 static void queue(struct unwrapper *unwrapper, struct physical_line line) {
-
     unwrapper->batch[unwrapper->count++] = line;
     if (unwrapper->count == UNWRAP_BATCH) {
         join_until(unwrapper, UNWRAP_BATCH - UNWRAP_NEIGHBOURS);

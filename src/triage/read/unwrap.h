@@ -18,7 +18,7 @@ struct unwrapper {
     void *context;
     struct physical_line batch[UNWRAP_BATCH];
     size_t count, done; // the first `done` lines stay only as neighbours
-    char joined[LONGEST_LINE + 1];
+    char joined[MAX_REPORT_LINE + 1];
     size_t length, number, pieces;
 };
 

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MOST_VERSIONS = 256, MOST_PER_REPORT = 10, LONGEST_WORD = 40 };
+enum { SHORT_LIST = 10, LONGEST_WORD = 40 };
 
 // These may have just two parts, as in "Ubuntu 22.04". Any other name needs three, or a sign such as ==.
 static const char platforms[] =
@@ -30,8 +30,10 @@ static void add(struct versions *versions, const char *name, const char *number)
             return;
         }
     }
-    if (versions->count < MOST_VERSIONS)
+    if (versions->count < MAX_VERSIONS)
         VEC_PUSH(versions, (struct version){xstrdup(name), xstrdup(number)});
+    else
+        versions->dropped++;
 }
 
 // Moves *at back over `gaps` and then a word, which it copies in lower case. Returns what stood between them.
@@ -124,15 +126,17 @@ static int rank_of(const struct version *version, const struct crash_report *rep
 void versions_finish(struct versions *versions, struct crash_reports *reports, size_t first) {
     for (size_t i = first; i < reports->count; i++) {
         struct crash_report *report = &reports->items[i];
-        int ranks[MOST_VERSIONS] = {0};
+        int ranks[MAX_VERSIONS] = {0};
         for (size_t j = 0; j < versions->count; j++)
             ranks[j] = rank_of(&versions->items[j], report);
-        for (int rank = 0; rank < (versions->count <= MOST_PER_REPORT ? 4 : 3); rank++)
-            for (size_t j = 0; j < versions->count && report->versions.count < MOST_PER_REPORT; j++)
+        // The packages that are on no stack, of rank 3, are left out of a long list.
+        for (int rank = 0; rank < (versions->count <= SHORT_LIST ? 4 : 3); rank++)
+            for (size_t j = 0; j < versions->count; j++)
                 if (ranks[j] == rank)
                     VEC_PUSH(&report->versions, (struct version){xstrdup(versions->items[j].name),
                                                                  xstrdup(versions->items[j].number)});
     }
+    reports->losses.of[LIMIT_VERSIONS] += reports->count > first ? versions->dropped : 0;
     VEC_EACH (version, versions) {
         free(version->name);
         free(version->number);

@@ -7,6 +7,7 @@
 struct versions {
     struct version *items;
     size_t count, capacity;
+    size_t dropped;
 };
 
 void versions_read(struct versions *versions, const char *line);
