@@ -1,8 +1,7 @@
 // Embedded Python with a sanitizer and the runtime linked in. One binary serves every version.
 // Usage, by the supervisor only: jostle-driver-SANITIZER LIBPYTHON PYTHON [ARGUMENT...]
 // The interpreter takes PYTHON for its own executable, and so finds that venv or conda environment.
-#include "runtime/python/python.h"
-#include "runtime/run.h"
+#include "runtime/process/run.h"
 
 #include <dlfcn.h>
 #include <locale.h>
@@ -31,7 +30,7 @@ int main(int argc, char **argv) {
     void *library = dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL);
     if (!library)
         runtime_give_up(dlerror());
-    python_prepare(library);
+    runtime_prepare_python(library);
     int (*python_main)(int, char **) = (int (*)(int, char **))dlsym(library, "Py_BytesMain");
     return python_main ? python_main(argc - 2, argv + 2) : run_wide(library, argc - 2, argv + 2);
 }

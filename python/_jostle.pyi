@@ -6,7 +6,7 @@ from typing import Callable, NoReturn, TypeVar
 _T = TypeVar("_T")
 
 def attach() -> tuple[int, int, int]:
-    """Hooks the interpreter. Returns the target's form, the fork point and the levers."""
+    """Hooks the interpreter. Returns the target's form, the fork point, and whether a lever collects."""
 
 def serve() -> None:
     """Forks a run for each request, and returns in each."""
@@ -24,7 +24,7 @@ def stop_failing() -> None: ...
 def set_aside(aside: bool, /) -> None:
     """While set, the search sees this thread only in code in focus, or while another thread can run."""
 
-def take(kind: int, /) -> int:
+def take(kind: str, /) -> int:
     """The value of the tape's whole-run choice of this kind, or -1."""
 
 def draw() -> int:
@@ -40,7 +40,7 @@ def keep_script(script: bytes, /) -> None:
     """The run as plain Python, for its case."""
 
 def confine(folder: bytes, /) -> int:
-    """See src/runtime/confine.h."""
+    """See src/runtime/process/confine.h."""
 
 def excuse(cause: str, /) -> None:
     """Records that this lever, or "arguments" that were generated, may explain what follows."""

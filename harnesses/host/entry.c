@@ -2,12 +2,10 @@
 // runtime, so libFuzzer's threads, signals, clocks and allocations are all real.
 #include "host.h"
 
-#include "runtime/faults/alloc.h"
-#include "runtime/faults/signals.h"
-#include "runtime/oracles/annotations.h"
+#include "runtime/process/run.h"
 #include "runtime/python/python.h"
-#include "runtime/run.h"
 #include "runtime/sched/processor.h"
+#include "runtime/sched/signals.h"
 
 #include <jostle/harness.h>
 #include <sys/auxv.h>
@@ -53,7 +51,6 @@ EXPORT int LLVMFuzzerInitialize(int *argc, char ***argv) {
     if (mutator && !(progress.is_stock = text_is(mutator, "stock")) && !text_is(mutator, "tape"))
         jostle_give_up("--mutator takes tape or stock, not '%s'", mutator);
     getrlimit(RLIMIT_STACK, &host.stack);
-    runtime.on_failure = report_failure;
     runtime_start_with(channel);
     host.main = this_thread;
     if (jostle_harness_setup)
@@ -103,8 +100,7 @@ static void run_tape(const uint8_t *bytes, size_t size) {
     channel->request.tape_size = size < MAX_TAPE_BYTES ? (uint32_t)size : MAX_TAPE_BYTES;
     copy_bytes(channel->tape, bytes, channel->request.tape_size);
     channel->result = (struct result){0};
-    threads_forget_finished();
-    annotations_forget();
+    run_forget();
     operations_begin_run();
     processor_claim();
 
@@ -112,9 +108,9 @@ static void run_tape(const uint8_t *bytes, size_t size) {
     this_thread = host.main;
     progress.in_run = true;
     run_begin();
-    alloc_allow_failures(true);
+    runtime.in_target = true;
     jostle_harness();
-    alloc_allow_failures(false);
+    runtime.in_target = false;
     python_end_run();
     run_end();
     runtime.running = false;

@@ -1,7 +1,7 @@
 // Feedback beyond edges: which site followed which across a thread switch, and which fault struck which site.
 #include "host.h"
 
-#include "runtime/play.h"
+#include "runtime/record/play.h"
 
 // Few enough that novelty runs out, and the corpus stays small.
 enum { SWITCH_COUNTERS = 1 << 12, FAULT_COUNTERS = 1 << 10, SKETCHES = 1 << 14, SEEN_SITES = 1 << 12 };

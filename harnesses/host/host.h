@@ -2,7 +2,7 @@
 // runtime's rules: no memory from the target, and no libc call that a sanitizer watches while a run is on.
 #pragma once
 
-#include "runtime/base.h"
+#include "runtime/base/base.h"
 
 // options.c: the command line.
 void options_keep(int argc, char **argv);
@@ -30,7 +30,6 @@ void host_restore_limits(void);
 
 // report.c
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
-void report_failure(void);
 
 // operations.c
 void operations_begin_run(void);

@@ -2,8 +2,8 @@
 // changing one leaves the others as they were, whatever the schedule.
 #include "host.h"
 
-#include "runtime/oracles/failure.h"
-#include "runtime/play.h"
+#include "runtime/record/failure.h"
+#include "runtime/record/play.h"
 
 #include <jostle/harness.h>
 

@@ -2,8 +2,7 @@
 // every version, and harnesses without Python.
 #include "host.h"
 
-#include "runtime/faults/alloc.h"
-#include "runtime/python/api.h"
+#include "runtime/python/module.h"
 
 #include <dlfcn.h>
 #include <jostle/harness.h>
@@ -63,11 +62,7 @@ static void choose_home(void) {
 }
 
 static object *load(const char *source, const char *name) {
-    enum { FILE_INPUT = 257 };
-    object *code = py.Py_CompileStringExFlags(source, "<jostle>", FILE_INPUT, NULL, 2);
-    object *globals = py.Py_BuildValue("{sOss}", "__builtins__", py.PyEval_GetBuiltins(), "__name__", name);
-    checked(code && globals ? py.PyEval_EvalCode(code, globals, globals) : NULL, "cannot set Python up");
-    return globals;
+    return checked(module_run_source(source, name), "cannot set Python up");
 }
 
 static void call(object *globals, const char *function, object *argument) {
@@ -113,7 +108,7 @@ void python_judge(void) {
     object *type, *value, *traceback;
     if (!python_is_started() || !host.PyErr_Occurred())
         return;
-    alloc_allow_failures(false);
+    runtime.in_target = false;
     host.PyErr_Fetch(&type, &value, &traceback);
     host.PyErr_NormalizeException(&type, &value, &traceback);
     if (traceback)

@@ -1,7 +1,9 @@
 // Reports a failure from inside the process, in the form of a sanitizer's report, which ClusterFuzz parses.
 #include "host.h"
 
-#include "runtime/modules.h"
+#include "runtime/base/modules.h"
+#include "runtime/interpose/io.h"
+#include "runtime/record/failure.h"
 #include "runtime/sched/sched.h"
 
 #include <assert.h>
@@ -197,7 +199,7 @@ EXPORT __attribute__((noinline)) void jostle_harness_failed(void) {
     __asm__ volatile("");
 }
 
-void report_failure(void) {
+static void report_failure(void) {
     const struct result *result = runtime.result;
     const struct raw_stack *first = main_stack(), *traceback = NULL;
     const char *note = progress.in_run ? excuse(result, first) : NULL;
@@ -233,3 +235,9 @@ void report_failure(void) {
         SYS(exit_group, 2);
     REAL(exit)(1); // libFuzzer saves the input when a run calls this.
 }
+REGISTER(on_failure_recorded, report_failure);
+
+static void report_problem(const char *problem) {
+    say("jostle: %s", problem);
+}
+REGISTER(on_giving_up, report_problem);

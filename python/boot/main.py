@@ -13,12 +13,10 @@ if TYPE_CHECKING:
     from types import ModuleType, TracebackType
     from typing import Any, Callable, NoReturn
 
-# These numbers are those of src/model/.
+# These numbers are those of src/model/channel.h.
 FORM_FUNCTION = 0
 FORK_AFTER_IMPORT, FORK_BEFORE_IMPORT = 0, 1
 MODE_STRESS, MODE_LEAKS = 3, 4
-CHOICE_GC_AT_END, CHOICE_FINALIZER_AT_END = 8, 9
-COLLECTING_LEVERS = 0b1010
 BAD_RETURNS = (
     "without setting an e",
     "with an error set",
@@ -64,14 +62,14 @@ def show_frames() -> None:
     _jostle.frames_learn(code, show_layouts.__code__, code.co_name, code.co_filename, size, strings)
 
 
-def show_layouts(levers: int) -> None:
+def show_layouts(collects: int) -> None:
     """Puts known values into the interpreter's private state, for the runtime to find."""
     show_frames()
     thresholds, unusual = gc.get_threshold(), 0x4A057100
     gc.set_threshold(unusual, unusual + 1, unusual + 2)
     _jostle.gc_learn_thresholds(unusual, sys.getsizeof([]) - [].__sizeof__())
     gc.set_threshold(*thresholds)
-    if levers & COLLECTING_LEVERS and getattr(sys, "_is_gil_enabled", lambda: True)():
+    if collects and getattr(sys, "_is_gil_enabled", lambda: True)():
         ballast: list[list[None]] = []
         for _ in range(2):
             gc.collect()
@@ -189,9 +187,9 @@ def call(body: "Callable[[], object]") -> None:
 
 
 def collect_at_end(finalizers: "dict[str, Any]") -> None:
-    if _jostle.take(CHOICE_GC_AT_END) >= 0 and gc.isenabled():
+    if _jostle.take("gc-at-end") >= 0 and gc.isenabled():
         gc.collect()
-    action = _jostle.take(CHOICE_FINALIZER_AT_END)
+    action = _jostle.take("finalizer-at-end")
     if action >= 0 and gc.isenabled():
         finalizers["collect"](action)
 
@@ -210,9 +208,9 @@ def finish(form: int, finalizers: "dict[str, Any]") -> None:
 
 def prepare() -> "tuple[int, int, dict[str, Any]]":
     restore_environment()
-    form, fork_point, levers = _jostle.attach()
-    show_layouts(levers)
-    finalizers = part("finalizers") if levers & COLLECTING_LEVERS else {}
+    form, fork_point, collects = _jostle.attach()
+    show_layouts(collects)
+    finalizers = part("finalizers") if collects else {}
     if finalizers:
         finalizers["attach"](gc)
     gc.callbacks.append(_jostle.gc_on_phase)

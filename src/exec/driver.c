@@ -222,29 +222,16 @@ bool driver_await_ready(struct driver *driver, struct error *error) {
 void driver_begin_run(struct driver *driver, const struct plan *plan, struct request request) {
     write_request(driver, plan, request);
     memset(&driver->channel->result, 0, sizeof driver->channel->result);
-    driver->breach->process = 0;
-    if (ftruncate(driver->output, 0) != 0 || write(driver->socket, &(char){SAY_RUN}, 1) != 1)
-        shutdown(driver->socket, SHUT_RDWR); // The wait then finds the driver gone.
     driver->state = DRIVER_RUNNING;
     driver->ending = ENDED_ITSELF;
     driver->began = clock_seconds();
-    driver->time_limit = request.mode == MODE_STRESS
-                             ? request.stress_ms / 1000.0 + 1
-                             : driver->target->run_timeout * (request.mode == MODE_LEAKS ? 10 : 1);
-}
-
-static void enforce_time_limit(struct driver *driver, double now) {
-    pid_t run = driver->channel->result.pid;
-    if (driver->state != DRIVER_RUNNING || run <= 1 || driver->time_limit <= 0 ||
-        now - driver->began <= driver->time_limit)
-        return;
-    if (driver->ending == ENDED_ITSELF) {
-        driver->ending = ENDED_BY_TIMEOUT;
-        driver->time_limit = now - driver->began + GRACE_SECONDS;
-        kill(run, CHANNEL_TIMEOUT_SIGNAL);
-    } else {
-        kill(run, SIGKILL);
-    }
+    double time_limit = request.mode == MODE_STRESS
+                            ? request.stress_ms / 1000.0 + 1
+                            : driver->target->run_timeout * (request.mode == MODE_LEAKS ? 10 : 1);
+    driver->breach->deadline = time_limit > 0 ? driver->began + time_limit : 0;
+    driver->breach->serial++;
+    if (ftruncate(driver->output, 0) != 0 || write(driver->socket, &(char){SAY_RUN}, 1) != 1)
+        shutdown(driver->socket, SHUT_RDWR); // The wait then finds the driver gone.
 }
 
 static void finish_run(struct driver *driver) {
@@ -252,7 +239,7 @@ static void finish_run(struct driver *driver) {
     driver->seconds = clock_seconds() - driver->began;
     if (read(driver->socket, &word, 1) == 1 && word == SAY_DONE) {
         driver->state = DRIVER_IDLE;
-        if (driver->breach->process && driver->breach->process == driver->channel->result.pid)
+        if (driver->breach->ended_serial == driver->breach->serial)
             driver->ending = driver->breach->ending;
         sweep_scratch(driver, false);
     } else {
@@ -274,9 +261,7 @@ struct driver *drivers_wait(struct driver *drivers, size_t count, double seconds
         if (poll(sockets, count, TICK_MS) < 0)
             continue;
         for (size_t i = 0; i < count; i++)
-            if (!sockets[i].revents) // A run that ended while the supervisor was busy is not late.
-                enforce_time_limit(&drivers[i], now);
-            else if (oldest == count || drivers[i].began < drivers[oldest].began)
+            if (sockets[i].revents && (oldest == count || drivers[i].began < drivers[oldest].began))
                 oldest = i;
         if (oldest < count && drivers[oldest].state == DRIVER_RUNNING)
             finish_run(&drivers[oldest]);

@@ -15,7 +15,6 @@ struct driver {
     struct channel *channel;
     enum run_ending ending; // of the latest run
     double began, seconds;  // of the latest run
-    double time_limit;
 
     pid_t pid; // the keeper's, or gdb's
     struct breach *breach;

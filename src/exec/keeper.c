@@ -20,7 +20,9 @@ enum { MEBIBYTE = 1 << 20, USUAL_DISK_LIMIT = 4096, WATCHED_FOLDERS = 2 };
 struct keeper {
     const struct target *target;
     const struct launch *launch;
-    pid_t driver, watched; // `watched`: the run, or the driver while it loads the target
+    pid_t driver, run; // The run is the latest to have announced itself, and may be over.
+    pid_t watched;     // the run, or the driver while it loads the target
+    pid_t breached;    // the latest that was told to end
     int driver_status;
     long free_before[WATCHED_FOLDERS], free_lately[WATCHED_FOLDERS];
     double breached_at;
@@ -78,26 +80,51 @@ static bool took_too_much_disk(struct keeper *keeper, bool is_new) {
     return too_much && keeper->target->disk_limit > 0;
 }
 
+// The kernel says who sent each signal. An id in the channel could be anything, since the target can write
+// there.
+static void take_announcements(struct keeper *keeper) {
+    sigset_t announcement;
+    sigemptyset(&announcement);
+    sigaddset(&announcement, CHANNEL_RUN_SIGNAL);
+    for (siginfo_t info; sigtimedwait(&announcement, &info, &(struct timespec){0}) > 0;)
+        if (info.si_code == SI_USER)
+            keeper->run = info.si_pid;
+}
+
+static enum run_ending passed_limit(const struct keeper *keeper, bool fills_disk, double deadline) {
+    long resident = statistic(keeper->watched, STATISTIC_RESIDENT_PAGES) / (MEBIBYTE / sysconf(_SC_PAGESIZE));
+    if (fills_disk)
+        return ENDED_BY_DISK;
+    if (keeper->target->memory_limit > 0 && resident > keeper->target->memory_limit)
+        return ENDED_BY_MEMORY;
+    return deadline > 0 && clock_seconds() > deadline ? ENDED_BY_TIMEOUT : ENDED_ITSELF;
+}
+
 static void enforce_limits(struct keeper *keeper) {
     struct breach *breach = keeper->launch->breach;
-    pid_t run = keeper->launch->channel->result.pid, watched = run ? run : keeper->driver;
-    bool is_new = watched != keeper->watched, fills_disk = took_too_much_disk(keeper, is_new);
+    // Read first, so that a run which is still alive below is this one.
+    uint64_t serial = breach->serial;
+    double deadline = breach->deadline;
+    take_announcements(keeper);
+    pid_t watched = keeper->run ? keeper->run : keeper->driver;
+    bool fills_disk = took_too_much_disk(keeper, watched != keeper->watched);
     keeper->watched = watched;
     trim_output(keeper->launch->output);
-    if (run && statistic(run, STATISTIC_PARENT) != keeper->driver) // It is over.
+    if (keeper->run && statistic(keeper->run, STATISTIC_PARENT) != keeper->driver) // It is over.
         return;
-    if (breach->process == watched) {
+    if (keeper->breached == watched && breach->ended_serial == serial) {
         if (clock_seconds() - keeper->breached_at > GRACE_SECONDS)
             kill(watched, SIGKILL);
         return;
     }
-    long resident = statistic(watched, STATISTIC_RESIDENT_PAGES) / (MEBIBYTE / sysconf(_SC_PAGESIZE));
-    if (!fills_disk && (keeper->target->memory_limit <= 0 || resident <= keeper->target->memory_limit))
+    enum run_ending ending = passed_limit(keeper, fills_disk, deadline);
+    if (ending == ENDED_ITSELF)
         return;
-    breach->ending = fills_disk ? ENDED_BY_DISK : ENDED_BY_MEMORY;
-    breach->process = watched;
+    breach->ending = ending;
+    breach->ended_serial = serial;
+    keeper->breached = watched;
     keeper->breached_at = clock_seconds();
-    kill(watched, run ? CHANNEL_TIMEOUT_SIGNAL : SIGKILL);
+    kill(watched, keeper->run ? CHANNEL_TIMEOUT_SIGNAL : SIGKILL);
 }
 
 // False once no child is left.

@@ -8,8 +8,9 @@
 #include "model/tape.h"
 
 #define CHANNEL_VARIABLE "JOSTLE_CHANNEL" // "MEMORY_FD,SOCKET_FD"
-#define CHANNEL_TICK_SIGNAL 61            // asks a thread where it is
-#define CHANNEL_TIMEOUT_SIGNAL 62         // makes a run record its stacks and end
+#define CHANNEL_RUN_SIGNAL 60     // from each run to the keeper, which thus learns its id from the kernel
+#define CHANNEL_TICK_SIGNAL 61    // asks a thread where it is
+#define CHANNEL_TIMEOUT_SIGNAL 62 // makes a run record its stacks and end
 #define CHANNEL_TRAPPED_WITHOUT_MEMORY "a trap right after a failed allocation"
 
 enum {
@@ -53,7 +54,9 @@ struct aims {
 struct abilities {
     uint32_t python; // 0x030B for 3.11; 0 for a native program
     bool free_threaded, gil_checks, python_stacks, gc_trigger, own_heap, can_preempt;
+    bool is_too_new; // Jostle does not know this version, and leaves its private fields alone.
     bool wants_earlier_fork;
+    bool is_broken; // `problem` is a failed assertion of the runtime's own.
     uint32_t interpreter_module;
     char version[32];
     char problem[512]; // why the driver gave up
@@ -222,7 +225,7 @@ enum excuse {
 
 // Zeroed before each run.
 struct result {
-    int32_t pid, status; // from waitpid
+    int32_t status; // from waitpid
     bool begun, returned;
     bool bounded_recursion; // the interpreter was counting the frames that overflowed the stack
     bool native_handler;    // the target handles a signal in its own C code

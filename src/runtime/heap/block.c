@@ -3,7 +3,7 @@
 #include "runtime/heap/block.h"
 
 #include "runtime/heap/heap.h"
-#include "runtime/oracles/failure.h"
+#include "runtime/record/failure.h"
 
 static struct {
     uint32_t serial;
@@ -40,7 +40,8 @@ void block_blame(uint32_t serial, size_t size, int64_t offset) {
     runtime.result->block_offset = offset;
 }
 
-void heap_attach_stacks(void) {
+static void attach_watched_stacks(const struct raw_stack *own) {
+    (void)own;
     if (!is_watched((uint32_t)runtime.result->block))
         return;
     watch.allocated.role = STACK_ALLOCATED;
@@ -50,3 +51,4 @@ void heap_attach_stacks(void) {
     if (watch.was_freed)
         *failure_new_stack(STACK_FREED) = watch.freed;
 }
+REGISTER(on_failure, attach_watched_stacks);

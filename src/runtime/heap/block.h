@@ -1,7 +1,7 @@
 // Shared by the two allocators of this folder.
 #pragma once
 
-#include "runtime/base.h"
+#include "runtime/base/base.h"
 
 enum { CANARY_BYTE = 0xFD, JUNK_BYTE = 0xCD };
 

@@ -1,11 +1,12 @@
 #include "runtime/heap/block.h"
-#include "runtime/oracles/failure.h"
+#include "runtime/record/failure.h"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-// Each live block costs two of the kernel's 65,530 mappings.
-enum { MOST_LIVE = 20000, MOST_BLOCKS = 200000 };
+// MAX_GUARDED_BLOCKS may be live at once, since each costs two of the kernel's 65,530 mappings. This many may
+// ever be made.
+enum { MOST_BLOCKS = 200000 };
 #define REGION_SIZE ((size_t)16 << 30)
 #define LARGEST ((size_t)64 << 20)
 
@@ -37,8 +38,8 @@ static bool start(void) {
 }
 
 void *guard_allocate(size_t size, size_t alignment) {
-    if ((!guard.region && !start()) || size > LARGEST || alignment > guard.page || guard.live == MOST_LIVE ||
-        guard.count == MOST_BLOCKS)
+    if ((!guard.region && !start()) || size > LARGEST || alignment > guard.page ||
+        guard.live == MAX_GUARDED_BLOCKS || guard.count == MOST_BLOCKS)
         return NULL;
     size_t padded = ((size ? size : 1) + alignment - 1) & -alignment,
            mapped = (padded + guard.page - 1) & -guard.page;

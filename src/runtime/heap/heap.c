@@ -1,8 +1,8 @@
 #include "runtime/heap/heap.h"
 
 #include "runtime/heap/block.h"
-#include "runtime/oracles/failure.h"
-#include "runtime/preempt/preempt.h"
+#include "runtime/record/failure.h"
+#include "runtime/trace/trace.h"
 
 #include <sys/mman.h>
 
@@ -10,11 +10,9 @@
 enum {
     ALIGNMENT = 16,
     CANARY_SIZE = 8,
-    LARGEST = 256 << 10,
     FINE_CLASSES = 64, // one for each 16 bytes; above them, four for each doubling
     CLASSES = FINE_CLASSES + 4 * 9,
     MOST_JUNK = 4096,
-    QUARANTINE_BLOCKS = 1 << 16,
     QUARANTINE_BYTES = 32 << 20,
     PREFAULT = 64 << 10,
 };
@@ -37,7 +35,7 @@ static struct {
     uint64_t live;
     size_t oldest, newest, quarantined_bytes;
     struct header *spare[CLASSES];
-    struct header *quarantine[QUARANTINE_BLOCKS];
+    struct header *quarantine[MAX_QUARANTINE];
 } heap = {.mode = HEAP_REUSE}; // A quarantine during imports would only make each fork dearer.
 
 static void lock(void) {
@@ -119,8 +117,10 @@ void *heap_allocate(size_t size, size_t alignment, bool zeroed) {
     lock();
     void *block =
         heap.mode == HEAP_GUARD ? guard_allocate(size, alignment > ALIGNMENT ? alignment : ALIGNMENT) : NULL;
-    if (!block && size <= LARGEST && alignment <= ALIGNMENT)
+    count_loss(LIMIT_GUARDED_BLOCKS, !block && heap.mode == HEAP_GUARD);
+    if (!block && size <= MAX_CHECKED_BLOCK && alignment <= ALIGNMENT)
         block = allocate_small(size);
+    count_loss(LIMIT_CHECKED_BLOCK, !block);
     heap.live += block != NULL;
     unlock();
     if (block)
@@ -172,11 +172,11 @@ static struct header *live_header(void *block) {
 }
 
 static uint64_t poison_for(size_t slot) {
-    return POISON | (uint64_t)(slot % QUARANTINE_BLOCKS) << POISON_SLOT_SHIFT;
+    return POISON | (uint64_t)(slot % MAX_QUARANTINE) << POISON_SLOT_SHIFT;
 }
 
 static void check_poison(size_t slot) {
-    const struct header *header = heap.quarantine[slot % QUARANTINE_BLOCKS];
+    const struct header *header = heap.quarantine[slot % MAX_QUARANTINE];
     const uint64_t *words = (const uint64_t *)(header + 1);
     if (header->seal != seal_of(header))
         failure_here(KIND_HEAP_CORRUPTION, "the header of a freed block was overwritten");
@@ -204,18 +204,19 @@ static void free_small(struct header *header) {
         return;
     }
     header->state = QUARANTINED;
-    heap.quarantine[heap.newest++ % QUARANTINE_BLOCKS] = header;
+    heap.quarantine[heap.newest++ % MAX_QUARANTINE] = header;
     heap.quarantined_bytes += header->size;
-    while (heap.newest - heap.oldest == QUARANTINE_BLOCKS || heap.quarantined_bytes > QUARANTINE_BYTES) {
+    while (heap.newest - heap.oldest == MAX_QUARANTINE || heap.quarantined_bytes > QUARANTINE_BYTES) {
+        count_loss(LIMIT_QUARANTINE, 1);
         check_poison(heap.oldest);
-        struct header *released = heap.quarantine[heap.oldest++ % QUARANTINE_BLOCKS];
+        struct header *released = heap.quarantine[heap.oldest++ % MAX_QUARANTINE];
         heap.quarantined_bytes -= released->size;
         make_spare(released);
     }
 }
 
 void heap_free(void *block) {
-    if (trace_is_on)
+    if (runtime.tracing)
         trace_note_write(block, heap_size_of(block));
     lock();
     if (guard_owns(block))
@@ -238,7 +239,8 @@ bool heap_resize_in_place(void *block, size_t size) {
         return false;
     lock();
     struct header *header = live_header(block);
-    bool fits = size <= LARGEST && header->class >= FINE_CLASSES && class_for(size) == header->class;
+    bool fits =
+        size <= MAX_CHECKED_BLOCK && header->class >= FINE_CLASSES && class_for(size) == header->class;
     if (fits)
         set_size(header, size);
     unlock();
@@ -255,9 +257,11 @@ void heap_begin_run(enum heap_mode mode) {
         (char *)(((uintptr_t)heap.next + PREFAULT - 1) & -(uintptr_t)PREFAULT);
 }
 
-void heap_after_fork(void) {
+// The thread that held the lock is not in the child.
+static void free_the_lock(void) {
     spin_unlock(&heap.lock);
 }
+REGISTER(on_child, free_the_lock);
 
 void heap_check(void) {
     lock();
@@ -273,7 +277,7 @@ void heap_blame_fault(const ucontext_t *context, uintptr_t address, bool wild) {
         uint64_t value = (uint64_t)MACHINE_REGISTER(context, i);
         if (value >> 32 != POISON >> 32) // CPython's own debug allocator has the same top half.
             continue;
-        const struct header *header = heap.quarantine[(value >> POISON_SLOT_SHIFT) % QUARANTINE_BLOCKS];
+        const struct header *header = heap.quarantine[(value >> POISON_SLOT_SHIFT) % MAX_QUARANTINE];
         if (value >> 28 == POISON >> 28 && header && header->state == QUARANTINED)
             block_blame(header->serial, header->size, -1);
         failure_at(context, KIND_HEAP_USE_AFTER_FREE,

@@ -3,9 +3,8 @@
 // of calls, so addresses repeat from run to run.
 #pragma once
 
-#include "runtime/base.h"
+#include "runtime/base/base.h"
 
-bool heap_is_in_use(void);
 // NULL when the request is better left to libc. Any thread may call these.
 void *heap_allocate(size_t size, size_t alignment, bool zeroed);
 bool heap_owns(const void *block);
@@ -14,13 +13,10 @@ size_t heap_size_of(const void *block);
 bool heap_resize_in_place(void *block, size_t size);
 
 void heap_begin_run(enum heap_mode mode);
-void heap_after_fork(void);
 // Looks for writes to freed blocks and past the ends of live ones.
 void heap_check(void);
 // Fails the run if a freed block or a guard page explains the fault. `wild`: the address is not known.
 void heap_blame_fault(const ucontext_t *context, uintptr_t address, bool wild);
-// Adds the watched block's stacks to the result, if it is the one at fault.
-void heap_attach_stacks(void);
 
 uint64_t heap_live_blocks(void);
 uint64_t heap_latest_serial(void);

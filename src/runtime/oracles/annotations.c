@@ -1,8 +1,7 @@
-#include "runtime/oracles/annotations.h"
+// The runtime's side of <jostle/annotations.h>: pool slots, and callbacks that must fire exactly once.
+#include "runtime/oracles/oracle.h"
 
-#include "runtime/oracles/failure.h"
-
-enum { CAPACITY = 1 << 18, GRANULE = 64, MOST_STACKS = 4096 };
+enum { GRANULE = 64, MOST_STACKS = 4096 };
 enum table { SLOT, CALLBACK, GRANULE_LIST };
 
 // One pool slot, one callback, or the list of the slots that start in one granule.
@@ -23,28 +22,29 @@ static struct {
     size_t count, stack_count, largest_slot;
     unsigned long tickets;
     bool full; // Then an unknown address proves nothing.
-} books;
+} registry;
 
 static struct entry *find(enum table table, uintptr_t key, bool add) {
-    if (!books.index) {
-        books.index = reserve_pages(2 * CAPACITY * sizeof *books.index);
-        books.entries = reserve_pages(CAPACITY * sizeof *books.entries);
-        books.stacks = reserve_pages(MOST_STACKS * sizeof *books.stacks);
+    if (!registry.index) {
+        registry.index = reserve_pages(2 * MAX_ANNOTATIONS * sizeof *registry.index);
+        registry.entries = reserve_pages(MAX_ANNOTATIONS * sizeof *registry.entries);
+        registry.stacks = reserve_pages(MOST_STACKS * sizeof *registry.stacks);
     }
     // Neighbouring addresses stay on neighbouring pages of the index, which keeps page faults few.
-    size_t at = (hash_pair(key >> 12, table) + (key >> 3 & 511)) % (2 * CAPACITY);
-    while (books.index[at] && (books.index[at]->key != key || books.index[at]->table != table))
-        at = (at + 1) % (2 * CAPACITY);
-    books.full |= add && books.count == CAPACITY;
-    if (!books.index[at] && add && !books.full)
-        *(books.index[at] = &books.entries[books.count++]) =
+    size_t at = (hash_pair(key >> 12, table) + (key >> 3 & 511)) % (2 * MAX_ANNOTATIONS);
+    while (registry.index[at] && (registry.index[at]->key != key || registry.index[at]->table != table))
+        at = (at + 1) % (2 * MAX_ANNOTATIONS);
+    registry.full |= add && registry.count == MAX_ANNOTATIONS;
+    count_loss(LIMIT_ANNOTATIONS, !registry.index[at] && add && registry.full);
+    if (!registry.index[at] && add && !registry.full)
+        *(registry.index[at] = &registry.entries[registry.count++]) =
             (struct entry){.key = key, .position = (uint32_t)at, .table = (uint8_t)table};
-    return books.index[at];
+    return registry.index[at];
 }
 
 static void remember(struct raw_stack **stack) {
-    if (runtime.channel->request.explain && !*stack && books.stack_count < MOST_STACKS)
-        *stack = &books.stacks[books.stack_count++];
+    if (runtime.channel->request.explain && !*stack && registry.stack_count < MOST_STACKS)
+        *stack = &registry.stacks[registry.stack_count++];
     if (*stack)
         failure_capture(*stack, NULL);
 }
@@ -78,7 +78,7 @@ static struct thread *enter(void) {
 }
 
 static void check_overlap(uintptr_t start, size_t size) {
-    uintptr_t from = start > books.largest_slot ? start - books.largest_slot : 0;
+    uintptr_t from = start > registry.largest_slot ? start - registry.largest_slot : 0;
     for (uintptr_t granule = from & -(uintptr_t)GRANULE; granule < start + size; granule += GRANULE) {
         const struct entry *list = find(GRANULE_LIST, granule, false);
         for (const struct entry *slot = list ? list->neighbour : NULL; slot; slot = slot->neighbour)
@@ -101,8 +101,8 @@ EXPORT void jostle_pool_acquire(const void *address, size_t size) {
         }
         slot->size = size ? size : 1;
         slot->live = true;
-        slot->ticket = ++books.tickets;
-        books.largest_slot = size > books.largest_slot ? size : books.largest_slot;
+        slot->ticket = ++registry.tickets;
+        registry.largest_slot = size > registry.largest_slot ? size : registry.largest_slot;
         remember(&slot->began);
     }
     runtime_leave(self);
@@ -163,7 +163,7 @@ static void settle(const void *key, bool fired) {
     if (!self)
         return;
     struct entry *callback = find(CALLBACK, (uintptr_t)key, false);
-    if (fired && (callback ? !callback->live : !books.full))
+    if (fired && (callback ? !callback->live : !registry.full))
         report(callback, KIND_CALLBACK_FIRED_TWICE, "a callback fired that was not owed");
     if (callback) {
         callback->live = false;
@@ -180,23 +180,27 @@ EXPORT void jostle_once_cancel(const void *key) {
     settle(key, false);
 }
 
-void annotations_check_at_end(void) {
+static void check_owed_callbacks(void) {
     // A thread that can still run may yet fire it, and so may the code that an exception skipped.
     if (scheduler.runnable > 1 || scheduler.timed_waits || runtime.result->excuses)
         return;
-    for (size_t i = 0; i < books.count; i++)
-        if (books.entries[i].table == CALLBACK && books.entries[i].live && books.entries[i].owed_in_run) {
-            failure_blame(books.entries[i].promised_at);
-            report(&books.entries[i], KIND_CALLBACK_NEVER_FIRED, "the run ended with a callback still owed");
+    for (size_t i = 0; i < registry.count; i++)
+        if (registry.entries[i].table == CALLBACK && registry.entries[i].live &&
+            registry.entries[i].owed_in_run) {
+            failure_blame(registry.entries[i].promised_at);
+            report(&registry.entries[i], KIND_CALLBACK_NEVER_FIRED,
+                   "the run ended with a callback still owed");
         }
 }
+REGISTER(check_at_end, check_owed_callbacks);
 
-void annotations_forget(void) {
-    size_t count = books.count;
+static void forget_all_but_owed_callbacks(void) {
+    size_t count = registry.count;
     for (size_t i = 0; i < count; i++)
-        books.index[books.entries[i].position] = NULL;
-    books.count = books.largest_slot = 0;
+        registry.index[registry.entries[i].position] = NULL;
+    registry.count = registry.largest_slot = 0;
     for (size_t i = 0; i < count; i++)
-        if (books.entries[i].table == CALLBACK && books.entries[i].live)
-            find(CALLBACK, books.entries[i].key, true)->live = true;
+        if (registry.entries[i].table == CALLBACK && registry.entries[i].live)
+            find(CALLBACK, registry.entries[i].key, true)->live = true;
 }
+REGISTER(forget_run, forget_all_but_owed_callbacks);

@@ -1,16 +1,26 @@
+// Fatal signals. Our handler stays installed whatever the target asks for, and calls the target's first: a
+// fault that the target recovers from is no failure. All of this is safe in a signal handler.
 #include "runtime/oracles/crash.h"
 
-#include "runtime/faults/alloc.h"
-#include "runtime/faults/signals.h"
+#include "runtime/arch/arch.h"
+#include "runtime/base/unwind.h"
 #include "runtime/heap/heap.h"
-#include "runtime/oracles/failure.h"
-#include "runtime/oracles/unwind.h"
-#include "runtime/preempt/preempt.h"
-#include "runtime/preempt/stepping.h"
+#include "runtime/record/failure.h"
+#include "runtime/sched/signals.h"
 
 #include <stdlib.h>
 
 enum { NEAR_THE_STACK_POINTER = 64 << 10 };
+
+struct fault {
+    int number;
+    siginfo_t *info;
+    ucontext_t *context;
+};
+
+static bool allocation_just_failed(const struct thread *self) {
+    return self && self->failed_allocation_step && self->failed_allocation_step == self->steps;
+}
 
 static _Noreturn void report(struct fault fault) {
     ucontext_t *context = fault.context;
@@ -18,7 +28,7 @@ static _Noreturn void report(struct fault fault) {
     bool is_access = (fault.number == SIGSEGV || fault.number == SIGBUS) && fault.info->si_code > 0;
     if (this_thread)
         this_thread->inside++;
-    preempt_restore_pc(context);
+    RUN_HOOKS(restore_pc, context);
     if (is_access &&
         address - (uintptr_t)MACHINE_SP(context) + NEAR_THE_STACK_POINTER < 2 * NEAR_THE_STACK_POINTER)
         failure_at(context, KIND_STACK_OVERFLOW, "the thread ran out of stack");
@@ -34,7 +44,7 @@ static _Noreturn void report(struct fault fault) {
         failure_at(context, fault.number == SIGSEGV ? KIND_SEGV : KIND_BUS_ERROR, "invalid access at %#lx",
                    address);
     // That is how Rust aborts when it is built without panic messages.
-    if (fault.number == SIGILL && alloc_just_failed(this_thread))
+    if (fault.number == SIGILL && allocation_just_failed(this_thread))
         failure_at(context, KIND_ABORT, "%s", CHANNEL_TRAPPED_WITHOUT_MEMORY);
     static const enum kind kinds[] = {[SIGSEGV] = KIND_SEGV,
                                       [SIGBUS] = KIND_BUS_ERROR,
@@ -62,15 +72,14 @@ static void die_as_usual(int number) {
     SYS(tgkill, SYS(getpid), SYS(gettid), number);
 }
 
-void crash_on_signal(int number, siginfo_t *info, void *context) {
+static void on_signal(int number, siginfo_t *info, void *context) {
     struct fault fault = {number, info, context};
     struct thread *self = this_thread;
     if (number == CHANNEL_TIMEOUT_SIGNAL)
         failure_of_all(KIND_TIMEOUT, "the run did not end in time");
-    if (number == SIGILL && preempt_on_trap(context))
-        return;
-    if (number == SIGTRAP && stepping_on_trap(info, context))
-        return;
+    EACH_REGISTERED (handles, handle_trap)
+        if ((*handles)(number, info, context))
+            return;
     if (number == SIGSEGV || number == SIGBUS)
         guarded_escape();
     report_fault_in_hand(context);
@@ -90,19 +99,19 @@ void crash_on_signal(int number, siginfo_t *info, void *context) {
                signals_target_action(number)->sa_handler == SIG_IGN) {
         return;
     }
-    if (runtime.result == &runtime.channel->result)
+    if (runtime_is_reporting())
         report(fault);
     die_as_usual(number);
 }
 
-EXPORT void exit(int status) {
-    report_fault_in_hand(NULL);
-    REAL(exit)(status);
-    __builtin_unreachable();
+static void install_handlers(void) {
+    for (int number = 1; number < NSIG; number++)
+        // Breakpoints arrive as SIGILL, and stand for ordinary code on its own stack.
+        if ((FATAL_SIGNALS & SIGNAL_BIT(number)) || number == CHANNEL_TIMEOUT_SIGNAL)
+            signals_install_own(number, on_signal, number == SIGILL ? 0 : SA_ONSTACK);
 }
+REGISTER(on_start, install_handlers);
 
-EXPORT void _exit(int status) {
+void crash_check_exit(void) {
     report_fault_in_hand(NULL);
-    for (;;)
-        SYS(exit_group, status);
 }

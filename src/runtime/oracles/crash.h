@@ -1,13 +1,5 @@
-// Fatal signals. Our handler stays installed whatever the target asks for, and calls the target's first: a
-// fault that the target recovers from is no failure. Safe in a signal handler.
 #pragma once
 
-#include "runtime/base.h"
-
-struct fault {
-    int number;
-    siginfo_t *info;
-    ucontext_t *context;
-};
-
-void crash_on_signal(int number, siginfo_t *info, void *context);
+// The target is exiting. If it does so from its own crash handler, fails the run with the fault that called
+// that.
+void crash_check_exit(void);

@@ -1,6 +1,7 @@
 #include "runtime/oracles/races.h"
 
-#include "runtime/modules.h"
+#include "runtime/base/modules.h"
+#include "runtime/sched/sched.h"
 
 #include <link.h>
 
@@ -53,12 +54,14 @@ static void catch_up(void) {
     overtaken_access = NULL;
 }
 
-void races_on_switch_out(void) {
+static void release_turn(const struct thread *from, enum stretch_end end) {
+    (void)from, (void)end;
     if (orders_by_turns())
         __tsan_release(&races.turn);
 }
+REGISTER(on_switch_out, release_turn);
 
-void races_on_switch_in(void) {
+static void acquire_turn(void) {
     if (!orders_by_turns())
         return;
     if (coming_access)
@@ -66,6 +69,7 @@ void races_on_switch_in(void) {
     else
         catch_up();
 }
+REGISTER(on_switch_in, acquire_turn);
 
 void races_on_access(const void *address) {
     if (address && overtaken_access)

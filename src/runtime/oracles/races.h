@@ -11,8 +11,5 @@
 // All of these do nothing without TSan.
 #pragma once
 
-// The calling thread hands the turn over, or has just been given it.
-void races_on_switch_out(void);
-void races_on_switch_in(void);
 // Around the scheduling point of an instrumented access: with its address, and then with NULL.
 void races_on_access(const void *address);

@@ -1,9 +1,8 @@
 // Hooks on PyMem_Malloc and PyObject_Malloc. The raw domain needs none: it calls malloc.
-#include "runtime/faults/alloc.h"
-#include "runtime/oracles/failure.h"
-#include "runtime/oracles/handlers.h"
-#include "runtime/preempt/preempt.h"
+#include "runtime/heap/allocator.h"
 #include "runtime/python/api.h"
+#include "runtime/python/collector.h"
+#include "runtime/trace/trace.h"
 
 #include <stdlib.h>
 
@@ -31,27 +30,24 @@ static struct thread *enter(const struct domain *domain) {
     struct thread *self = scheduled_thread();
     if (!self || self->allocating)
         return NULL;
-    handlers_forbid(self, domain->function);
-    if (gil.cond && gil.holder != self && !runtime.shutting_down && !py.PyGILState_Check())
-        failure_here(KIND_NO_THREAD_STATE,
-                     "Python's allocator was called by a thread that does not hold the GIL");
-    gc_note_count(self);
+    RUN_HOOKS(on_allocator_call, self, domain->function);
+    RUN_HOOKS(on_python_allocator_call, self);
     return self;
 }
 
 static bool begin_allocation(struct thread *self, const struct domain *domain, uintptr_t caller) {
     if (!self)
         return true;
-    if (!alloc_point(self, domain->kind, caller))
+    if (!allocation_point(self, domain->kind, caller))
         return false;
     if (domain->kind == POINT_OBJECT)
-        gc_on_allocation(self);
+        collector_on_allocation(self);
     self->allocating = true;
     return true;
 }
 
 static void *end_allocation(struct thread *self, void *block, size_t size) {
-    if (self && trace_is_on)
+    if (self && runtime.tracing)
         trace_note_fresh(block, block ? size : 0);
     if (self)
         self->allocating = self->freeing = false;

@@ -1,11 +1,10 @@
 // The part of the C API that this folder calls, and what its files share.
 #pragma once
 
-#include "runtime/modules.h"
+#include "runtime/base/modules.h"
 #include "runtime/python/python.h"
 
 typedef struct object object;
-typedef object *c_function(object *self, object *arguments);
 
 struct allocator {
     void *context;
@@ -60,7 +59,8 @@ struct python {
     OPTIONAL_API(API_FIELD)
     uint32_t version; // 0x030B for 3.11
     bool free_threaded;
-    size_t header_size; // of every object; its last word is the type
+    bool has_known_layouts; // False on a newer version, whose private fields are left alone.
+    size_t header_size;     // of every object; its last word is the type
     const struct module *module;
     char *main_state; // the main thread's PyThreadState
 };
@@ -75,9 +75,6 @@ static inline const char *type_name_of(const object *instance) {
     return FIELD(const char *, type_of(instance), py.header_size + sizeof(ssize_t));
 }
 
-// Gives up if this is no CPython that we know how to drive.
-void api_load(void *library);
-
 // The two stretches of memory that hold the interpreter's state: its static data, and its PyInterpreterState.
 struct region {
     char *start;
@@ -86,15 +83,6 @@ struct region {
 enum { STATE_REGIONS = 2 };
 struct region state_region(int index);
 
-// Functions of the `_jostle` module that other files of this folder provide; _jostle.pyi describes them.
-c_function frames_learn, gc_learn_thresholds, gc_learn_survivors, gc_on_phase, gc_set_actor;
-
-void gil_learn(void);
+// Unless the user chose one, has the interpreter use an allocator that poisons freed memory.
 void allocators_choose(void);
 void allocators_hook(void);
-// From the object allocator, after its point.
-void gc_on_allocation(struct thread *self);
-// From any allocator hook, before its point.
-void gc_note_count(struct thread *self);
-// Checks the generations up to this one. `young` is the head of the first, and `stride` leads to the next.
-void gc_check_invariants(const char *young, size_t stride, int generation, size_t head_size);

@@ -1,7 +1,6 @@
-// The `gc` and `finalizer` levers. We never call the collector: we raise its counts, as more allocations
-// would have, and CPython starts it at the next place where it tests them, unless it is disabled.
-#include "runtime/play.h"
-#include "runtime/python/api.h"
+#include "runtime/python/collector.h"
+
+#include "runtime/python/module.h"
 
 enum { OVERDUE = 1 << 24, MOST_GUESSES = 256, FREE_THREADED_BREAKER = 24, COLLECTION_SCHEDULED = 1 << 4 };
 
@@ -15,17 +14,13 @@ static struct {
     int32_t middle_threshold; // to be put back, or 0
     struct event *undecided;  // an allocation that may yet turn out to be counted
     int32_t count_before;
-    const struct choice *finalizer;
-    bool acting;
-    object *actor;
 } collector;
 
-object *gc_learn_thresholds(object *module, object *arguments) {
-    (void)module;
+MODULE_FUNCTION(gc_learn_thresholds) {
     int first;
     if (!py.PyArg_ParseTuple(arguments, "in", &first, &collector.head_size))
         return NULL;
-    for (int index = 0; index < STATE_REGIONS; index++) {
+    for (int index = 0; py.has_known_layouts && index < STATE_REGIONS; index++) {
         struct region region = state_region(index);
         int32_t *word = (int32_t *)((uintptr_t)region.start & ~(uintptr_t)3),
                 *end = word + region.size / 4 - 32;
@@ -36,12 +31,11 @@ object *gc_learn_thresholds(object *module, object *arguments) {
                         collector.thresholds[generation] = word + generation * stride;
     }
     runtime.channel->abilities.gc_trigger = collector.thresholds[0] != NULL;
-    return py.Py_BuildValue("");
+    return NONE;
 }
 
 // Called after two full collections, with about how many objects survived each.
-object *gc_learn_survivors(object *module, object *arguments) {
-    (void)module;
+MODULE_FUNCTION(gc_learn_survivors) {
     enum { SLACK = 64 };
     ssize_t survivors;
     if (!py.PyArg_ParseTuple(arguments, "n", &survivors))
@@ -60,25 +54,22 @@ object *gc_learn_survivors(object *module, object *arguments) {
             collector.guessed[collector.guess_count] = *word;
             collector.guesses[collector.guess_count++] = word;
         }
-    return py.Py_BuildValue("");
+    return NONE;
 }
 
-void gc_request(struct thread *self, const struct choice *choice) {
-    if (collector.thresholds[0])
-        self->pending_gc = choice;
-}
-
-void gc_note_count(struct thread *self) {
-    if (collector.undecided && gil.holder == self && !runtime.shutting_down &&
+// Only some allocations count towards a collection. The count tells which, by the time of the next call.
+static void see_if_counted(struct thread *self) {
+    if (collector.undecided && scheduler.gil_holder == self && !runtime.shutting_down &&
         collector.thresholds[0][1] > collector.count_before)
         collector.undecided->flags |= EVENT_COLLECTS;
     collector.undecided = NULL;
 }
+REGISTER(on_python_allocator_call, see_if_counted);
 
-static void arm(int generation) {
+void collector_make_due(int generation) {
     for (int older = 1; older <= generation && !py.free_threaded; older++)
         collector.thresholds[older][1] = collector.thresholds[older][0] + 1;
-    if (generation == 2 && collector.survivors && !py.free_threaded)
+    if (generation == OLDEST_GENERATION && collector.survivors && !py.free_threaded)
         *collector.survivors = 0;
     collector.thresholds[0][1] = OVERDUE;
     if (py.free_threaded) {
@@ -94,40 +85,25 @@ static void arm(int generation) {
     }
 }
 
-void gc_on_allocation(struct thread *self) {
+void collector_on_allocation(struct thread *self) {
     if (!collector.thresholds[0] || runtime.shutting_down)
         return;
     if (py.free_threaded && self->last_event)
         self->last_event->flags |= EVENT_COLLECTS;
-    if (self->pending_gc) {
-        const struct choice *choice = self->pending_gc;
-        runtime_enter(self);
-        self->pending_gc = NULL;
-        if (choice->kind == CHOICE_FINALIZER)
-            collector.finalizer = choice;
-        arm(choice->kind == CHOICE_FINALIZER ? 2 : choice->value % 3);
-        play_applied(choice, 0);
-        runtime_leave(self);
-    }
+    RUN_HOOKS(on_object_allocation, self);
     collector.undecided = py.free_threaded ? NULL : self->last_event;
     collector.count_before = collector.thresholds[0][1];
 }
 
-object *gc_set_actor(object *module, object *arguments) {
-    (void)module;
-    return py.PyArg_ParseTuple(arguments, "O", &collector.actor) ? py.Py_BuildValue("") : NULL;
-}
-
 // An entry of gc.callbacks: the collector calls it at the very places where it could call a finalizer.
-object *gc_on_phase(object *module, object *arguments) {
-    (void)module;
+MODULE_FUNCTION(gc_on_phase) {
     const char *phase;
     object *details;
     struct thread *self = scheduled_thread();
     if (!py.PyArg_ParseTuple(arguments, "sO", &phase, &details))
         return NULL;
     if (!self || !runtime.running || runtime.shutting_down)
-        return py.Py_BuildValue("");
+        return NONE;
     bool starting = text_is(phase, "start");
     if (collector.middle_threshold)
         *collector.thresholds[1] = collector.middle_threshold;
@@ -136,16 +112,33 @@ object *gc_on_phase(object *module, object *arguments) {
     if (starting && collector.thresholds[0] && !py.free_threaded) {
         runtime_enter(self);
         object *generation = py.PyDict_GetItemString(details, "generation");
-        size_t stride = (size_t)(collector.thresholds[1] - collector.thresholds[0]) * sizeof(int32_t);
-        gc_check_invariants((char *)collector.thresholds[0] - collector.head_size, stride,
-                            generation ? (int)py.PyLong_AsLong(generation) : 0, collector.head_size);
+        RUN_HOOKS(check_collection, generation ? (int)py.PyLong_AsLong(generation) : 0);
         runtime_leave(self);
     }
-    if (!collector.finalizer || (!starting && !collector.acting))
-        return py.Py_BuildValue("");
-    int action = collector.finalizer->value % FINALIZER_ACTION_COUNT;
-    collector.acting = starting;
-    if (!starting)
-        collector.finalizer = NULL;
-    return py.PyObject_CallFunction(collector.actor, "ii", action, (int)starting);
+    EACH_REGISTERED (act, act_on_collection)
+        if (!(*act)(starting))
+            return NULL;
+    return NONE;
+}
+
+// Each generation has its list's head just before its threshold.
+const struct gc_node *gc_generation_head(int generation) {
+    return (const void *)((const char *)collector.thresholds[generation] - collector.head_size);
+}
+
+// The low bits of a link hold flags.
+static const struct gc_node *link_of(const struct gc_node *node, size_t which) {
+    return (const void *)(FIELD(uintptr_t, node, which * sizeof(void *)) & ~(uintptr_t)3);
+}
+
+const struct gc_node *gc_node_next(const struct gc_node *node) {
+    return link_of(node, 0);
+}
+
+const struct gc_node *gc_node_previous(const struct gc_node *node) {
+    return link_of(node, 1);
+}
+
+const object *gc_node_object(const struct gc_node *node) {
+    return (const void *)((const char *)node + collector.head_size);
 }

@@ -1,6 +1,8 @@
 // Reading a thread's Python frames without running Python, at any moment.
-#include "runtime/oracles/unwind.h"
-#include "runtime/python/api.h"
+#include "runtime/base/unwind.h"
+#include "runtime/python/module.h"
+#include "runtime/record/events.h"
+#include "runtime/record/failure.h"
 
 enum { STATE_BYTES = 224, KINDS = 4 };
 
@@ -17,7 +19,7 @@ static struct {
 
 static struct classified {
     const object *code;
-    bool plumbing, aimed;
+    bool is_thread_setup, is_aimed;
 } classified[64];
 
 // From 3.14 a frame's code pointer carries flags in its low bits.
@@ -86,12 +88,13 @@ static bool learn_strings(object *const *samples) {
     return true;
 }
 
-object *frames_learn(object *module, object *arguments) {
-    (void)module;
+MODULE_FUNCTION(frames_learn) {
     object *inner, *outer, *name, *file, *samples[KINDS];
     if (!py.PyArg_ParseTuple(arguments, "OOOOl(OOOO)", &inner, &outer, &name, &file, &layout.bytecode,
                              &samples[0], &samples[1], &samples[2], &samples[3]))
         return NULL;
+    if (!py.has_known_layouts)
+        return NONE;
     layout.code_type = type_of(inner);
     for (long at = 0; at < layout.bytecode; at += 8) {
         layout.name = !layout.name && FIELD(object *, inner, at) == name ? at : layout.name;
@@ -100,7 +103,7 @@ object *frames_learn(object *module, object *arguments) {
     layout.known = layout.name && layout.file && learn_strings(samples) && find_frames(inner, outer);
     copy_bytes(layout.baseline, py.main_state, STATE_BYTES);
     runtime.channel->abilities.python_stacks = layout.known;
-    return py.Py_BuildValue("");
+    return NONE;
 }
 
 // As UTF-8. A text that is too long loses its start, since the end of a path says more.
@@ -152,9 +155,12 @@ static int line_of(char *frame, object *code) {
 static void capture(void *argument) {
     struct raw_stack *stack = argument;
     int budget = 4 * MAX_PYTHON_FRAMES;
-    for (char *frame = innermost_frame(); frame && budget-- && stack->python_count < MAX_PYTHON_FRAMES;
-         frame = FIELD(char *, frame, layout.previous)) {
+    for (char *frame = innermost_frame(); frame && budget--; frame = FIELD(char *, frame, layout.previous)) {
         object *code = code_of(frame);
+        if (stack->python_count == MAX_PYTHON_FRAMES) {
+            count_loss(LIMIT_PYTHON_FRAMES, 1);
+            break;
+        }
         struct python_frame *shown = &stack->python[stack->python_count];
         if (!code)
             continue;
@@ -169,11 +175,11 @@ static void capture(void *argument) {
     }
 }
 
-void python_capture(struct raw_stack *stack) {
-    stack->python_count = 0;
+static void capture_safely(struct raw_stack *stack) {
     if (layout.known)
         guarded(capture, stack);
 }
+REGISTER(capture_python_stack, capture_safely);
 
 static const struct classified *classify(const object *code) {
     struct classified *entry = &classified[hash_word((uintptr_t)code) % LENGTH_OF(classified)];
@@ -183,42 +189,41 @@ static const struct classified *classify(const object *code) {
     copy_string(name, sizeof name, FIELD(object *, code, layout.name));
     copy_string(file, sizeof file, FIELD(object *, code, layout.file));
     // Thread.run() calls the target, which may be written in C.
-    bool plumbing = (text_find(file, "/threading.py") && !text_is(name, "run")) ||
-                    text_find(file, "/_weakrefset.py") || text_is(file, "<jostle>");
-    *entry = (struct classified){code, plumbing, false};
+    bool is_thread_setup = (text_find(file, "/threading.py") && !text_is(name, "run")) ||
+                           text_find(file, "/_weakrefset.py") || text_is(file, "<jostle>");
+    *entry = (struct classified){code, is_thread_setup, false};
     for (uint32_t i = 0; i < runtime.channel->aims.python_count; i++)
-        entry->aimed |= runtime.channel->aims.python[i] == hash_text(name);
+        entry->is_aimed |= runtime.channel->aims.python[i] == hash_text(name);
     return entry;
 }
 
 static void peek(void *argument) {
-    struct python_spot *spot = argument;
+    struct python_position *position = argument;
     char *frame = innermost_frame();
     while (frame && !code_of(frame))
         frame = FIELD(char *, frame, layout.previous);
     if (!frame) {
-        spot->plumbing = this_thread && this_thread->started_by_interpreter;
+        position->is_thread_setup = this_thread && this_thread->started_by_interpreter;
         return;
     }
     const struct classified *entry = classify(code_of(frame));
-    spot->plumbing = entry->plumbing;
-    spot->aimed = entry->aimed;
+    position->is_thread_setup = entry->is_thread_setup;
+    position->is_aimed = entry->is_aimed;
     // Free-threaded builds give each thread its own copy of the bytecode, so only the low bits of a pointer
     // count.
-    uint32_t position = FIELD(uint32_t, frame, layout.position);
-    spot->hash =
-        (uint32_t)hash_pair((uintptr_t)entry->code, py.version >= 0x030B ? position & 0xFFF : position);
+    uint32_t offset = FIELD(uint32_t, frame, layout.position);
+    position->hash =
+        (uint32_t)hash_pair((uintptr_t)entry->code, py.version >= 0x030B ? offset & 0xFFF : offset);
 }
 
-struct python_spot python_spot(void) {
-    struct python_spot spot = {0};
+static void peek_safely(struct python_position *position) {
     if (layout.known && !runtime.shutting_down)
-        guarded(peek, &spot);
-    return spot;
+        guarded(peek, position);
 }
+REGISTER(locate_in_python, peek_safely);
 
 // Whichever field the limit is kept in, it has moved by about one for each level of the recursion.
-bool python_counts_recursion(uint32_t depth) {
+static bool counts_recursion(uint32_t depth) {
     char now[STATE_BYTES], byte;
     if (!layout.known || !read_safely(now, (uintptr_t)py.PyGILState_GetThisThreadState(), sizeof now))
         return false;
@@ -232,6 +237,12 @@ bool python_counts_recursion(uint32_t depth) {
     }
     return false;
 }
+
+static void see_if_recursion_is_bounded(const struct raw_stack *own) {
+    if (own && runtime.result->kind == KIND_STACK_OVERFLOW)
+        runtime.result->bounded_recursion = counts_recursion(own->depth);
+}
+REGISTER(on_failure, see_if_recursion_is_bounded);
 
 void python_note_stack(uintptr_t bottom, size_t size) {
     if (py.PyUnstable_ThreadState_SetStackProtection)

@@ -1,4 +1,7 @@
+#include "runtime/python/gil.h"
+
 #include "runtime/python/api.h"
+#include "runtime/sched/threads.h"
 
 #include <limits.h>
 #include <sys/mman.h>
@@ -8,7 +11,7 @@ enum { STATE_PREFIX = 64 }; // the part of a thread state that may hold the requ
 
 struct gil gil;
 
-struct findings {
+struct gil_layout {
     const void *mutex, *cond, *switch_mutex, *switch_cond;
     int32_t *flags[2];   // up to 3.12: a waiter sets these two
     long breaker_offset; // from 3.13: it sets the lowest bit of this word of the holder's state
@@ -16,19 +19,19 @@ struct findings {
 };
 
 static struct {
-    struct findings found;
+    struct gil_layout found;
     unsigned users;
     bool is_dropping, was_taken;
     char *holder_state;
 } model;
 
 static struct {
-    struct findings *findings; // shared with the parent
+    struct gil_layout *layout; // shared with the parent
     char *before;
 } experiment;
 
 static void note_objects(enum gil_probe what, const void *lock) {
-    struct findings *found = experiment.findings;
+    struct gil_layout *found = experiment.layout;
     if (what == PROBE_LOCK)
         *(!found->mutex || found->mutex == lock ? &found->mutex : &found->switch_mutex) = lock;
     if (what == PROBE_SIGNAL)
@@ -43,7 +46,7 @@ static struct region watched_region(int index) {
 // Called twice by a thread that waits for the GIL. In between, its wait has timed out and it has asked for
 // it.
 static void note_request(enum gil_probe what, const void *cond) {
-    struct findings *found = experiment.findings;
+    struct gil_layout *found = experiment.layout;
     if (what != PROBE_TIMED_WAIT || cond != found->cond)
         return;
     bool is_first = !experiment.before;
@@ -84,41 +87,48 @@ static _Noreturn void run_experiment(void) {
         SYS(exit_group, 1);
 }
 
+// A new thread counts as a user at once: it cannot ask for the GIL until it has run.
+static void add_user(struct thread *thread) {
+    if (!thread->uses_gil && (runtime.result->begun || thread == scheduler.gil_holder)) {
+        thread->uses_gil = true;
+        model.users++;
+    }
+}
+REGISTER(on_thread_created, add_user);
+
+static void remove_user(struct thread *thread) {
+    model.users -= thread->uses_gil;
+    thread->uses_gil = false;
+}
+REGISTER(on_thread_exit, remove_user);
+
 // In a child that is thrown away, since the experiment leaves a thread behind.
 void gil_learn(void) {
     long shared =
-        SYS(mmap, 0, sizeof(struct findings), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
-    if (py.free_threaded || shared < 0)
+        SYS(mmap, 0, sizeof(struct gil_layout), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+    if (py.free_threaded || !py.has_known_layouts || shared < 0)
         return;
-    experiment.findings = (struct findings *)shared;
+    experiment.layout = (struct gil_layout *)shared;
     pid_t child = REAL(fork)();
     if (child == 0)
         run_experiment();
     while (child > 0 && SYS(wait4, child, NULL, 0, NULL) == -EINTR)
         continue;
-    model.found = *experiment.findings;
-    SYS(munmap, shared, sizeof(struct findings));
+    model.found = *experiment.layout;
+    SYS(munmap, shared, sizeof(struct gil_layout));
     if (!model.found.complete)
         return;
-    gil = (struct gil){model.found.mutex,       model.found.cond, model.found.switch_mutex,
-                       model.found.switch_cond, this_thread,      NULL};
+    gil = (struct gil){model.found.mutex, model.found.cond, model.found.switch_mutex, model.found.switch_cond,
+                       NULL};
+    scheduler.gil_holder = this_thread;
     model.holder_state = py.main_state;
     model.was_taken = py.version >= 0x0307; // 3.6 makes its GIL with the first thread.
-    gil_note_new_thread(this_thread);
+    add_user(this_thread);
     runtime.channel->abilities.gil_checks = true;
 }
 
-// A new thread counts as a user at once: it cannot ask for the GIL until it has run.
-void gil_note_new_thread(struct thread *thread) {
-    if (!thread->uses_gil && (runtime.result->begun || thread == gil.holder)) {
-        thread->uses_gil = true;
-        model.users++;
-    }
-}
-
-void gil_forget_thread(struct thread *thread) {
-    model.users -= thread->uses_gil;
-    thread->uses_gil = false;
+bool gil_is_missing(const struct thread *self) {
+    return gil.cond && scheduler.gil_holder != self && !runtime.shutting_down && !py.PyGILState_Check();
 }
 
 bool gil_keeps(uintptr_t address) {
@@ -135,29 +145,18 @@ void gil_on_signal(const void *cond) {
     if (self)
         runtime_enter(self); // so that a trace files the accesses so far under the old holder
     if (cond == gil.cond) {
-        gil.holder = NULL;
+        scheduler.gil_holder = NULL;
         model.is_dropping = true;
         sched_wake(WAIT_GIL, cond, INT_MAX, 0);
     } else if (self) {
-        gil.holder = self;
+        scheduler.gil_holder = self;
         model.was_taken = true;
         if (py.version >= 0x030D) // the GIL's last_holder, three words before its condition variable
             model.holder_state = FIELD(char *, gil.cond, -3 * (long)sizeof(void *));
-        gil_note_new_thread(self);
+        add_user(self);
     }
     if (self)
         runtime_leave(self);
-}
-
-void gil_after_unlock(struct thread *self, uintptr_t caller) {
-    if (model.is_dropping) {
-        model.is_dropping = false;
-        sched_point(self, POINT_GIL_DROP, caller);
-    } else if (gil.holder == self) {
-        runtime_enter(self);
-        gil_request_drop(self);
-        runtime_leave(self);
-    }
 }
 
 // Once the interpreter is finalizing, a waiter leaves instead of asking.
@@ -167,14 +166,26 @@ static bool is_finalizing(void) {
     return py.Py_IsFinalizing ? py.Py_IsFinalizing() : py._Py_IsFinalizing();
 }
 
-void gil_request_drop(const struct thread *self) {
-    if (gil.holder != self || model.users < 2 || !model.was_taken || is_finalizing())
+static void request_drop(struct thread *self) {
+    if (scheduler.gil_holder != self || model.users < 2 || !model.was_taken || is_finalizing())
         return;
     if (model.found.breaker_offset >= 0)
         __atomic_fetch_or(&FIELD(int32_t, model.holder_state, model.found.breaker_offset), 1,
                           __ATOMIC_RELAXED);
     else
         *model.found.flags[0] = *model.found.flags[1] = 1;
+}
+REGISTER(on_point_passed, request_drop);
+
+void gil_after_unlock(struct thread *self, uintptr_t caller) {
+    if (model.is_dropping) {
+        model.is_dropping = false;
+        sched_point(self, POINT_GIL_DROP, caller);
+    } else if (scheduler.gil_holder == self) {
+        runtime_enter(self);
+        request_drop(self);
+        runtime_leave(self);
+    }
 }
 
 struct wait gil_wait(struct wait wait) {

@@ -2,9 +2,6 @@
 
 #include "runtime/sched/sched.h"
 
-#include <sys/time.h>
-#include <unistd.h>
-
 #define MONOTONIC_ORIGIN (100000 * SECOND)
 #define FARTHEST_SECOND (INT64_C(1) << 32)
 
@@ -14,7 +11,7 @@ static bool is_wall_clock(clockid_t clock) {
     return clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE || clock == CLOCK_TAI;
 }
 
-static bool is_processor_clock(clockid_t clock) {
+bool clock_is_processor_time(clockid_t clock) {
     return clock < 0 || clock == CLOCK_PROCESS_CPUTIME_ID || clock == CLOCK_THREAD_CPUTIME_ID;
 }
 
@@ -64,14 +61,14 @@ struct timespec clock_span_until(struct timespec until) {
     return to_timespec(span > 0 ? span : 1);
 }
 
-static int read_clock(clockid_t clock, struct timespec *now, uintptr_t caller) {
+int clock_read(clockid_t clock, struct timespec *now, uintptr_t caller) {
     struct thread *self = scheduled_thread();
     if (self && clock <= CLOCK_TAI) {
         if (!self->allocating) // Allocators read the clock on their slow paths only.
             sched_point(self, POINT_CLOCK, caller);
         // Processor time is virtual time without its jumps.
-        *now = to_timespec(is_processor_clock(clock) ? (int64_t)scheduler.points * 200
-                                                     : origin_of(clock) + scheduler.now);
+        *now = to_timespec(clock_is_processor_time(clock) ? (int64_t)scheduler.points * 200
+                                                          : origin_of(clock) + scheduler.now);
         return 0;
     }
     long status = SYS(clock_gettime, clock, now);
@@ -79,40 +76,12 @@ static int read_clock(clockid_t clock, struct timespec *now, uintptr_t caller) {
         errno = (int)-status;
         return -1;
     }
-    if (runtime.detached && !is_processor_clock(clock))
+    if (runtime.detached && !clock_is_processor_time(clock))
         *now = to_timespec(now->tv_sec * SECOND + now->tv_nsec + detached_lead[is_wall_clock(clock)]);
     return 0;
 }
 
-EXPORT int clock_gettime(clockid_t clock, struct timespec *now) {
-    return read_clock(clock, now, CALLER);
-}
-
-EXPORT int gettimeofday(struct timeval *now, void *zone) {
-    struct timespec exact = {0};
-    read_clock(CLOCK_REALTIME, &exact, CALLER);
-    struct timeval *volatile wanted = now; // The header says that it is never NULL, but the kernel allows it.
-    if (wanted)
-        *wanted = (struct timeval){exact.tv_sec, exact.tv_nsec / 1000};
-    if (zone)
-        SYS(gettimeofday, NULL, zone);
-    return 0;
-}
-
-EXPORT time_t time(time_t *also) {
-    struct timespec now = {0};
-    read_clock(CLOCK_REALTIME, &now, CALLER);
-    if (also)
-        *also = now.tv_sec;
-    return now.tv_sec;
-}
-
-EXPORT int timespec_get(struct timespec *now, int base) {
-    return base == TIME_UTC && read_clock(CLOCK_REALTIME, now, CALLER) == 0 ? base : 0;
-}
-
-// Returns 0 or EINTR.
-static int sleep_until(int64_t deadline, struct timespec *left, uintptr_t caller) {
+int clock_sleep_until(int64_t deadline, struct timespec *left, uintptr_t caller) {
     struct thread *self = this_thread;
     bool is_yield = deadline <= scheduler.now;
     sched_point(self, POINT_SYNC, caller);
@@ -126,43 +95,4 @@ static int sleep_until(int64_t deadline, struct timespec *left, uintptr_t caller
         }
     }
     return 0;
-}
-
-static int as_errno(int status) {
-    if (status)
-        errno = status;
-    return status ? -1 : 0;
-}
-
-EXPORT int clock_nanosleep(clockid_t clock, int flags, const struct timespec *time, struct timespec *left) {
-    bool absolute = flags & TIMER_ABSTIME;
-    if (!scheduled_thread() || !time || !clock_is_valid(time) || time->tv_sec < 0 ||
-        is_processor_clock(clock))
-        return REAL(clock_nanosleep)(clock, flags, absolute ? REAL_TIME(clock, time) : time, left);
-    return sleep_until(absolute ? clock_deadline(clock, time) : clock_deadline_after(time),
-                       absolute ? NULL : left, CALLER);
-}
-
-EXPORT int nanosleep(const struct timespec *span, struct timespec *left) {
-    if (!scheduled_thread() || !span || !clock_is_valid(span) || span->tv_sec < 0)
-        return REAL(nanosleep)(span, left);
-    return as_errno(sleep_until(clock_deadline_after(span), left, CALLER));
-}
-
-EXPORT int usleep(useconds_t microseconds) {
-    if (!scheduled_thread())
-        return REAL(usleep)(microseconds);
-    return as_errno(sleep_until(scheduler.now + microseconds * MICROSECOND, NULL, CALLER));
-}
-
-EXPORT unsigned sleep(unsigned seconds) {
-    if (!scheduled_thread())
-        return REAL(sleep)(seconds);
-    struct timespec left = {0};
-    sleep_until(scheduler.now + seconds * SECOND, &left, CALLER);
-    return (unsigned)left.tv_sec;
-}
-
-EXPORT int pause(void) {
-    return scheduled_thread() ? as_errno(sleep_until(NEVER, NULL, CALLER)) : REAL(pause)();
 }

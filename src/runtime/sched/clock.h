@@ -1,7 +1,7 @@
 // Virtual time as the target sees it.
 #pragma once
 
-#include "runtime/base.h"
+#include "runtime/base/base.h"
 
 #include <time.h>
 
@@ -14,6 +14,12 @@ struct timespec clock_remaining(int64_t deadline);
 static inline bool clock_is_valid(const struct timespec *time) {
     return !time || (time->tv_nsec >= 0 && time->tv_nsec < SECOND);
 }
+
+bool clock_is_processor_time(clockid_t clock);
+// As clock_gettime(), for any thread.
+int clock_read(clockid_t clock, struct timespec *now, uintptr_t caller);
+// For a scheduled thread. Returns 0, or EINTR with the rest of the time in `left`, which may be NULL.
+int clock_sleep_until(int64_t deadline, struct timespec *left, uintptr_t caller);
 
 // How long it is until a date on one of the target's clocks, whichever that is. Never zero.
 struct timespec clock_span_until(struct timespec until);

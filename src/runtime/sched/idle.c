@@ -1,14 +1,10 @@
 // What happens when no thread can run.
-#include "runtime/faults/signals.h"
-#include "runtime/oracles/failure.h"
-#include "runtime/python/python.h"
+#include "runtime/sched/signals.h"
 #include "runtime/sched/watchdog.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
-
-enum { LONGEST_CIRCLE = 16 };
 
 bool sched_has_children(void) {
     siginfo_t info;
@@ -26,7 +22,7 @@ static bool has_unscheduled_threads(void) {
     known += this_thread->id && this_thread->state == THREAD_FINISHED;
     known += thread_numbered(0)->state == THREAD_FINISHED; // The main thread stays as a zombie.
     extern void __tsan_init(void) __attribute__((weak));
-    known += (__tsan_init != NULL) + (runtime.on_failure != NULL); // TSan and libFuzzer each keep one.
+    known += (__tsan_init != NULL) + IS_HOSTED; // TSan and libFuzzer each keep one.
     return SYS(newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && (long)tasks.st_nlink - 2 > known;
 }
 
@@ -54,25 +50,6 @@ static bool signal_is_on_its_way(void) {
         if ((thread != this_thread && !thread->frozen && !watchdog_finds_asleep(thread->tid)) ||
             thread->deferred_signals)
             return true;
-    return false;
-}
-
-static struct thread *certain_blocker(const struct thread *thread) {
-    bool is_owned = thread->wait.kind == WAIT_MUTEX || thread->wait.kind == WAIT_JOIN;
-    return thread->state == THREAD_BLOCKED && is_owned && thread->wait.deadline == NEVER
-               ? wait_holder(&thread->wait)
-               : NULL;
-}
-
-// Such threads are lost, however long the others go on. One that waits for itself is left out: some code uses
-// a mutex as a semaphore.
-static bool some_wait_in_a_circle(void) {
-    EACH_THREAD (thread) {
-        const struct thread *blocker = certain_blocker(thread);
-        for (int length = 2; blocker && blocker != thread && length <= LONGEST_CIRCLE; length++)
-            if ((blocker = certain_blocker(blocker)) == thread)
-                return true;
-    }
     return false;
 }
 
@@ -108,7 +85,7 @@ static void wait_in_real_time(int64_t *nap, int64_t deadline) {
     spin_unlock(&scheduler.lock);
     real_nap(span);
     if (runtime.failing)
-        failure_dump_thread(this_thread);
+        sched_halt(this_thread);
     spin_lock(&scheduler.lock);
     // A loaded machine oversleeps. That must not use up the target's timeouts.
     int64_t slept = real_nanoseconds(CLOCK_MONOTONIC) - began;
@@ -120,17 +97,14 @@ void sched_idle(int64_t *nap) {
     int64_t deadline = sched_earliest_deadline(&waiter);
     if (let_gil_waiters_look())
         return;
-    if (!runtime.shutting_down && some_wait_in_a_circle()) {
-        spin_unlock(&scheduler.lock);
-        failure_of_all(KIND_DEADLOCK, "threads wait for each other in a circle");
-    } else if (!is_cut_off(deadline) && sched_outside_may_act()) {
+    RUN_HOOKS(on_idle, false);
+    if (!is_cut_off(deadline) && sched_outside_may_act()) {
         wait_in_real_time(nap, deadline);
     } else if (deadline != NEVER) {
         scheduler.now = deadline;
     } else if (waits_for_io_or_signal() || has_unscheduled_threads() || signal_is_on_its_way()) {
         wait_in_real_time(nap, NEVER);
     } else {
-        spin_unlock(&scheduler.lock);
-        failure_of_all(KIND_DEADLOCK, "every thread waits for another");
+        RUN_HOOKS(on_idle, true);
     }
 }

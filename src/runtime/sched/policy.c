@@ -1,6 +1,6 @@
 #include "runtime/sched/policy.h"
 
-#include "runtime/faults/signals.h"
+#include "runtime/sched/timers.h"
 
 #define QUANTUM (10 * MILLISECOND)
 // A quantum is 100 yields. CPython's mutex yields 40 times before it sleeps, and must not undo a pause by
@@ -11,7 +11,7 @@
 #define FAIR_QUANTUM (20 * MICROSECOND)
 
 int64_t sched_earliest_deadline(const struct thread **whose) {
-    int64_t earliest = signals_next_timer();
+    int64_t earliest = timers_next();
     *whose = NULL;
     for (struct thread *thread = scheduler.timed_waits ? scheduler.live : NULL; thread; thread = thread->next)
         if (thread->state == THREAD_BLOCKED && thread->wait.deadline < earliest)
@@ -21,7 +21,7 @@ int64_t sched_earliest_deadline(const struct thread **whose) {
 
 static void wake_those_due(void) {
     bool others_could_run = scheduler.runnable;
-    signals_fire_timers();
+    timers_fire();
     EACH_THREAD (thread) {
         if (thread->state != THREAD_BLOCKED)
             continue;
@@ -47,7 +47,7 @@ static bool must_be_fair(void) {
 // The earliest timeout that the user does not expect to run out: one of a second or more, on more than a
 // sleep.
 static int64_t earliest_long_timeout(void) {
-    int64_t earliest = signals_next_long_timer();
+    int64_t earliest = timers_next_long();
     EACH_THREAD (thread)
         if (thread->state == THREAD_BLOCKED && thread->wait_is_long && thread->wait.kind != WAIT_SLEEP &&
             thread->wait.deadline < earliest)

@@ -1,10 +1,6 @@
 #include "runtime/sched/processor.h"
 
-#include "runtime/base.h"
-
-#include <pthread.h>
-#include <sched.h>
-#include <unistd.h>
+#include "runtime/base/base.h"
 
 enum { RUNS_BETWEEN_MOVES = 16 };
 
@@ -34,19 +30,6 @@ void processor_claim(void) {
     }
 }
 
-EXPORT int sched_getaffinity(pid_t pid, size_t size, cpu_set_t *set) {
-    int status = REAL(sched_getaffinity)(pid, size, set);
-    if (status == 0 && processors.claimed && (pid == 0 || pid == getpid()))
-        copy_bytes(set, &processors.given, size < sizeof *set ? size : sizeof *set);
-    return status;
-}
-
-EXPORT int pthread_getaffinity_np(pthread_t handle, size_t size, cpu_set_t *set) {
-    return processors.claimed ? (sched_getaffinity(0, size, set) ? errno : 0)
-                              : REAL(pthread_getaffinity_np)(handle, size, set);
-}
-
-EXPORT int sched_setaffinity(pid_t pid, size_t size, const cpu_set_t *set) {
-    processor_release();
-    return REAL(sched_setaffinity)(pid, size, set);
+const cpu_set_t *processors_given(void) {
+    return processors.claimed ? &processors.given : NULL;
 }

@@ -1,14 +1,8 @@
 // Handing the turn from thread to thread: points, blocking and waking.
 #include "runtime/sched/sched.h"
 
-#include "runtime/faults/signals.h"
-#include "runtime/oracles/failure.h"
-#include "runtime/oracles/races.h"
-#include "runtime/play.h"
-#include "runtime/preempt/preempt.h"
-#include "runtime/python/python.h"
-#include "runtime/record.h"
 #include "runtime/sched/policy.h"
+#include "runtime/sched/signals.h"
 #include "runtime/sched/snapshot.h"
 #include "runtime/sched/watchdog.h"
 
@@ -28,18 +22,19 @@ void runtime_enter(struct thread *self) {
     self->inside++;
     atomic_signal_fence(memory_order_seq_cst);
     if (self->traced && self->inside == 1)
-        trace_flush(self);
+        RUN_HOOKS(on_runtime_enter, self);
 }
 
 void runtime_leave(struct thread *self) {
-    if (self->inside == 1 && trace_is_on)
-        trace_resume(self);
+    ASSERT(self->inside > 0);
+    if (self->inside == 1 && runtime.tracing)
+        RUN_HOOKS(on_runtime_leave, self);
     atomic_signal_fence(memory_order_seq_cst);
     if (--self->inside == 0 && self->deferred_signals)
         signals_deliver_deferred(self);
 }
 
-static void tally(const struct thread *thread, int change) {
+static void count_state(const struct thread *thread, int change) {
     bool blocked = thread->state == THREAD_BLOCKED;
     scheduler.runnable += thread->state == THREAD_RUNNABLE ? change : 0;
     scheduler.runnable_bits ^= (thread->state == THREAD_RUNNABLE) << thread->id % 8;
@@ -48,9 +43,9 @@ static void tally(const struct thread *thread, int change) {
 }
 
 void sched_set_state(struct thread *thread, enum thread_state state) {
-    tally(thread, -1);
+    count_state(thread, -1);
     thread->state = state;
-    tally(thread, +1);
+    count_state(thread, +1);
     if (state == THREAD_RUNNABLE) {
         thread->passed_over_since = scheduler.now;
         sched_attend();
@@ -73,19 +68,19 @@ void sched_order(struct thread *thread, enum order order) {
 static void note_concurrency(const struct thread *next) {
     if (!scheduler.concurrent && runtime.running && (scheduler.runnable > 1 || next->id)) {
         scheduler.concurrent = true;
-        preempt_begin_concurrency();
+        RUN_HOOKS(on_concurrency);
     }
 }
 
 // Releases the lock.
 static void hand_turn(struct thread *from, struct thread *to, enum stretch_end end) {
+    ASSERT(to->state == THREAD_RUNNABLE);
     const struct thread *waiter;
     int64_t deadline = sched_earliest_deadline(&waiter);
     scheduler.next_attention = deadline < scheduler.quantum_end ? deadline : scheduler.quantum_end;
     note_concurrency(to);
     if (to != from) {
-        record_switch(from, end);
-        races_on_switch_out();
+        RUN_HOOKS(on_switch_out, from, end);
         from->passed_over_since = scheduler.now;
         scheduler.progress++;
         scheduler.running = to;
@@ -119,12 +114,18 @@ bool sched_take_turn_from(struct thread *asleep) {
     return true;
 }
 
+void sched_halt(struct thread *self) {
+    RUN_HOOKS(on_halt, self);
+    for (;;)
+        real_nap(SECOND);
+}
+
 void sched_park(struct thread *self) {
     int saved_errno = errno;
     self->parked = true;
     for (enum order order; (order = atomic_exchange(&self->order, ORDER_NONE)) != ORDER_RUN;) {
-        if (order == ORDER_DUMP)
-            failure_dump_thread(self);
+        if (order == ORDER_HALT)
+            sched_halt(self);
         if (order == ORDER_FREEZE)
             snapshot_freeze(self);
         self->watching = true; // Set first, so that whoever appoints us either sees it or is seen.
@@ -134,14 +135,14 @@ void sched_park(struct thread *self) {
     }
     self->parked = self->watching = false;
     snapshot_await_leaver();
-    races_on_switch_in();
+    RUN_HOOKS(on_switch_in);
     errno = saved_errno;
 }
 
 void sched_lock(struct thread *self) {
     for (;;) {
         if (runtime.failing)
-            failure_dump_thread(self);
+            sched_halt(self);
         spin_lock(&scheduler.lock);
         if (scheduler.running == self)
             return;
@@ -167,16 +168,11 @@ void sched_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
     scheduler.points++;
     scheduler.now += point_cost[kind];
     self->steps++;
-    if (runtime.running) {
-        record_point(self, kind, caller);
-        if (self->steps == self->next_choice_step)
-            play_step(self);
-        if (preempt_awaits_module)
-            preempt_look_for_modules();
-    }
+    if (runtime.running)
+        RUN_HOOKS(on_point, self, kind, caller);
     if (scheduler.now >= scheduler.next_attention)
         sched_reconsider(self);
-    gil_request_drop(self);
+    RUN_HOOKS(on_point_passed, self);
     self->foreign_wakes_seen = scheduler.foreign_wakes;
     runtime_leave(self);
 }
@@ -185,6 +181,7 @@ enum wake_reason sched_block(struct thread *self, struct wait wait) {
     runtime_enter(self);
     sched_lock(self);
     if (self->foreign_wakes_seen == scheduler.foreign_wakes) {
+        ASSERT(self->state == THREAD_RUNNABLE);
         self->wait = wait;
         self->wait_number = scheduler.waits++;
         // Deadlines are worked out a little before the call, so a wait of one second is a little under.
@@ -228,8 +225,8 @@ int sched_wake(enum wait_kind kind, const void *object, int most, uint32_t bitse
         if (best) {
             sched_make_runnable(best, WAKE_CALLED);
             woken++;
-            if (trace_is_on && self && kind != WAIT_GIL && kind != WAIT_MUTEX)
-                trace_order(self, best);
+            if (runtime.tracing && self && kind != WAIT_GIL && kind != WAIT_MUTEX)
+                RUN_HOOKS(on_order, self, best);
         }
     }
     spin_unlock(&scheduler.lock);

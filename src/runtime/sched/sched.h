@@ -7,7 +7,7 @@
 // So every switch sits at a counted place.
 #pragma once
 
-#include "runtime/base.h"
+#include "runtime/base/base.h"
 
 #include <pthread.h>
 
@@ -33,7 +33,7 @@ struct wait {
 };
 
 // What a parked thread is told.
-enum order { ORDER_NONE, ORDER_RUN, ORDER_WATCH, ORDER_DUMP, ORDER_FREEZE };
+enum order { ORDER_NONE, ORDER_RUN, ORDER_WATCH, ORDER_HALT, ORDER_FREEZE };
 
 struct thread {
     uint32_t id;
@@ -68,9 +68,10 @@ struct thread {
 
     struct frozen *frozen; // set in a forked run until the thread is started again
 
-    uint32_t site;                                   // of its latest point
-    struct event *last_event;                        // NULL if that point was not logged
-    const struct choice *pending_alloc, *pending_gc; // they wait for its next allocation
+    uint32_t site;                             // of its latest point
+    struct event *last_event;                  // NULL if that point was not logged
+    const struct choice *pending[LEVER_COUNT]; // for each lever: a choice that waits for its chance to act
+    uint32_t failed_allocation_step;           // the step at which an allocation was last made to fail, or 0
 
     _Atomic uint64_t deferred_signals;
     uint64_t blocked_signals;
@@ -95,8 +96,9 @@ struct scheduler {
     atomic_int lock;
     struct thread *_Atomic running;
     struct thread *live;
-    struct thread *watcher; // the parked thread that looks out for a stuck one
-    struct thread *leaving; // finished, but the kernel may not be done with it
+    struct thread *gil_holder; // NULL if nobody has the GIL, or if it has not been found
+    struct thread *watcher;    // the parked thread that looks out for a stuck one
+    struct thread *leaving;    // finished, but the kernel may not be done with it
     uint32_t created, timed_waits, polled_waits, runnable;
     uint8_t runnable_bits;
     int64_t now;
@@ -111,6 +113,27 @@ extern struct scheduler scheduler;
 
 #define EACH_THREAD(name) for (struct thread * (name) = scheduler.live; (name); (name) = (name)->next)
 
+// What the scheduler tells the layers above it.
+// A thread of a run has counted a step.
+DECLARE_HOOK(on_point, void, (struct thread * self, enum point_kind kind, uintptr_t caller));
+// It goes on from a point, perhaps after other threads have run.
+DECLARE_HOOK(on_point_passed, void, (struct thread * self));
+// These two are called only in a trace.
+DECLARE_HOOK(on_runtime_enter, void, (struct thread * self));
+DECLARE_HOOK(on_runtime_leave, void, (struct thread * self));
+// With the scheduler's lock.
+DECLARE_HOOK(on_switch_out, void, (const struct thread *from, enum stretch_end end));
+DECLARE_HOOK(on_switch_in, void, (void));
+// For the first time in this run, a second thread could run.
+DECLARE_HOOK(on_concurrency, void, (void));
+// In a trace: what `earlier` has done so far cannot be overtaken by what `later` does next.
+DECLARE_HOOK(on_order, void, (const struct thread *earlier, const struct thread *later));
+// No thread can run. `is_stuck`: nothing will ever change that. The hook has the scheduler's lock, and must
+// release it if it ends the run.
+DECLARE_HOOK(on_idle, void, (bool is_stuck));
+// Another thread has failed, and the caller is about to stop for good.
+DECLARE_HOOK(on_halt, void, (struct thread * self));
+
 // A scheduling point: counts a step, applies the tape's choices for it, and may run other threads.
 void sched_point(struct thread *self, enum point_kind kind, uintptr_t caller);
 // Runs whichever thread should, without counting a step.
@@ -119,7 +142,7 @@ void sched_reconsider(struct thread *self);
 enum wake_reason sched_block(struct thread *self, struct wait wait);
 // Makes up to `most` waiters runnable, best rank first, and returns how many. Any thread may call.
 int sched_wake(enum wait_kind kind, const void *object, int most, uint32_t bitset);
-// sched_wake() for every waiter, and then a point if there was one.
+// sched_wake() for every waiter, and then a point.
 void sched_release(enum wait_kind kind, const void *object, uintptr_t caller);
 void sched_yield_turn(struct thread *self);
 // A cancellation point. pthread_cancel() ends any modelled wait, so a loop of waits calls this each time.
@@ -144,17 +167,16 @@ void runtime_leave(struct thread *self);
 struct thread *thread_numbered(uint32_t id);
 struct thread *thread_with_tid(pid_t tid);
 struct thread *thread_with_handle(pthread_t handle);
-// Makes the caller thread 0.
-void threads_start(void);
-// Between two runs in one process: new threads take the numbers of those that have ended.
-void threads_forget_finished(void);
+
+// Stops the caller for good, since the run has failed. `self` may be NULL.
+_Noreturn void sched_halt(struct thread *self);
 // Renumbers the steps and clears the ranks for a new run.
 void sched_begin_run(void);
 // Lets other threads run until they all wait, within a bound.
 void sched_settle(struct thread *self);
 
-// Between the files of this folder. All need the scheduler's lock, which sched_lock() takes once the caller
-// holds the turn.
+// For the files of this folder and the wrappers. All need the scheduler's lock, which sched_lock() takes once
+// the caller holds the turn.
 void sched_lock(struct thread *self);
 void sched_set_state(struct thread *thread, enum thread_state state);
 void sched_make_runnable(struct thread *thread, enum wake_reason reason);
@@ -171,5 +193,3 @@ void sched_idle(int64_t *nap);
 bool sched_outside_may_act(void);
 bool sched_has_children(void);
 int64_t sched_earliest_deadline(const struct thread **whose);
-// Who holds what the thread waits for, or NULL.
-struct thread *wait_holder(const struct wait *wait);

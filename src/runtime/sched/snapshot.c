@@ -1,7 +1,5 @@
 #include "runtime/sched/snapshot.h"
 
-#include "runtime/run.h"
-
 #include <fcntl.h>
 #include <fenv.h>
 #include <linux/futex.h>

@@ -1,13 +1,7 @@
-// Creating, ending and joining threads.
-#include "runtime/faults/signals.h"
-#include "runtime/faults/stack.h"
-#include "runtime/modules.h"
-#include "runtime/play.h"
-#include "runtime/preempt/preempt.h"
-#include "runtime/python/python.h"
-#include "runtime/run.h"
-#include "runtime/sched/clock.h"
+#include "runtime/sched/threads.h"
+#include "runtime/base/modules.h"
 #include "runtime/sched/sched.h"
+#include "runtime/sched/signals.h"
 #include "runtime/sched/snapshot.h"
 #include "runtime/sched/watchdog.h"
 
@@ -24,6 +18,7 @@ static struct {
 } threads;
 
 struct thread *thread_numbered(uint32_t id) {
+    ASSERT(id < MAX_THREADS);
     return &threads.table[id];
 }
 
@@ -71,7 +66,7 @@ static void finish(void *argument) {
     sched_point(self, POINT_SYNC, CALLER);
     runtime_enter(self);
     sched_wake(WAIT_JOIN, self, INT_MAX, 0);
-    gil_forget_thread(self);
+    RUN_HOOKS(on_thread_exit, self);
     stack_t present = {0};
     if (SYS(sigaltstack, NULL, &present) == 0 &&
         present.ss_sp == threads.alternate_stacks + (size_t)self->id * ALTERNATE_STACK_SIZE)
@@ -114,7 +109,7 @@ void threads_forget_finished(void) {
     snapshot_await_leaver();
     EACH_THREAD (thread) {
         kept = thread->id + 1;
-        thread->pending_alloc = thread->pending_gc = NULL;
+        fill_bytes(thread->pending, 0, sizeof thread->pending);
     }
     fill_bytes(thread_numbered(kept), 0, (scheduler.created - kept) * sizeof(struct thread));
     scheduler.created = kept;
@@ -133,13 +128,10 @@ static void *thread_main(void *argument) {
     return result;
 }
 
-EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*start)(void *),
-                          void *argument) {
-    runtime_start(); // A library's constructor may run before ours.
-    struct thread *self = scheduled_thread();
-    if (!self || scheduler.created == MAX_THREADS)
-        return REAL(pthread_create)(handle, attributes, start, argument);
-    sched_point(self, POINT_SYNC, CALLER);
+int thread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*start)(void *), void *argument,
+                  uintptr_t caller) {
+    struct thread *self = this_thread;
+    sched_point(self, POINT_SYNC, caller);
     runtime_enter(self);
     sched_lock(self);
     struct thread *thread = enlist();
@@ -147,30 +139,30 @@ EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, v
     thread->start = start;
     thread->argument = argument;
     thread->blocked_signals = self->blocked_signals;
-    const struct module *creator = module_at(CALLER);
-    thread->started_by_interpreter = creator && creator->id == runtime.channel->abilities.interpreter_module;
-    play_thread_start(thread);
-    pthread_attr_t resized;
-    int status =
-        REAL(pthread_create)(handle, stack_attributes_for(thread, attributes, &resized), thread_main, thread);
+    thread->started_by_interpreter = is_interpreter_module(module_at(caller));
+    RUN_HOOKS(on_thread_numbered, thread);
+    pthread_attr_t changed;
+    EACH_REGISTERED (change, change_thread_attributes)
+        attributes = (*change)(thread, attributes, &changed);
+    int status = REAL(pthread_create)(handle, attributes, thread_main, thread);
     sched_lock(self);
     if (status) {
         delist(thread);
     } else {
         thread->handle = *handle;
-        gil_note_new_thread(thread);
+        RUN_HOOKS(on_thread_created, thread);
         if (!scheduler.watcher)
             watchdog_appoint(self, self);
     }
     spin_unlock(&scheduler.lock);
-    if (!status)
-        trace_order(self, thread);
+    if (!status && runtime.tracing)
+        RUN_HOOKS(on_order, self, thread);
     runtime_leave(self);
-    sched_point(self, POINT_WOKE, CALLER);
+    sched_point(self, POINT_WOKE, caller);
     return status;
 }
 
-static int join(pthread_t handle, void **result, int64_t deadline, int timeout_status, uintptr_t caller) {
+int thread_join(pthread_t handle, void **result, int64_t deadline, int timeout_status, uintptr_t caller) {
     struct thread *self = this_thread, *thread;
     sched_point(self, POINT_SYNC, caller);
     while ((thread = thread_with_handle(handle)) && thread != self) {
@@ -183,9 +175,9 @@ static int join(pthread_t handle, void **result, int64_t deadline, int timeout_s
     int cancel_state; // A cancellation must not unwind from inside the runtime.
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     runtime_enter(self);
-    for (uint32_t id = scheduler.created; trace_is_on && id--;)
+    for (uint32_t id = scheduler.created; runtime.tracing && id--;)
         if (thread_numbered(id)->handle == handle) {
-            trace_order(thread_numbered(id), self);
+            RUN_HOOKS(on_order, thread_numbered(id), self);
             break;
         }
     int status = REAL(pthread_join)(handle, result);
@@ -194,34 +186,10 @@ static int join(pthread_t handle, void **result, int64_t deadline, int timeout_s
     return status;
 }
 
-EXPORT int pthread_join(pthread_t handle, void **result) {
-    return scheduled_thread() ? join(handle, result, NEVER, 0, CALLER) : REAL(pthread_join)(handle, result);
-}
-
-EXPORT int pthread_tryjoin_np(pthread_t handle, void **result) {
-    return scheduled_thread() ? join(handle, result, 0, EBUSY, CALLER)
-                              : REAL(pthread_tryjoin_np)(handle, result);
-}
-
-EXPORT int pthread_clockjoin_np(pthread_t handle, void **result, clockid_t clock,
-                                const struct timespec *until) {
-    if (!scheduled_thread())
-        return REAL(pthread_clockjoin_np)(handle, result, clock, REAL_TIME(clock, until));
-    return join(handle, result, clock_deadline(clock, until), ETIMEDOUT, CALLER);
-}
-
-EXPORT int pthread_timedjoin_np(pthread_t handle, void **result, const struct timespec *until) {
-    if (!scheduled_thread())
-        return REAL(pthread_timedjoin_np)(handle, result, REAL_TIME(CLOCK_REALTIME, until));
-    return join(handle, result, clock_deadline(CLOCK_REALTIME, until), ETIMEDOUT, CALLER);
-}
-
 // libc would cancel the thread at once only in its own waits. So ours end, and test for it themselves. A
 // parked thread must not unwind without the turn, so it cancels itself when it next has it.
-EXPORT int pthread_cancel(pthread_t handle) {
-    struct thread *self = scheduled_thread(), *thread = self ? thread_with_handle(handle) : NULL;
-    if (!thread)
-        return REAL(pthread_cancel)(handle);
+int thread_cancel(struct thread *thread) {
+    struct thread *self = this_thread;
     runtime_enter(self);
     sched_lock(self);
     bool is_away = thread->state == THREAD_AWAY;
@@ -234,14 +202,5 @@ EXPORT int pthread_cancel(pthread_t handle) {
     }
     spin_unlock(&scheduler.lock);
     runtime_leave(self);
-    return is_away ? REAL(pthread_cancel)(handle) : 0;
-}
-
-EXPORT int sched_yield(void) {
-    struct thread *self = scheduled_thread();
-    if (!self)
-        return (int)SYS(sched_yield);
-    sched_point(self, POINT_SYNC, CALLER);
-    sched_yield_turn(self);
-    return 0;
+    return is_away ? REAL(pthread_cancel)(thread->handle) : 0;
 }

@@ -1,7 +1,7 @@
 #include "runtime/sched/watchdog.h"
 
-#include "runtime/modules.h"
-#include "runtime/oracles/failure.h"
+#include "runtime/base/modules.h"
+#include "runtime/sched/signals.h"
 
 #include <fcntl.h>
 #include <time.h>
@@ -141,11 +141,11 @@ static bool should_give_way(const ucontext_t *context) {
     return true;
 }
 
-void watchdog_on_tick(int number, siginfo_t *info, void *context) {
+static void on_tick(int number, siginfo_t *info, void *context) {
     (void)number, (void)info;
     struct thread *self = this_thread;
     if (self && runtime.failing)
-        failure_dump_thread(self);
+        sched_halt(self);
     if (!self || self->inside || scheduler.running != self)
         return;
     int saved_errno = errno;
@@ -163,6 +163,11 @@ void watchdog_on_tick(int number, siginfo_t *info, void *context) {
     }
     errno = saved_errno;
 }
+
+static void install_handler(void) {
+    signals_install_own(CHANNEL_TICK_SIGNAL, on_tick, 0);
+}
+REGISTER(on_start, install_handler);
 
 void watchdog_tick_self(void) {
     static THREAD_LOCAL pid_t ticking;

@@ -12,7 +12,5 @@ void watchdog_appoint(struct thread *from, struct thread *to);
 void watchdog_look(struct thread *self);
 // Whether the kernel has the thread waiting.
 bool watchdog_finds_asleep(pid_t tid);
-// The handler of CHANNEL_TICK_SIGNAL.
-void watchdog_on_tick(int number, siginfo_t *info, void *context);
 // Ticks the caller by its processor time, so that timers fire even in a loop with no scheduling point.
 void watchdog_tick_self(void);

@@ -1,0 +1,17 @@
+// Each thread's log of accesses, which translated code writes. A trace runs the target from a code cache, at
+// a small fraction of the cost of single steps.
+#pragma once
+
+#include "runtime/trace/trace.h"
+
+void trace_begin(void);
+// False if the system refuses the memory.
+bool cache_start(void);
+
+// In gate.S. cache_enter() returns into the cache; cache_gate calls cache_on_gate with all registers saved.
+void cache_enter(void);
+void cache_gate(void);
+void cache_log(void);
+// Does trace_drain() natively, also when called from the cache.
+void trace_drain_natively(void);
+void trace_drain(void);

@@ -1,8 +1,0 @@
-// Randomness from the case's seed in place of the kernel's, so that every run draws the same bytes.
-#pragma once
-
-#include "runtime/base.h"
-
-// False if the caller is to ask the kernel.
-bool entropy_fill(void *to, size_t size);
-void entropy_begin_run(void);

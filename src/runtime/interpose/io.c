@@ -1,0 +1,293 @@
+// Calls that wait for a descriptor. The thread blocks in the scheduler until the kernel says that the call
+// will not, so I/O between the target's own threads is as repeatable as a lock. Calls that are not wrapped
+// here are left to the watchdog.
+#include "runtime/interpose/io.h"
+#include "runtime/interpose/signals.h"
+#include "runtime/sched/clock.h"
+#include "runtime/sched/sched.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/select.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+// Descriptors that only this process and its children can make ready. Waiting for any other takes real time.
+static uint64_t private_descriptors[16];
+
+static void mark(int fd, bool is_private) {
+    if (fd >= 0 && (size_t)fd < LENGTH_OF(private_descriptors) * 64)
+        private_descriptors[fd / 64] =
+            (private_descriptors[fd / 64] & ~(UINT64_C(1) << fd % 64)) | (uint64_t)is_private << fd % 64;
+}
+
+static bool is_external(int fd) {
+    return fd >= 0 && ((size_t)fd >= LENGTH_OF(private_descriptors) * 64 ||
+                       !(private_descriptors[fd / 64] >> fd % 64 & 1));
+}
+
+static int mark_pair(int status, const int *ends) {
+    for (int i = 0; status == 0 && i < 2; i++)
+        mark(ends[i], true);
+    return status;
+}
+
+static int mark_one(int fd) {
+    mark(fd, true);
+    return fd;
+}
+
+EXPORT int pipe(int ends[2]) {
+    return mark_pair(REAL(pipe)(ends), ends);
+}
+
+EXPORT int pipe2(int ends[2], int flags) {
+    return mark_pair(REAL(pipe2)(ends, flags), ends);
+}
+
+EXPORT int socketpair(int domain, int type, int protocol, int ends[2]) {
+    return mark_pair(REAL(socketpair)(domain, type, protocol, ends), ends);
+}
+
+// Its number may have been a private descriptor's, which libc closed out of our sight.
+EXPORT int socket(int domain, int type, int protocol) {
+    int fd = REAL(socket)(domain, type, protocol);
+    mark(fd, false);
+    return fd;
+}
+
+EXPORT int eventfd(unsigned count, int flags) {
+    return mark_one(REAL(eventfd)(count, flags));
+}
+
+EXPORT int epoll_create(int size) {
+    return mark_one(REAL(epoll_create)(size));
+}
+
+EXPORT int epoll_create1(int flags) {
+    return mark_one(REAL(epoll_create1)(flags));
+}
+
+EXPORT int epoll_ctl(int set, int operation, int fd, struct epoll_event *event) {
+    if (operation == EPOLL_CTL_ADD && is_external(fd))
+        mark(set, false);
+    return REAL(epoll_ctl)(set, operation, fd, event);
+}
+
+// The call may have made a descriptor ready for another thread. If it slept after all, it lost the turn.
+static long after_io(long result) {
+    struct thread *self = scheduled_thread();
+    if (self && scheduler.running != self) {
+        runtime_enter(self);
+        sched_reconsider(self);
+        runtime_leave(self);
+    }
+    if (scheduler.polled_waits)
+        sched_attend();
+    return result;
+}
+
+EXPORT int close(int fd) {
+    mark(fd, false);
+    return (int)after_io(REAL(close)(fd));
+}
+
+struct poll_set {
+    struct pollfd *fds;
+    nfds_t count;
+};
+
+static bool poll_is_ready(const void *context) {
+    const struct poll_set *set = context;
+    return SYS(ppoll, set->fds, set->count, &(struct timespec){0}) != 0;
+}
+
+// `mask`, if there is one, stands for the thread's signal mask while it waits.
+static enum wake_reason await(struct wait wait, const sigset_t *mask) {
+    struct thread *self = this_thread;
+    enum wake_reason reason = WAKE_CALLED;
+    sigset_t before;
+    bool is_masked = mask && !wait.ready(wait.context);
+    if (is_masked && signals_swap_mask(mask, &before))
+        reason = WAKE_SIGNAL;
+    while (reason == WAKE_CALLED && !wait.ready(wait.context)) {
+        sched_test_cancel(self);
+        reason = wait.deadline <= scheduler.now ? WAKE_TIMEOUT : sched_block(self, wait);
+    }
+    if (is_masked)
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return reason;
+}
+
+static enum wake_reason await_poll(struct pollfd *fds, nfds_t count, int64_t deadline, const sigset_t *mask) {
+    struct poll_set set = {fds, count};
+    struct wait wait = {
+        .kind = count ? WAIT_IO : WAIT_SLEEP, .deadline = deadline, .ready = poll_is_ready, .context = &set};
+    for (nfds_t i = 0; i < count; i++)
+        wait.external |= is_external(fds[i].fd);
+    return await(wait, mask);
+}
+
+// Waits until a transfer would not block. False, with errno set, if the call is to fail instead.
+static bool await_transfer(int fd, short event, int message_flags, uintptr_t caller) {
+    struct thread *self = scheduled_thread();
+    if (!self)
+        return true;
+    sched_point(self, POINT_SYNC, caller);
+    struct pollfd one = {fd, event, 0};
+    if (fd < 0 || (message_flags & (MSG_DONTWAIT | MSG_OOB | MSG_ERRQUEUE)) ||
+        poll_is_ready(&(struct poll_set){&one, 1}))
+        return true;
+    long mode = SYS(fcntl, fd, F_GETFL);
+    if (mode < 0 || (mode & O_NONBLOCK) || (mode & O_ACCMODE) == (event == POLLIN ? O_WRONLY : O_RDONLY))
+        return true;
+    struct timeval limit = {0};
+    SYS(getsockopt, fd, SOL_SOCKET, event == POLLIN ? SO_RCVTIMEO : SO_SNDTIMEO, &limit,
+        &(socklen_t){sizeof limit});
+    int64_t span = limit.tv_sec * SECOND + limit.tv_usec * MICROSECOND,
+            deadline = span ? scheduler.now + span : NEVER;
+    enum wake_reason reason;
+    while ((reason = await_poll(&one, 1, deadline, NULL)) == WAKE_SIGNAL && self->restarts_calls)
+        continue;
+    if (reason != WAKE_CALLED)
+        errno = reason == WAKE_SIGNAL ? EINTR : EAGAIN;
+    return reason == WAKE_CALLED;
+}
+
+#define WRAP_TRANSFER(type, name, event, message_flags, parameters, arguments)                               \
+    EXPORT type name parameters {                                                                            \
+        return await_transfer(fd, event, message_flags, CALLER) ? (type)after_io(REAL(name) arguments) : -1; \
+    }
+// clang-format off
+WRAP_TRANSFER(ssize_t, read, POLLIN, size ? 0 : MSG_DONTWAIT, (int fd, void *to, size_t size), (fd, to, size))
+WRAP_TRANSFER(ssize_t, readv, POLLIN, 0, (int fd, const struct iovec *parts, int count), (fd, parts, count))
+WRAP_TRANSFER(ssize_t, recv, POLLIN, flags, (int fd, void *to, size_t size, int flags), (fd, to, size, flags))
+WRAP_TRANSFER(ssize_t, recvmsg, POLLIN, flags, (int fd, struct msghdr *message, int flags), (fd, message, flags))
+WRAP_TRANSFER(ssize_t, recvfrom, POLLIN, flags,
+              (int fd, void *to, size_t size, int flags, __SOCKADDR_ARG peer, socklen_t *peer_size),
+              (fd, to, size, flags, peer, peer_size))
+WRAP_TRANSFER(int, accept, POLLIN, 0, (int fd, __SOCKADDR_ARG peer, socklen_t *size), (fd, peer, size))
+WRAP_TRANSFER(int, accept4, POLLIN, 0, (int fd, __SOCKADDR_ARG peer, socklen_t *size, int flags),
+              (fd, peer, size, flags))
+WRAP_TRANSFER(ssize_t, writev, POLLOUT, 0, (int fd, const struct iovec *parts, int count), (fd, parts, count))
+WRAP_TRANSFER(ssize_t, send, POLLOUT, flags, (int fd, const void *from, size_t size, int flags),
+              (fd, from, size, flags))
+WRAP_TRANSFER(ssize_t, sendmsg, POLLOUT, flags, (int fd, const struct msghdr *message, int flags),
+              (fd, message, flags))
+WRAP_TRANSFER(ssize_t, sendto, POLLOUT, flags,
+              (int fd, const void *from, size_t size, int flags, __CONST_SOCKADDR_ARG peer, socklen_t peer_size),
+              (fd, from, size, flags, peer, peer_size))
+// clang-format on
+
+EXPORT ssize_t write(int fd, const void *from, size_t size) {
+#ifdef RUNTIME_IS_HOSTED
+    if (fd == STDERR_FILENO)
+        return host_write_error(from, size);
+#endif
+    return await_transfer(fd, POLLOUT, 0, CALLER) ? after_io(REAL(write)(fd, from, size)) : -1;
+}
+
+static int64_t after_milliseconds(int timeout) {
+    return timeout < 0 ? NEVER : scheduler.now + timeout * MILLISECOND;
+}
+
+static int interrupted(void) {
+    errno = EINTR;
+    return -1;
+}
+
+EXPORT int poll(struct pollfd *fds, nfds_t count, int timeout) {
+    if (!scheduled_thread())
+        return REAL(poll)(fds, count, timeout);
+    sched_point(this_thread, POINT_SYNC, CALLER);
+    return await_poll(fds, count, after_milliseconds(timeout), NULL) == WAKE_SIGNAL
+               ? interrupted()
+               : REAL(poll)(fds, count, 0);
+}
+
+EXPORT int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *span, const sigset_t *mask) {
+    if (!scheduled_thread() || !clock_is_valid(span))
+        return REAL(ppoll)(fds, count, span, mask);
+    sched_point(this_thread, POINT_SYNC, CALLER);
+    return await_poll(fds, count, clock_deadline_after(span), mask) == WAKE_SIGNAL
+               ? interrupted()
+               : REAL(poll)(fds, count, 0);
+}
+
+static int epoll_take(int set, struct epoll_event *events, int most, int timeout, const sigset_t *mask,
+                      uintptr_t caller) {
+    sched_point(this_thread, POINT_SYNC, caller);
+    int64_t deadline = after_milliseconds(timeout);
+    for (;;) {
+        int taken = REAL(epoll_wait)(set, events, most, 0);
+        enum wake_reason reason =
+            taken ? WAKE_TIMEOUT : await_poll(&(struct pollfd){set, POLLIN, 0}, 1, deadline, mask);
+        if (reason != WAKE_CALLED)
+            return reason == WAKE_SIGNAL ? interrupted() : taken;
+    }
+}
+
+EXPORT int epoll_wait(int set, struct epoll_event *events, int most, int timeout) {
+    return scheduled_thread() ? epoll_take(set, events, most, timeout, NULL, CALLER)
+                              : REAL(epoll_wait)(set, events, most, timeout);
+}
+
+EXPORT int epoll_pwait(int set, struct epoll_event *events, int most, int timeout, const sigset_t *mask) {
+    if (!scheduled_thread())
+        return REAL(epoll_pwait)(set, events, most, timeout, mask);
+    return epoll_take(set, events, most, timeout, mask, CALLER);
+}
+
+struct select_sets {
+    int count;
+    fd_set *sets[3];
+};
+
+static bool select_is_ready(const void *context) {
+    const struct select_sets *wanted = context;
+    fd_set copies[3] = {0};
+    for (int i = 0; i < 3; i++)
+        if (wanted->sets[i])
+            copy_bytes(&copies[i], wanted->sets[i], (size_t)(wanted->count + 7) / 8);
+    return SYS(pselect6, wanted->count, &copies[0], &copies[1], &copies[2], &(struct timespec){0}) != 0;
+}
+
+static int select_until(struct select_sets wanted, int64_t deadline, const sigset_t *mask, uintptr_t caller) {
+    struct wait wait = {.kind = wanted.count ? WAIT_IO : WAIT_SLEEP,
+                        .deadline = deadline,
+                        .ready = select_is_ready,
+                        .context = &wanted};
+    bool is_yield = !wanted.count && deadline <= scheduler.now; // how old Pythons sleep for no time
+    sched_point(this_thread, POINT_SYNC, caller);
+    if (is_yield)
+        sched_yield_turn(this_thread);
+    for (int i = 0; i < 3; i++)
+        for (int fd = 0; wanted.sets[i] && fd < wanted.count; fd++)
+            wait.external |= FD_ISSET(fd, wanted.sets[i]) && is_external(fd);
+    if (await(wait, mask) == WAKE_SIGNAL)
+        return interrupted();
+    return REAL(select)(wanted.count, wanted.sets[0], wanted.sets[1], wanted.sets[2], &(struct timeval){0});
+}
+
+EXPORT int select(int count, fd_set *reading, fd_set *writing, fd_set *odd, struct timeval *span) {
+    if (!scheduled_thread() || count < 0 || count > FD_SETSIZE ||
+        (span && (span->tv_sec < 0 || span->tv_usec < 0)))
+        return REAL(select)(count, reading, writing, odd, span);
+    int64_t deadline =
+        clock_deadline_after(span ? &(struct timespec){span->tv_sec, span->tv_usec * 1000} : NULL);
+    int ready = select_until((struct select_sets){count, {reading, writing, odd}}, deadline, NULL, CALLER);
+    if (span)
+        *span = (struct timeval){clock_remaining(deadline).tv_sec, clock_remaining(deadline).tv_nsec / 1000};
+    return ready;
+}
+
+EXPORT int pselect(int count, fd_set *reading, fd_set *writing, fd_set *odd, const struct timespec *span,
+                   const sigset_t *mask) {
+    if (!scheduled_thread() || count < 0 || count > FD_SETSIZE || !clock_is_valid(span))
+        return REAL(pselect)(count, reading, writing, odd, span, mask);
+    return select_until((struct select_sets){count, {reading, writing, odd}}, clock_deadline_after(span),
+                        mask, CALLER);
+}

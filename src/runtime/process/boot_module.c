@@ -1,0 +1,178 @@
+// The functions of `_jostle` with which the boot code loads the target, and begins and ends each run.
+#include "runtime/process/confine.h"
+#include "runtime/process/run.h"
+#include "runtime/python/module.h"
+#include "runtime/record/failure.h"
+#include "runtime/record/play.h"
+
+extern const char boot_main[], boot_loading[], boot_finalizers[], boot_stress[], boot_leaks[], boot_blame[];
+
+void runtime_prepare_python(void *library) {
+    if (runtime.channel->settings.fork_point == FORK_AT_START)
+        runtime_serve();
+    python_prepare(library);
+}
+
+MODULE_FUNCTION(boot) {
+    return module_run_source(boot_main, "_jostle_boot") ? NONE : NULL;
+}
+
+MODULE_FUNCTION(part) {
+    static const char *const parts[][2] = {{"loading", boot_loading},
+                                           {"finalizers", boot_finalizers},
+                                           {"stress", boot_stress},
+                                           {"leaks", boot_leaks},
+                                           {"blame", boot_blame}};
+    const char *name, *source = NULL;
+    if (!py.PyArg_ParseTuple(arguments, "s", &name))
+        return NULL;
+    for (size_t i = 0; i < LENGTH_OF(parts); i++)
+        source = text_is(name, parts[i][0]) ? parts[i][1] : source;
+    return py.Py_BuildValue("s", source);
+}
+
+MODULE_FUNCTION(attach) {
+    const struct settings *settings = &runtime.channel->settings;
+    python_attach();
+    bool collects = settings->levers & levers_with(LEVER_NEEDS_COLLECTOR);
+    return py.Py_BuildValue("(iii)", settings->form, settings->fork_point, collects);
+}
+
+MODULE_FUNCTION(serve) {
+    runtime_serve();
+    return NONE;
+}
+
+MODULE_FUNCTION(settle) {
+    sched_settle(this_thread);
+    return NONE;
+}
+
+MODULE_FUNCTION(begin) {
+    const struct request *request = &runtime.channel->request;
+    object *plan = py.Py_BuildValue("(ii)", request->mode, request->stress_ms);
+    run_begin();
+    return plan;
+}
+
+MODULE_FUNCTION(call) {
+    object *function;
+    if (!py.PyArg_ParseTuple(arguments, "O", &function))
+        return NULL;
+    runtime.in_target = true;
+    object *result = py.PyObject_CallObject(function, NULL);
+    runtime.in_target = false;
+    return result;
+}
+
+MODULE_FUNCTION(stop_failing) {
+    runtime.in_target = false;
+    return NONE;
+}
+
+MODULE_FUNCTION(set_aside) {
+    int aside;
+    if (!py.PyArg_ParseTuple(arguments, "p", &aside))
+        return NULL;
+    if (this_thread)
+        this_thread->aside = aside;
+    return NONE;
+}
+
+MODULE_FUNCTION(take) {
+    const char *kind;
+    if (!py.PyArg_ParseTuple(arguments, "s", &kind))
+        return NULL;
+    const struct choice *choice = scheduled_thread() ? play_take(choice_kind_named(kind), 0) : NULL;
+    return py.Py_BuildValue("i", choice ? (int)choice_value(choice) : -1);
+}
+
+MODULE_FUNCTION(draw) {
+    return py.Py_BuildValue("i", play_draw());
+}
+
+MODULE_FUNCTION(python_folder) {
+    return py.Py_BuildValue("y", runtime.channel->settings.python_folder);
+}
+
+MODULE_FUNCTION(unobserved) {
+    object *function;
+    struct thread *self = scheduled_thread();
+    if (!py.PyArg_ParseTuple(arguments, "O", &function))
+        return NULL;
+    if (self)
+        runtime_enter(self);
+    object *result = py.PyObject_CallObject(function, NULL);
+    if (self)
+        runtime_leave(self);
+    return result;
+}
+
+MODULE_FUNCTION(keep_script) {
+    const char *script;
+    if (!py.PyArg_ParseTuple(arguments, "y", &script))
+        return NULL;
+    text_copy(runtime.channel->script, MAX_SCRIPT, script);
+    runtime.result->script_size = (uint32_t)text_length(runtime.channel->script);
+    count_loss(LIMIT_SCRIPT, text_length(script) - runtime.result->script_size);
+    return NONE;
+}
+
+MODULE_FUNCTION(confine) {
+    const char *folder;
+    return py.PyArg_ParseTuple(arguments, "y", &folder) ? py.Py_BuildValue("i", confine_to(folder)) : NULL;
+}
+
+MODULE_FUNCTION(excuse) {
+    const char *name;
+    if (!py.PyArg_ParseTuple(arguments, "s", &name))
+        return NULL;
+    runtime.result->excuses |= text_is(name, "arguments") ? EXCUSE_ARGUMENTS : LEVER_BIT(lever_named(name));
+    return NONE;
+}
+
+MODULE_FUNCTION(let_exception_pass) {
+    bool is_explained =
+        runtime.result->excuses & (levers_with(LEVER_EXPLAINS_EXCEPTIONS) | EXCUSE_TIMEOUT | EXCUSE_USED);
+    runtime.result->excuses |= is_explained ? EXCUSE_USED : 0;
+    return py.Py_BuildValue("i", is_explained);
+}
+
+MODULE_FUNCTION(is_run) {
+    return py.Py_BuildValue("i", runtime_is_reporting());
+}
+
+MODULE_FUNCTION(fail) {
+    const char *kind, *message, *function, *file;
+    object *frames;
+    if (!py.PyArg_ParseTuple(arguments, "yyO", &kind, &message, &frames))
+        return NULL;
+    count_loss(LIMIT_PYTHON_FRAMES, py.PyList_Size(frames) > MAX_PYTHON_FRAMES);
+    struct raw_stack *stack = failure_new_stack(STACK_TRACEBACK);
+    for (ssize_t i = 0; i < py.PyList_Size(frames) && i < MAX_PYTHON_FRAMES; i++) {
+        struct python_frame *frame = &stack->python[stack->python_count++];
+        if (!py.PyArg_ParseTuple(py.PyList_GetItem(frames, i), "yyi", &function, &file, &frame->line))
+            return NULL;
+        text_copy(frame->function, sizeof frame->function, function);
+        text_copy(frame->file, sizeof frame->file, file);
+    }
+    failure_here(kind_named(kind), "%s", message);
+}
+
+MODULE_FUNCTION(give_up) {
+    const char *problem;
+    if (py.PyArg_ParseTuple(arguments, "y", &problem))
+        runtime_give_up(problem);
+    return NULL;
+}
+
+MODULE_FUNCTION(end) {
+    run_end();
+    if (!runtime_is_reporting()) // A child of the target ends as it would have.
+        return NONE;
+    if (!runtime.detached)
+        play_before_exit();
+    if (!runtime.shutting_down)
+        SYS(exit_group, 0);
+    return NONE;
+}
