@@ -1,7 +1,5 @@
 #include "search/leads.h"
 
-enum { MOST_LEADS = 1 << 16 };
-
 struct base *base_create(const struct plan *plan) {
     struct base *base = xalloc(sizeof *base);
     plan_copy(&base->plan, plan);
@@ -26,14 +24,15 @@ static int by_cost(const void *first, const void *second) {
 // A sorted array is a heap too.
 static void drop_worse_half(struct searcher *searcher) {
     qsort(searcher->leads.items, searcher->leads.count, sizeof(struct lead), by_cost);
-    while (searcher->leads.count > MOST_LEADS / 2)
+    while (searcher->leads.count > MAX_LEADS / 2)
         base_release(searcher->leads.items[--searcher->leads.count].base);
 }
 
-void leads_push(struct searcher *searcher, struct lead lead) {
+size_t leads_push(struct searcher *searcher, struct lead lead) {
     if (lead.base)
         lead.base->uses++;
-    if (searcher->leads.count == MOST_LEADS)
+    bool is_full = searcher->leads.count == MAX_LEADS;
+    if (is_full)
         drop_worse_half(searcher);
     VEC_PUSH(&searcher->leads, lead);
     struct lead *heap = searcher->leads.items;
@@ -41,6 +40,7 @@ void leads_push(struct searcher *searcher, struct lead lead) {
     for (; at && heap[(at - 1) / 2].cost > lead.cost; at = (at - 1) / 2)
         heap[at] = heap[(at - 1) / 2];
     heap[at] = lead;
+    return is_full ? MAX_LEADS / 2 : 0;
 }
 
 struct lead leads_pop(struct searcher *searcher) {

@@ -3,7 +3,8 @@
 
 #include "search/strategy.h"
 
-void leads_push(struct searcher *searcher, struct lead lead);
+// Returns how many leads were dropped to make room.
+size_t leads_push(struct searcher *searcher, struct lead lead);
 // The caller releases its base.
 struct lead leads_pop(struct searcher *searcher);
 void leads_free(struct searcher *searcher);

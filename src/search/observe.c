@@ -2,25 +2,39 @@
 #include "search/leads.h"
 #include "search/search_state.h"
 
-enum { MOST_BASES = 96, KEPT_EVENTS = 8192, KEPT_CONFLICTS = 4096, SHORT_TAPE = 4 };
+enum {
+    SHORT_TAPE = 4,   // A tape with no more choices than this is built on even if it reached nothing new.
+    SWITCH_COST = 2,  // Each choice that a tape has makes its leads dearer, so that simple causes come first.
+    FAULT_COST = 5,   // Two faults in one run are far less likely than two switches.
+    YIELD_MEMORY = 16 // A strategy's yield is an average over about this many of its runs.
+};
+
+static size_t excess(size_t count, size_t limit) {
+    return count > limit ? count - limit : 0;
+}
 
 static void keep_in_corpus(struct search *search, const struct observation *observation) {
     struct base *base = observation->base;
     const struct channel *channel = observation->channel;
     size_t conflicts = channel_conflict_count(channel);
     for (size_t i = 0; i < observation->event_count; i++)
-        if (random_below(&search->random, observation->event_count) < KEPT_EVENTS)
+        if (random_below(&search->random, observation->event_count) < MAX_SAMPLED_EVENTS)
             VEC_PUSH(&base->events, observation->events[i]);
     for (size_t i = 0; i < conflicts; i++)
-        if (random_below(&search->random, conflicts) < KEPT_CONFLICTS)
+        if (random_below(&search->random, conflicts) < MAX_SAMPLED_CONFLICTS)
             VEC_PUSH(&base->conflicts, channel->conflicts[i]);
     __typeof__(search->plain) *corpus = conflicts ? &search->traced : &search->plain;
+    uint64_t *lost = search->progress.losses.of;
+    lost[LIMIT_SAMPLED_EVENTS] += excess(observation->event_count, MAX_SAMPLED_EVENTS);
+    lost[LIMIT_SAMPLED_CONFLICTS] += excess(conflicts, MAX_SAMPLED_CONFLICTS);
+    lost[LIMIT_BASES] += corpus->count == MAX_BASES;
     base->uses++;
-    if (corpus->count < MOST_BASES) {
+    if (corpus->count < MAX_BASES) {
         VEC_PUSH(corpus, base);
         return;
     }
-    struct base **replaced = &corpus->items[4 + random_below(&search->random, MOST_BASES - 4)];
+    struct base **replaced =
+        &corpus->items[PLAINEST_BASES + random_below(&search->random, MAX_BASES - PLAINEST_BASES)];
     VEC_FREE(&(*replaced)->events);
     VEC_FREE(&(*replaced)->conflicts);
     base_release(*replaced);
@@ -54,8 +68,12 @@ static void count_coverage(struct search *search, struct observation *observatio
     }
     // Pauses at two instructions between the same points are two interleavings.
     const struct plan *plan = &observation->proposal->plan;
-    uint32_t last_place = plan->choices.count ? plan->choices.items[plan->choices.count - 1].pc.offset : 0;
-    counter_add(&search->schedules, hash_pair(result->schedule_hash, last_place));
+    uint32_t last_pc = plan->choices.count ? plan->choices.items[plan->choices.count - 1].pc.offset : 0;
+    counter_add(&search->schedules, hash_pair(result->schedule_hash, last_pc));
+    progress->losses.of[LIMIT_COUNTED_KEYS] =
+        search->sites.refused + search->conflicts.refused + search->schedules.refused;
+    for (size_t i = 0; i < search->searcher_count; i++)
+        progress->losses.of[LIMIT_COUNTED_KEYS] += search->searchers[i].seen.refused;
     progress->sites = search->sites.count;
     progress->conflicts = search->conflicts.count;
     progress->schedules = search->schedules.count;
@@ -74,7 +92,7 @@ static void count_choices(struct search *search, struct observation *observation
         fired |= LEVER_BIT(choice_lever(choice->kind));
         if (choice_has_step(choice) && choice->step) {
             observation->first_new = channel->applied[i].event_count;
-            observation->depth += choice_lever(choice->kind) == LEVER_SCHEDULE ? 2 : 5; // single faults first
+            observation->depth += choice_lever(choice->kind) == LEVER_SCHEDULE ? SWITCH_COST : FAULT_COST;
         }
     }
     if (observation->proposal->is_root)
@@ -99,7 +117,7 @@ bool search_observe(struct search *search, const struct proposal *proposal, cons
     if (!is_baseline(&observation)) {
         struct searcher *searcher = &search->searchers[proposal->searcher];
         searcher->runs++;
-        searcher->yield += ((observation.new_sites > 0) - searcher->yield) / 16;
+        searcher->yield += ((observation.new_sites > 0) - searcher->yield) / YIELD_MEMORY;
     }
     bool is_short = proposal->plan.choices.count <= SHORT_TAPE &&
                     result->applied_count >= proposal->plan.choices.count && !proposal->plan.data.count;

@@ -6,15 +6,28 @@
 #include <math.h>
 #include <string.h>
 
-enum { ATTEMPTS = 256 };
-#define SAMPLING_COST 9.0 // An invented tape is as promising as a lead of this cost.
-#define GUARD_COST 7.0
+enum {
+    ATTEMPTS = 256,      // After this many invented tapes that were not new, there is nothing to try for now.
+    SAMPLING_COST = 9,   // An invented tape is as promising as a lead of this cost.
+    GUARD_COST = 7,      // Guard pages slow a run, and show only the few bugs that poison does not.
+    SAMPLING_DELAY = 20, // in runs: sampling starts once the first leads have had their turn
+    TIRING_RUNS = 16, // A strategy that tires has TIRING_COST added for each doubling of its runs past these.
+    TIRING_COST = 2,
+    CHEAPEST_COST =
+        -6, // Costs count only within these bounds, so that no strategy starves or floods the rest.
+    DEAREST_COST = 15,
+    REMEMBERED_TAPES =
+        MAX_COUNTED_KEYS / 2, // Then the record of tried tapes starts afresh, and one may run again.
+};
 
-static const struct strategy *const strategies[] = {
-    &strategy_trace,   &strategy_conflicts, &strategy_points, &strategy_pairs,  &strategy_pos,
-    &strategy_uniform, &strategy_pct,       &strategy_walk,   &strategy_stress, &strategy_gc,
-    &strategy_alloc,   &strategy_finalizer, &strategy_signal, &strategy_stack,  &strategy_shutdown,
-    &strategy_mix,     &strategy_data};
+static const struct strategy *const strategies[] = {&strategy_trace, &strategy_conflicts,
+#define LEVER(id, name, ...) &lever_strategy_##name,
+#define CHOICE(...)
+#include "model/levers.def"
+                                                    &strategy_pairs, &strategy_pos,       &strategy_uniform,
+                                                    &strategy_pct,   &strategy_walk,      &strategy_stress,
+                                                    &strategy_mix,   &strategy_data};
+// Stored tapes are the best that earlier searches found, so they run before almost anything else.
 static const struct strategy strategy_seeds = {.name = "corpus", .lever = LEVER_SCHEDULE, .share = 50};
 
 _Static_assert(COUNT_OF(strategies) < MOST_SEARCHERS, "every strategy needs a searcher, as do the seeds");
@@ -39,14 +52,12 @@ bool search_check_strategies(const char *list, struct error *error) {
 }
 
 static bool is_wanted(const struct search_options *options, const struct strategy *strategy) {
-    uint32_t levers =
-        options->levers | (options->levers & LEVER_BIT(LEVER_FINALIZER) ? LEVER_BIT(LEVER_GC) : 0);
+    uint32_t levers = levers_and_implied(options->levers);
     if (!(levers & LEVER_BIT(strategy->lever)) || (strategy == &strategy_stress && !options->can_stress))
         return false;
     if (strategy == &strategy_trace && !options->abilities.can_preempt)
         return false;
-    bool is_yardstick = strategy == &strategy_pct || strategy == &strategy_walk; // The others beat them.
-    return options->strategies ? list_has(options->strategies, strategy->name) : !is_yardstick;
+    return options->strategies ? list_has(options->strategies, strategy->name) : !strategy->only_when_named;
 }
 
 struct search *search_create(const struct search_options *options) {
@@ -60,9 +71,8 @@ struct search *search_create(const struct search_options *options) {
     for (size_t i = 0; i < search->searcher_count; i++) {
         search->searchers[i].search = search;
         search->searchers[i].random = &search->random;
-        // Sampling starts once the first leads have had their turn.
         search->searchers[i].clock =
-            search->searchers[i].strategy->invent ? 20 / search->searchers[i].strategy->share : 0;
+            search->searchers[i].strategy->invent ? SAMPLING_DELAY / search->searchers[i].strategy->share : 0;
     }
     return search;
 }
@@ -90,7 +100,9 @@ void search_free(struct search *search) {
 
 void search_add_seed(struct search *search, const struct plan *plan) {
     struct base *base = base_create(plan);
-    leads_push(&search->searchers[0], (struct lead){base, .cost = (float)plan_size(plan) / 1e4F});
+    struct lead lead = {base,
+                        .cost = (float)plan_size(plan) / (MAX_CHOICES + MAX_DATA)}; // the shortest first
+    searcher_count_loss(&search->searchers[0], LIMIT_LEADS, leads_push(&search->searchers[0], lead));
     base_release(base);
 }
 
@@ -114,7 +126,7 @@ static void follow_lead(struct searcher *searcher, struct proposal *proposal) {
         lead.added[used] = (struct choice){.kind = CHOICE_HEAP, .value = HEAP_GUARD};
         lead.cost = (float)(fmax(lead.cost, 0) + GUARD_COST);
         lead.is_root = false;
-        leads_push(searcher, lead);
+        searcher_count_loss(searcher, LIMIT_LEADS, leads_push(searcher, lead));
     }
     base_release(lead.base);
 }
@@ -125,6 +137,7 @@ static bool invent(struct searcher *searcher, struct proposal *proposal) {
     proposal->is_root = proposal->is_aimed = false;
     if (!searcher->strategy->invent || !searcher->strategy->invent(searcher, proposal))
         return false;
+    // One invented tape in 16 gets guard pages, and two reuse freed blocks at once, which some bugs need.
     uint64_t roll = random_below(searcher->random, 16);
     if (roll < 3 && can_guard(searcher->search, proposal))
         plan_add(&proposal->plan,
@@ -132,16 +145,18 @@ static bool invent(struct searcher *searcher, struct proposal *proposal) {
     return true;
 }
 
-// In plain runs.
-static double cost_of(const struct proposal *proposal) {
+// About how many plain runs this one takes the time of. It is not timed, so that a seed always gives one
+// search.
+static double duration_of(const struct proposal *proposal) {
+    enum { GUARD_PAGES = 3, FINALIZATION = 2 };
     static const double by_mode[] = {[MODE_PLAIN] = 1,
                                      [MODE_TRACE_CONFLICTS] = 16,
                                      [MODE_TRACE_INSTRUCTIONS] = 8,
                                      [MODE_STRESS] = 40,
                                      [MODE_LEAKS] = 1};
     const struct choice *heap = plan_find(&proposal->plan, CHOICE_HEAP);
-    return by_mode[proposal->mode] + (heap && heap->value == HEAP_GUARD ? 3 : 0) +
-           (plan_find(&proposal->plan, CHOICE_SHUTDOWN) ? 2 : 0);
+    return by_mode[proposal->mode] + (heap && heap->value == HEAP_GUARD ? GUARD_PAGES : 0) +
+           (plan_find(&proposal->plan, CHOICE_SHUTDOWN) ? FINALIZATION : 0);
 }
 
 // A tape belongs where its first choice in mid-run does. Only the shard that ran a tape learns what to add to
@@ -162,10 +177,8 @@ static bool is_ours(const struct search *search, const struct proposal *proposal
     return is_shared || search_shard_of(&proposal->plan, search->options.shards) == search->options.shard;
 }
 
-// A race that one reversal shows is among the first. After those, sampling deserves more of the time.
 static double fatigue_of(const struct searcher *searcher) {
-    bool reverses = searcher->strategy == &strategy_conflicts || searcher->strategy == &strategy_pairs;
-    return reverses ? 2 * log2(1 + (double)searcher->runs / 16) : 0;
+    return searcher->strategy->tires ? TIRING_COST * log2(1 + (double)searcher->runs / TIRING_RUNS) : 0;
 }
 
 bool search_propose(struct search *search, struct proposal *proposal) {
@@ -198,11 +211,13 @@ bool search_propose(struct search *search, struct proposal *proposal) {
                       !counter_get(&search->tried, hash_pair(plan_hash(&proposal->plan), proposal->mode));
         if (has_lead && !(is_new && is_ours(search, proposal)))
             continue;
-        searcher->clock += cost_of(proposal) / (searcher->strategy->share *
-                                                exp2(-fmin(fmax(cost, -6), 15) / 3) * (1 + searcher->yield));
+        searcher->clock +=
+            duration_of(proposal) /
+            (searcher->strategy->share * exp2(-fmin(fmax(cost, CHEAPEST_COST), DEAREST_COST) / HALVING_COST) *
+             (1 + searcher->yield));
         if (is_new && is_ours(search, proposal)) {
             counter_add(&search->tried, hash_pair(plan_hash(&proposal->plan), proposal->mode));
-            if (search->tried.count >= 1 << 19)
+            if (search->tried.count >= REMEMBERED_TAPES)
                 counter_clear(&search->tried);
             return true;
         }

@@ -3,7 +3,11 @@
 
 #include "search/search.h"
 
-enum { MOST_SEARCHERS = 24 };
+enum {
+    MOST_SEARCHERS = LEVER_COUNT + 24,
+    PLAINEST_BASES =
+        4, // The first tapes of a corpus are the plainest orders of the threads, and always stay.
+};
 
 struct search {
     struct search_options options;

@@ -4,7 +4,15 @@
 
 #include <math.h>
 
-enum { OTHER_TAPES = 5 };
+enum {
+    OTHER_TAPES = 5, // A site is tried on this many tapes, since each leaves the target in another state.
+    AIMED_BONUS = 5, // A report names this code.
+    THREAD_SETUP_COST = 5, // Starting a thread is the same well-tested code in every target.
+    OFF_FOCUS_COST = 2,
+};
+#define LATER_VISIT_COST 1.5 // for each doubling: a loop's later rounds seldom differ from its first
+#define OTHER_TAPE_COST \
+    0.5 // for each tape on which the site has been tried, and twice more for not being new
 
 const struct abilities *searcher_abilities(const struct searcher *searcher) {
     return &searcher->search->options.abilities;
@@ -19,23 +27,33 @@ bool searcher_has_focus(const struct searcher *searcher) {
 }
 
 void searcher_queue(struct searcher *searcher, struct lead lead) {
-    lead.cost += (float)random_fraction(searcher->random) - (lead.is_aimed ? 5.0F : 0);
-    leads_push(searcher, lead);
+    lead.cost += (float)random_fraction(searcher->random) - (lead.is_aimed ? AIMED_BONUS : 0);
+    searcher_count_loss(searcher, LIMIT_LEADS, leads_push(searcher, lead));
+}
+
+struct lead lead_at(const struct observation *observation, const struct event *event, struct choice choice,
+                    double cost) {
+    choice.thread = event->thread;
+    choice.step = event->step;
+    return (struct lead){observation->base, {choice}, (float)cost, .is_aimed = event->flags & EVENT_AIMED};
 }
 
 void searcher_queue_at(struct searcher *searcher, const struct observation *observation,
                        const struct event *event, struct choice choice, double cost) {
-    choice.thread = event->thread;
-    choice.step = event->step;
-    struct lead lead = {observation->base, {choice}, (float)cost, .is_aimed = event->flags & EVENT_AIMED};
-    // Some damage needs a second collection, after the target has let go of its objects.
-    if (choice.kind == CHOICE_GC && !plan_find(&observation->base->plan, CHOICE_GC_AT_END))
-        lead.added[1].kind = CHOICE_GC_AT_END;
-    searcher_queue(searcher, lead);
+    searcher_queue(searcher, lead_at(observation, event, choice, cost));
 }
 
-void searcher_note_chance(struct searcher *searcher, uint64_t place) {
-    if (!counter_add(&searcher->search->chances, hash_pair(place, searcher->strategy->lever)))
+void searcher_queue_alone(struct searcher *searcher, struct choice choice, double cost) {
+    searcher_note_chance(searcher, choice.kind << 16 | choice.thread);
+    searcher_queue(searcher, (struct lead){.added = {choice}, .cost = (float)cost});
+}
+
+void searcher_count_loss(struct searcher *searcher, enum limit limit, uint64_t count) {
+    searcher->search->progress.losses.of[limit] += count;
+}
+
+void searcher_note_chance(struct searcher *searcher, uint64_t key) {
+    if (!counter_add(&searcher->search->chances, hash_pair(key, searcher->strategy->lever)))
         searcher->search->progress.chances[searcher->strategy->lever]++;
 }
 
@@ -52,14 +70,17 @@ double searcher_event_cost(struct searcher *searcher, const struct observation *
         searcher_note_chance(searcher, event->site);
     uint32_t contexts = visit || tapes ? 0 : counter_add(&searcher->seen, event->site);
     bool is_off_focus = searcher_has_focus(searcher) && !(event->flags & EVENT_FOCUS);
-    return observation->depth + log2(1 + contexts) + 1.5 * log2(1 + visit) + (tapes ? 1.0 + 0.5 * tapes : 0) +
-           (event->flags & EVENT_THREAD_SETUP ? 5 : 0) + (is_off_focus ? 2 : 0);
+    return observation->depth + log2(1 + contexts) + LATER_VISIT_COST * log2(1 + visit) +
+           (tapes ? OTHER_TAPE_COST * (2 + tapes) : 0) +
+           (event->flags & EVENT_THREAD_SETUP ? THREAD_SETUP_COST : 0) + (is_off_focus ? OFF_FOCUS_COST : 0);
 }
 
 const struct base *searcher_pick_base(struct searcher *searcher, bool traced) {
     const struct search *search = searcher->search;
     size_t count = traced ? search->traced.count : search->plain.count;
-    // The first few are the plainest orders, and get half of the picks.
-    size_t at = random_below(searcher->random, count > 4 && random_one_in(searcher->random, 2) ? 4 : count);
+    // The plainest get half of the picks.
+    size_t at =
+        random_below(searcher->random,
+                     count > PLAINEST_BASES && random_one_in(searcher->random, 2) ? PLAINEST_BASES : count);
     return !count ? NULL : traced ? search->traced.items[at] : search->plain.items[at];
 }

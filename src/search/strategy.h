@@ -39,7 +39,14 @@ struct observation {
     double depth; // a cost for the choices that the tape already has
 };
 
-// The lowest cost is tried first. A cost of 3 more means about half as promising.
+// A lead's cost says how unpromising it is, and the lowest is tried first. An ordinary new site costs 0.
+#define HALVING_COST 3.0 // A lead that costs this much more gets half of the time.
+enum {
+    COST_URGENT = -9,  // Other leads depend on what this run shows.
+    COST_ONE_OFF = -2, // One run tests the whole target, so it comes before any single site.
+};
+
+// An earlier tape, and the choices to add to it.
 struct lead {
     struct base *base; // NULL for the empty tape
     struct choice added[3];
@@ -65,26 +72,39 @@ struct strategy {
     const char *name;
     enum lever lever;
     double share; // of the time, against the other strategies
+    // Either may be NULL.
     void (*learn)(struct searcher *searcher, const struct observation *observation);
     bool (*invent)(struct searcher *searcher, struct proposal *proposal);
+    bool only_when_named; // It is a yardstick for benchmarks, which the other strategies beat.
+    bool tires;           // Its finds come early or not at all, so its leads grow dearer as it runs.
 };
 
-extern const struct strategy strategy_trace, strategy_conflicts, strategy_points, strategy_pairs,
-    strategy_pos, strategy_uniform, strategy_pct, strategy_walk, strategy_stress, strategy_gc, strategy_alloc,
-    strategy_finalizer, strategy_signal, strategy_stack, strategy_shutdown, strategy_mix, strategy_data;
+// Each lever has a strategy in levers/ that tries it once wherever it can act. Those in strategies/ go
+// further.
+#define LEVER(id, name, ...) extern const struct strategy lever_strategy_##name;
+#define CHOICE(...)
+#include "model/levers.def"
+extern const struct strategy strategy_trace, strategy_conflicts, strategy_pairs, strategy_pos,
+    strategy_uniform, strategy_pct, strategy_walk, strategy_stress, strategy_mix, strategy_data;
 
 // What the search offers its strategies.
+
 void searcher_queue(struct searcher *searcher, struct lead lead);
-// Queues `choice` at the event's step, on top of the observed tape.
+// `choice` at the event's step, on top of the observed tape.
+struct lead lead_at(const struct observation *observation, const struct event *event, struct choice choice,
+                    double cost);
+// Queues that lead.
 void searcher_queue_at(struct searcher *searcher, const struct observation *observation,
                        const struct event *event, struct choice choice, double cost);
-// The cost of acting at this event, or a negative number if the place has had its turns. Places are told
-// apart by site and `context`: new sites come first, then their later visits, then the same sites on other
-// tapes.
+// The cost of acting at this event, or a negative number if its site has had its turns in this `context`. New
+// sites come first, then their later visits, then the same sites on other tapes.
 double searcher_event_cost(struct searcher *searcher, const struct observation *observation, size_t index,
                            uint64_t context);
-// Counts a distinct place where the searcher's lever can act.
-void searcher_note_chance(struct searcher *searcher, uint64_t place);
+// Queues a tape that has only this choice, which has no step.
+void searcher_queue_alone(struct searcher *searcher, struct choice choice, double cost);
+void searcher_count_loss(struct searcher *searcher, enum limit limit, uint64_t count);
+// Counts a chance for the searcher's lever to act, unless one with this key has been counted.
+void searcher_note_chance(struct searcher *searcher, uint64_t key);
 // A tape of the corpus, or NULL. `traced`: one whose run found conflicts.
 const struct base *searcher_pick_base(struct searcher *searcher, bool traced);
 const struct abilities *searcher_abilities(const struct searcher *searcher);

@@ -24,6 +24,6 @@
 #define DECLARE_HOOK(hook, result, parameters) \
     typedef result hook##_function parameters; \
     DECLARE_LIST(hook, hook##_function)
-#define RUN_HOOKS(hook, ...)         \
+#define RUN_HOOKS(hook, ...)           \
     EACH_REGISTERED (registered, hook) \
     (*registered)(__VA_ARGS__)

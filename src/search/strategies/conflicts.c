@@ -1,15 +1,30 @@
 // Reverses each conflict that a trace saw: pauses the earlier thread at its access, and lets the later one go
 // first. `pairs` also stops that one just past its own access, for races in which both must be caught
 // halfway.
-#include "search/strategies/orders.h"
+#include "search/orders.h"
 
 #include <math.h>
 
-enum { MOST_TRIES = 48 };
+// What each side of a conflict adds to its cost.
+#define BOOKKEEPING_COST 4.0 // The interpreter's own, such as starting a thread, is well tested.
+#define ATOMIC_COST 1.5      // Its author knew of the other thread.
+#define LOCKED_COST 5.0      // An inline lock seems to cover both sides.
+#define CHECK_COST 1.0       // Neither side wrote, so a race is only a guess.
+
+#define OFF_FOCUS_COST 4.0
+#define OTHER_CONTEXT_COST 0.7 // for each doubling of the tries that the pair has had under any Python code
+#define SPLIT_BONUS 0.5      // An unlocked `inc [memory]` that meets a write is almost surely a lost update.
+#define NEXT_ACCESS_COST 1.0 // Stopping just after the access comes second to stopping before it.
+#define PAIR_COST 1.0        // Two pauses come after one.
+#define LATER_STOP_COST 2.0  // The second thread is stopped ever further from the conflict.
+enum {
+    COMMON_VISITS = 8,  // An instruction that has run more often is no more common than this.
+    SLOW_VISITS = 1000, // Each visit before the chosen one costs a trap, and this many take as long as a run.
+};
 
 static double cost_of_access(unsigned flags) {
-    return (flags & ACCESS_BOOKKEEPING ? 4 : 0) + (flags & ACCESS_ATOMIC ? 1.5 : 0) +
-           (flags & ACCESS_LOCKED ? 5 : 0) + (flags & ACCESS_CHECKS ? 1 : 0);
+    return (flags & ACCESS_BOOKKEEPING ? BOOKKEEPING_COST : 0) + (flags & ACCESS_ATOMIC ? ATOMIC_COST : 0) +
+           (flags & ACCESS_LOCKED ? LOCKED_COST : 0) + (flags & ACCESS_CHECKS ? CHECK_COST : 0);
 }
 
 // Negative once this pair of instructions has had its turns.
@@ -18,15 +33,18 @@ static double cost_of(struct searcher *searcher, const struct observation *obser
     uint64_t pair = hash_pair(hash_pair(conflict->first.pc.offset, conflict->second.pc.offset),
                               conflict->flags & ACCESS_BOOKKEEPING);
     uint32_t here = counter_add(&searcher->seen, hash_pair(pair, conflict->context));
-    if (here >= MOST_TRIES)
+    if (here >= MAX_PAIR_TRIES) {
+        searcher_count_loss(searcher, LIMIT_PAIR_TRIES, searcher->strategy == &strategy_conflicts);
         return -1;
+    }
     uint32_t anywhere = counter_add(&searcher->seen, pair);
     bool is_off_focus = searcher_has_focus(searcher) && !(conflict->flags & ACCESS_FOCUS);
-    // An instruction that has hardly run is the scenario's own, and each visit before the chosen one costs a
-    // trap.
-    double commonness = log2(fmin(conflict->first.nth, 8)) + log2(1 + conflict->first.nth / 1000.0);
+    // An instruction that has hardly run is the scenario's own.
+    double commonness =
+        log2(fmin(conflict->first.nth, COMMON_VISITS)) + log2(1 + (double)conflict->first.nth / SLOW_VISITS);
     return observation->depth + cost_of_access(conflict->flags) + cost_of_access(conflict->other_flags) +
-           log2(1 + here) + 0.7 * log2(1 + anywhere) + commonness + (is_off_focus ? 4 : 0);
+           log2(1 + here) + OTHER_CONTEXT_COST * log2(1 + anywhere) + commonness +
+           (is_off_focus ? OFF_FOCUS_COST : 0);
 }
 
 static struct lead reversal(struct searcher *searcher, const struct observation *observation,
@@ -49,12 +67,14 @@ static void learn_reversals(struct searcher *searcher, const struct observation 
         searcher_note_chance(searcher, conflict->first.pc.offset);
         searcher_queue(searcher, reversal(searcher, observation, conflict, conflict->first, cost));
         if ((conflict->flags & ACCESS_SPLITS) && (conflict->other_flags & ACCESS_WRITE)) {
-            struct lead split = reversal(searcher, observation, conflict, conflict->first, cost - 0.5);
+            struct lead split =
+                reversal(searcher, observation, conflict, conflict->first, cost - SPLIT_BONUS);
             split.added[0].value |= PAUSE_SPLITS;
             searcher_queue(searcher, split);
         }
         if (conflict->next.nth)
-            searcher_queue(searcher, reversal(searcher, observation, conflict, conflict->next, cost + 1));
+            searcher_queue(
+                searcher, reversal(searcher, observation, conflict, conflict->next, cost + NEXT_ACCESS_COST));
     }
 }
 
@@ -64,7 +84,7 @@ static void learn_pairs(struct searcher *searcher, const struct observation *obs
         double cost = cost_of(searcher, observation, conflict);
         if (cost < 0)
             continue;
-        struct lead lead = reversal(searcher, observation, conflict, conflict->first, cost + 1);
+        struct lead lead = reversal(searcher, observation, conflict, conflict->first, cost + PAIR_COST);
         lead.added[1] = pause_at_visit(conflict->other_thread, conflict->after_second);
         lead.added[1].other = conflict->thread + 1;
         if (conflict->after_second.nth)
@@ -74,10 +94,11 @@ static void learn_pairs(struct searcher *searcher, const struct observation *obs
         for (uint32_t later = 1; later <= 4; later *= 4) {
             lead.added[1].step = conflict->other_step + later;
             searcher_queue(searcher, lead);
-            lead.cost += 2;
+            lead.cost += LATER_STOP_COST;
         }
     }
 }
 
-const struct strategy strategy_conflicts = {"conflicts", LEVER_SCHEDULE, 8, learn_reversals, NULL};
-const struct strategy strategy_pairs = {"pairs", LEVER_SCHEDULE, 3, learn_pairs, NULL};
+// A race that one reversal shows is among the first. After those, sampling deserves more of the time.
+const struct strategy strategy_conflicts = {"conflicts", LEVER_SCHEDULE, 8, learn_reversals, .tires = true};
+const struct strategy strategy_pairs = {"pairs", LEVER_SCHEDULE, 3, learn_pairs, .tires = true};

@@ -1,6 +1,6 @@
 // Random combinations: `mix` adds choices of any lever to a tape of the corpus, and `data` edits what a
 // generated workload draws.
-#include "search/strategies/orders.h"
+#include "search/orders.h"
 
 static bool has_lever(const struct searcher *searcher, enum lever lever) {
     return searcher_levers(searcher) & LEVER_BIT(lever);

@@ -1,8 +1,14 @@
 // The published randomized schedulers, as tapes of ranks. An earlier run says how many steps each thread
 // takes and where it conflicts, so the ranks can be drawn before the run starts.
-#include "search/strategies/orders.h"
+#include "search/orders.h"
 
-enum { RANKS = 30000, MOST_SWITCHES = 400 };
+enum {
+    RANKS = 30000, // enough that two draws seldom tie
+    MOST_SWITCHES =
+        400,           // A longer run has its points thinned to about this many, which keeps shrinking quick.
+    CHEAP_VISITS = 64, // Each visit before the chosen one costs a trap.
+    DRAWS = 64,        // tries at drawing a conflict or point of the wanted sort, before any will do
+};
 
 static uint16_t random_rank(struct searcher *searcher) {
     return (uint16_t)random_below(searcher->random, RANKS);
@@ -28,7 +34,7 @@ static const struct base *start_from(struct searcher *searcher, struct proposal 
 
 static const struct event *random_event(struct searcher *searcher, const struct base *base) {
     const struct event *event = NULL;
-    for (int tries = 0; tries < 16 && (!event || !is_worth_a_pause(event)); tries++)
+    for (int tries = 0; tries < DRAWS && (!event || !is_worth_a_pause(event)); tries++)
         event = &base->events.items[random_below(searcher->random, base->events.count)];
     return event;
 }
@@ -68,7 +74,7 @@ static bool invent_walk(struct searcher *searcher, struct proposal *proposal) {
 static bool is_interesting(const struct conflict *conflict) {
     unsigned flags = conflict->flags | conflict->other_flags;
     return !(flags & (ACCESS_BOOKKEEPING | ACCESS_ATOMIC | ACCESS_LOCKED)) &&
-           conflict->first.nth + conflict->second.nth < 64;
+           conflict->first.nth + conflict->second.nth < CHEAP_VISITS;
 }
 
 static void add_rank(struct searcher *searcher, struct plan *plan, uint16_t thread, struct visit visit) {
@@ -97,10 +103,10 @@ static bool rank_points(struct searcher *searcher, struct proposal *proposal) {
 // At best an interesting conflict at an instruction's first visit.
 static size_t pick_start(struct searcher *searcher, const struct base *base) {
     size_t start = 0;
-    for (int tries = 0; tries < 64; tries++) {
+    for (int tries = 0; tries < DRAWS; tries++) {
         start = random_below(searcher->random, base->conflicts.count);
         const struct conflict *conflict = &base->conflicts.items[start];
-        if (is_interesting(conflict) && (conflict->first.nth == 1 || tries >= 32))
+        if (is_interesting(conflict) && (conflict->first.nth == 1 || tries >= DRAWS / 2))
             break;
     }
     return start;
@@ -110,11 +116,13 @@ static size_t pick_start(struct searcher *searcher, const struct base *base) {
 // priority.
 static bool invent_pos(struct searcher *searcher, struct proposal *proposal) {
     const struct base *traced = searcher_pick_base(searcher, true);
+    // Conflicts get five draws in six, or two if there are few. Scheduling points get the rest.
     if (!traced || random_below(searcher->random, 6) < (traced->conflicts.count < FEW_CONFLICTS ? 4 : 1))
         return rank_points(searcher, proposal);
     const struct base *base = start_from(searcher, proposal, true);
     if (!base || !base->conflicts.count)
         return false;
+    // A window of 4 to 64 conflicts, which one time in four need not be interesting.
     bool takes_any = random_one_in(searcher->random, 4);
     size_t wanted = (size_t)4 << random_below(searcher->random, 5),
            start =
@@ -156,8 +164,8 @@ static bool invent_stress(struct searcher *searcher, struct proposal *proposal) 
     return base && base->thread_count > 1;
 }
 
-const struct strategy strategy_pct = {"pct", LEVER_SCHEDULE, 2, NULL, invent_pct};
-const struct strategy strategy_walk = {"walk", LEVER_SCHEDULE, 1, NULL, invent_walk};
+const struct strategy strategy_pct = {"pct", LEVER_SCHEDULE, 2, NULL, invent_pct, .only_when_named = true};
+const struct strategy strategy_walk = {"walk", LEVER_SCHEDULE, 1, NULL, invent_walk, .only_when_named = true};
 const struct strategy strategy_pos = {"pos", LEVER_SCHEDULE, 6, NULL, invent_pos};
 const struct strategy strategy_uniform = {"uniform", LEVER_SCHEDULE, 6, NULL, invent_uniform};
 const struct strategy strategy_stress = {"stress", LEVER_SCHEDULE, 0.5, NULL, invent_stress};

@@ -1,10 +1,16 @@
 // Chooses the tapes to trace: first the plainest orders, then those whose pauses opened new paths, and now
 // and then any other, since a conflict can be new without a new scheduling point.
-#include "search/strategies/orders.h"
+#include "search/orders.h"
 
 #include <math.h>
 
 enum { KEY_TRACES = 1, KEY_FRUITLESS };
+enum {
+    NEW_PATH_COST = 2, // A trace is slow, so even a new path waits for the cheapest leads.
+    OLD_PATH_COST = 5,
+    OLD_PATH_ODDS = 8, // One in this many tapes that reached nothing new is traced all the same.
+    WASTE_COST = 4,    // for each halving of the share of traces that found something
+};
 
 static void learn(struct searcher *searcher, const struct observation *observation) {
     const struct proposal *proposal = observation->proposal;
@@ -19,14 +25,15 @@ static void learn(struct searcher *searcher, const struct observation *observati
     if (proposal->mode != MODE_PLAIN || proposal->is_root || observation->base->thread_count < 2 ||
         plan_find(&proposal->plan, CHOICE_SHUTDOWN))
         return;
-    if (!observation->new_sites && !random_one_in(searcher->random, 8))
+    if (!observation->new_sites && !random_one_in(searcher->random, OLD_PATH_ODDS))
         return;
     double waste =
         log2((2.0 + counter_get(&searcher->seen, KEY_TRACES)) /
              (2.0 + counter_get(&searcher->seen, KEY_TRACES) - counter_get(&searcher->seen, KEY_FRUITLESS)));
-    double cost = observation->depth + (observation->new_sites ? 2 : 5) + 4 * waste;
+    double cost =
+        observation->depth + (observation->new_sites ? NEW_PATH_COST : OLD_PATH_COST) + WASTE_COST * waste;
     searcher_queue(searcher,
                    (struct lead){observation->base, .cost = (float)cost, .mode = MODE_TRACE_CONFLICTS});
 }
 
-const struct strategy strategy_trace = {"trace", LEVER_SCHEDULE, 3, learn, NULL};
+const struct strategy strategy_trace = {"trace", LEVER_SCHEDULE, 3, learn};

@@ -5,6 +5,9 @@
 
 // In a longer run, a pause needs a hold to outlast the other threads.
 enum { STEPS_IN_A_QUANTUM = 100000 };
+// Just under the second from which a timeout may not run out early.
+enum { LONGEST_HOLD_MS = 999 };
+// A trace that finds fewer has seen little but the starting of threads.
 enum { FEW_CONFLICTS = 16 };
 
 // Queues the plainest orders in which the threads of the baseline could run, in this mode.
