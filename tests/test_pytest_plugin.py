@@ -14,6 +14,26 @@ import pytest
 from conftest import JOSTLE, ROOT
 from slab_extension import SLAB, build_slab
 
+LOST_UPDATE = """
+import threading
+
+def test_total():
+    total, lock = [0], threading.Lock()
+
+    def add():
+        with lock:
+            seen = total[0]
+        with lock:
+            total[0] = seen + 1
+
+    threads = [threading.Thread(target=add) for _ in range(2)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert total[0] == 2
+"""
+
 
 class Suite:
     def __init__(self, folder):
@@ -143,7 +163,8 @@ def test_ordinary_outcomes_are_kept(suite):
     for text in ("its own output", "DeprecationWarning: mind the gap", "not today", "no database"):
         assert text in output
     assert "test_needs_the_one_before: not explored: it fails on every run" in output
-    assert "1 failed in" in suite.run("--jostle", "-x", expect=1)
+    for options in (["-x"], ["-x", "--jostle"]):
+        assert "= 1 failed, 1 warning in" in suite.run(*options, expect=1)
 
 
 def test_a_plain_crash_does_not_end_the_suite(suite):
@@ -216,6 +237,13 @@ def test_every_run_has_fresh_fixtures_and_tears_them_down(suite):
     assert list(suite.folder.glob("base/*/once")), "a driver emptied the plain run's folder"
 
 
+def test_threads_are_seen_without_native_code(suite):
+    suite.write(LOST_UPDATE + "def test_alone(): pass")
+    output = suite.run("--jostle", "--jostle-faults=schedule", "--jostle-runs=200", expect=1)
+    assert suite.outcomes == {"test_total": "failure", "test_alone": "passed"}
+    assert "1 test used no thread" in output
+
+
 def test_a_search_ends_when_nothing_is_left(suite):
     build_slab(suite.folder, "-DFIXED")
     suite.write("import slab\ndef test_small(): slab.square(3)")
@@ -279,7 +307,8 @@ def test_a_single_threaded_body_runs_on_several_threads(suite):
     ("option", "marker", "message"),
     [
         ("--jostle-time=0", "", "--jostle-time takes a number of seconds above 0, not 0.0"),
-        ("--jostle-faults=gc,luck", "", "--jostle-faults takes some of schedule, gc,"),
+        ("--jostle-faults=gc,luck", "", "unknown lever 'luck'; choose from schedule, gc,"),
+        ("-q", "faults='luck'", "test_it.py::test_it: Jostle cannot run:\njostle: unknown lever 'luck'"),
         ("--jostle-out=test_it.py/out", "", "use --jostle-out"),
         ("--pdb", "", "jostle replay --gdb"),
         ("-q", "tiem=3", "test_it.py::test_it: the jostle marker's tiem is unknown; choose from time,"),

@@ -1,6 +1,6 @@
 """`pytest --jostle`. Every pytest run loads this file, so it imports nothing until it is asked to act.
 
-The user's pytest process runs no test. A second one, the scout, runs each once for its ordinary outcome, and
+The user's pytest process runs no test. A fork of it runs each once for its ordinary outcome, and
 `jostle run` then explores it in drivers that load target.py.
 
 PYTEST_DONT_REWRITE

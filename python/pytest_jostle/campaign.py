@@ -1,6 +1,5 @@
 """Explores one test by running the `jostle` command."""
 
-import hashlib
 import json
 import os
 import re
@@ -8,13 +7,13 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any, List, NamedTuple, Optional
+from typing import Any, List, NamedTuple, Optional, Set
 
 import pytest
 
 from . import target
-from .inner import Directory, Json, describe_session, worker_environment
-from .plain import environment
+from .addresses import Address, AddressBook
+from .invocation import Json, describe_session, environment
 from .settings import Settings
 
 EXIT_FINDING = 1
@@ -44,28 +43,27 @@ def find_executable() -> str:
     return os.path.abspath(found)
 
 
-def folder_name(address: Json) -> str:
+def folder_name(address: Address) -> str:
     """Readable, and safe whatever a parameter's ID holds."""
-    name = "::".join([*address["function"][:-1], address["name"]])
-    digest = hashlib.sha256(name.encode("utf-8", "backslashreplace")).hexdigest()[:8]
-    return re.sub(r"[^A-Za-z0-9_.]+", "-", name)[-100:].strip(".-") + "-" + digest
+    name = "::".join([*address.function[:-1], address.name])
+    return re.sub(r"[^A-Za-z0-9_.]+", "-", name)[-100:].strip(".-") + "-" + address.digest()[:8]
 
 
 class Tool:
     def __init__(self, config: pytest.Config) -> None:
         self.config = config
         self.executable = find_executable()
+        self.checked: Set[object] = set()
         given = config.option.jostle_out
         self.out = (
             config.invocation_params.dir / given if given else config.rootpath / "jostle-out" / "pytest"
         )
 
     def run(self, *words: object) -> "subprocess.CompletedProcess[str]":
-        variables = {**environment(self.config), **worker_environment(self.config, is_driver=True)}
         with subprocess.Popen(
             [self.executable, *map(str, words)],
             cwd=self.config.rootpath,
-            env={name: value for name, value in variables.items() if not name.startswith("COV_CORE_")},
+            env=environment(self.config, is_driver=True),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -80,8 +78,10 @@ class Tool:
                 raise
         return subprocess.CompletedProcess(process.args, process.returncode, output, errors)
 
-    def check(self, settings: Settings) -> None:
+    def check(self, settings: Settings, source: str = "") -> None:
         """A set-up in which no test could be explored must not pass as a clean suite."""
+        if (settings.faults, settings.sanitizer) in self.checked:
+            return
         try:
             self.out.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -91,14 +91,15 @@ class Tool:
         done = self.run("run", "--python", sys.executable, *words, "-m", "colorsys")
         shutil.rmtree(trial, ignore_errors=True)
         if done.returncode:
-            raise pytest.UsageError("Jostle cannot run here:\n" + (done.stderr or done.stdout).strip())
+            raise pytest.UsageError(f"{source}Jostle cannot run:\n{(done.stderr or done.stdout).strip()}")
+        self.checked.add((settings.faults, settings.sanitizer))
 
 
 class Campaign:
-    def __init__(self, tool: Tool, item: pytest.Item, directory: Directory) -> None:
+    def __init__(self, tool: Tool, item: pytest.Item, book: AddressBook) -> None:
         self.tool = tool
         self.item = item
-        self.address = directory.address_of(item)
+        self.address = book.address_of(item)
         self.folder = tool.out / folder_name(self.address)
         self.notes: List[str] = []
 
@@ -109,7 +110,7 @@ class Campaign:
         """Cases run in this checkout and interpreter, wherever they were found."""
         config = self.item.config
         here = ["--python", sys.executable, "--target", target.__file__, "--cwd", config.rootpath]
-        here += ["--env", "PYTHONPATH=" + environment(config).get("PYTHONPATH", "")]
+        here += ["--env", "PYTHONPATH=" + environment(config, is_driver=True).get("PYTHONPATH", "")]
         for case in self.saved_cases():
             done = self.tool.run("replay", case, "--json", *here)
             if done.returncode not in (0, EXIT_FINDING):
@@ -126,7 +127,7 @@ class Campaign:
         options += ["-o", "faulthandler_timeout=0"] if plugins.has_plugin("faulthandler") else []
         return {
             "format": target.FORMAT,
-            "test": self.address,
+            "test": dict(zip(("function", "name", "index"), self.address)),
             "is_function": isinstance(self.item, pytest.Function),
             "threads": threads,
             "options": options,

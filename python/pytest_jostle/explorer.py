@@ -1,6 +1,7 @@
 """The plugin in the user's pytest process, or in each xdist worker. It decides each test's outcome."""
 
 import os
+import sys
 import time
 from typing import Any, Dict, List, Optional
 
@@ -8,12 +9,12 @@ import pytest
 
 from . import parallel, settings
 from .activity import is_third_party
+from .addresses import AddressBook
 from .campaign import Campaign, Finding, Tool
-from .inner import Directory
-from .plain import GRACE_SECONDS, PlainRun, PlainRunner
+from .plain import TEARDOWN_SECONDS, PlainRun, PlainRunner
 from .summary import Summary, Verdict
 
-MOST_FOCUS = 8
+MOST_FOCUS = 8  # names that `jostle run` takes
 
 
 def register(config: pytest.Config) -> None:
@@ -29,13 +30,16 @@ def register(config: pytest.Config) -> None:
     if not hasattr(config, "workerinput"):
         explorer.tool.check(explorer.defaults)
         config.pluginmanager.register(Summary())
-    config.pluginmanager.register(explorer.directory)
+    config.pluginmanager.register(explorer.book)
     config.pluginmanager.register(explorer)
 
 
-def focus_on(libraries: List[str]) -> List[str]:
+def focus_on(libraries: List[str], notes: List[str]) -> List[str]:
     others = {os.path.basename(path).partition(".")[0] for path in libraries if not is_third_party(path)}
-    return ["third-party", *sorted(others)][:MOST_FOCUS]
+    names = ["third-party", *sorted(others)]
+    if names[MOST_FOCUS:]:
+        notes.append(f"no allocation failed in {', '.join(names[MOST_FOCUS:])}; choose with --jostle-focus")
+    return names[:MOST_FOCUS]
 
 
 def failed_reports(item: pytest.Item, plain: PlainRun, text: str) -> List[pytest.TestReport]:
@@ -55,24 +59,24 @@ class Explorer:
         self.config = config
         self.defaults = settings.from_options(config)
         self.tool = Tool(config)
-        self.directory = Directory()
-        self.runner = PlainRunner(config, self.directory)
+        self.book = AddressBook()
+        self.runner = PlainRunner(self.book, [sys.executable], self)
         self.plain_runs: Dict[pytest.Item, PlainRun] = {}
-        self.has_begun = False
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_modifyitems(self, items: List[pytest.Item]) -> None:
         if not hasattr(self.config, "workerinput"):  # A worker has no way to report bad usage.
             for item in items:
-                settings.for_item(item, self.defaults)
+                if item.get_closest_marker("jostle"):
+                    self.tool.check(settings.for_item(item, self.defaults), f"{item.nodeid}: ")
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self) -> bool:
-        """pytest-timeout's limit is for the plain run, and the scout applies it."""
+        """pytest-timeout's limit is for the plain run, and its process applies it."""
         return True
 
     def pytest_sessionfinish(self) -> None:
-        self.runner.stop(GRACE_SECONDS)
+        self.runner.stop(TEARDOWN_SECONDS)
 
     def run_all_plainly(self, items: List[pytest.Item]) -> None:
         """Before any search, so that nothing a run leaves behind can change an ordinary outcome."""
@@ -90,6 +94,16 @@ class Explorer:
         if terminal and ending and ending.startswith("was killed"):
             terminal.write_line(f"jostle: after the last test, the process {ending}", yellow=True)
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> None:
+        if not session.items or (
+            session.testsfailed and not self.config.option.continue_on_collection_errors
+        ):
+            return
+        self.runner.start(session)
+        if not hasattr(self.config, "workerinput"):  # A worker gets its tests one by one.
+            self.run_all_plainly(session.items)
+
     def choose_threads(self, item: pytest.Item, plain: PlainRun, wanted: int, notes: List[str]) -> int:
         if wanted == 1 or plain.has_threads or plain.crash:
             return 1
@@ -104,7 +118,7 @@ class Explorer:
             return Verdict("unselected")
         if not (plain.passed or plain.crash):
             return Verdict("not passing")
-        campaign = Campaign(self.tool, item, self.directory)
+        campaign = Campaign(self.tool, item, self.book)
 
         def found(finding: Finding, lead: str, runs: int) -> Verdict:
             text = f"{lead} {finding.signature}\n\n{campaign.explain(finding)}"
@@ -116,7 +130,7 @@ class Explorer:
         chosen = settings.for_item(item, self.defaults)
         chosen = chosen._replace(
             threads=self.choose_threads(item, plain, chosen.threads, campaign.notes),
-            focus=chosen.focus or tuple(focus_on(plain.libraries)),
+            focus=chosen.focus or tuple(focus_on(plain.libraries, campaign.notes)),
         )
         if not (is_marked or plain.crash or plain.has_threads or plain.libraries or chosen.threads > 1):
             return Verdict("inert", notes=campaign.notes)
@@ -154,9 +168,6 @@ class Explorer:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item, nextitem: Optional[pytest.Item]) -> bool:
-        if not self.has_begun and not hasattr(self.config, "workerinput"):  # A worker gets tests one by one.
-            self.run_all_plainly(item.session.items)
-        self.has_begun = True
         hooks = item.ihook
         hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         plain = self.plain_runs.pop(item, None) or self.runner.run(item, nextitem)

@@ -1,25 +1,30 @@
-"""Plain runs, made by a scout process so that a crash costs one test and not the suite."""
+"""Plain runs: each test once, with nothing injected. Another process makes them, so a crash costs one test."""
 
 import json
 import os
+import random
 import select
 import signal
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
-from typing import Any, List, Optional
+from typing import Any, Callable, Dict, List, Optional, Type
 
 import pytest
 
-from .inner import Directory, Json, describe_session, worker_environment
+from .addresses import AddressBook
+from .invocation import Json, describe_session, environment
+from .plain_process import serve_after_fork
 
-START_SCOUT = (
+START_PROCESS = (
     "import sys; sys.path[0] = sys.argv[1]; import pytest_jostle; del sys.path[0]; "
-    "from pytest_jostle.scout import main; main(list(map(int, sys.argv[2:])))"
+    "from pytest_jostle.plain_process import main; main(list(map(int, sys.argv[2:])))"
 )
 POLL_SECONDS = 0.2
-GRACE_SECONDS = 10
+TEARDOWN_SECONDS = 10  # for fixtures, when the session ends early
+RUNNER_FRAMES = ("/_pytest/", "/pluggy/", "/pytest_jostle/", '"<string>"', "runpy", "/pytest/__main__.py")
 
 
 class PlainRun:
@@ -33,29 +38,76 @@ class PlainRun:
 
     @property
     def passed(self) -> bool:
-        return any(report.when == "call" for report in self.reports) and all(
-            report.passed and not hasattr(report, "wasxfail") for report in self.reports
+        """Subtests have reports of another class, and may be skipped in a test that passes."""
+        own = [report for report in self.reports if type(report) is pytest.TestReport or report.failed]
+        return any(report.when == "call" for report in own) and all(
+            report.passed and not hasattr(report, "wasxfail") for report in own
         )
 
 
-class ScoutProcess:
-    def __init__(self, config: pytest.Config) -> None:
-        self.last_words = tempfile.TemporaryFile()  # noqa: SIM115
+def has_children() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
+
+
+class PlainProcess:
+    """A fork of this process, which has collected the tests, or else a new one."""
+
+    def __init__(self) -> None:
+        self.crash_log = tempfile.TemporaryFile()  # noqa: SIM115
         their_requests, requests = os.pipe()
         self.answers, their_answers = os.pipe()
         self.requests = os.fdopen(requests, "wb", buffering=0)
+        self.their_ends = [their_requests, their_answers, self.crash_log.fileno()]
         self.unread = bytearray()
-        descriptors = [their_requests, their_answers, self.last_words.fileno()]
+        self.pid = 0
+        self.status: Optional[int] = None
+
+    def fork(self, serve: Callable[[List[int]], None], spare_threads: int) -> bool:
+        """False if the copy would lack a thread. Libraries such as OpenBLAS stop theirs for a fork."""
+        sys.stdout.flush()
+        sys.stderr.flush()
+        random_state = random.getstate()
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Python warns of the threads that are counted below.
+            self.pid = os.fork()
+        if not self.pid:
+            self.requests.close()
+            os.close(self.answers)
+            random.setstate(random_state)  # A fork reseeds it, and a conftest may have chosen the seed.
+            serve(self.their_ends)
+        self.close_their_ends()
+        if len(os.listdir("/proc/self/task")) <= 1 + spare_threads:
+            return True
+        self.finish(0)
+        return False
+
+    def start(self, config: pytest.Config, interpreter: List[str]) -> None:
         flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
         packages = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-        self.process = subprocess.Popen(
-            [sys.executable, *flags, "-c", START_SCOUT, packages, *map(str, descriptors)],
+        self.started = subprocess.Popen(
+            [*interpreter, *flags, "-c", START_PROCESS, packages, *map(str, self.their_ends)],
             cwd=config.rootpath,
-            env={**environment(config), **worker_environment(config, is_driver=False)},
-            pass_fds=descriptors,
+            env=environment(config, is_driver=False),
+            pass_fds=self.their_ends,
         )
-        os.close(their_requests)
-        os.close(their_answers)
+        self.pid = self.started.pid
+        self.started.returncode = 0  # It is waited for by its ID, as a fork is.
+        self.close_their_ends()
+        self.ask({**describe_session(config), "argv": sys.argv})
+
+    def close_their_ends(self) -> None:
+        for descriptor in self.their_ends[:2]:
+            os.close(descriptor)
+
+    def has_ended(self, wait: bool = False) -> bool:
+        if self.status is None:
+            pid, status = os.waitpid(self.pid, 0 if wait else os.WNOHANG)
+            self.status = status if pid else None
+        return self.status is not None
 
     def ask(self, request: object) -> None:
         try:
@@ -66,79 +118,98 @@ class ScoutProcess:
     def listen(self) -> Optional[Json]:
         """None once it has ended. A test's child may hold the pipe open after that."""
         while b"\n" not in self.unread:
-            has_ended = self.process.poll() is not None
-            if select.select([self.answers], [], [], 0 if has_ended else POLL_SECONDS)[0]:
-                more = os.read(self.answers, 1 << 20)
+            had_ended = self.status is not None
+            if select.select([self.answers], [], [], 0 if had_ended else POLL_SECONDS)[0]:
+                more = os.read(self.answers, 1 << 16)
                 if not more:
                     return None
                 self.unread += more
-            elif has_ended:
+            elif had_ended:
                 return None
+            else:
+                self.has_ended()
         line, _, self.unread = self.unread.partition(b"\n")
         return dict(json.loads(line))
 
     def finish(self, patience: Optional[float] = None) -> str:
         """Lets it tear down its fixtures, and says how it ended."""
         self.requests.close()
+        deadline = time.monotonic() + (patience or 0)
         try:
-            status = self.process.wait(patience)
-        except (subprocess.TimeoutExpired, KeyboardInterrupt):
-            self.process.kill()
-            status = self.process.wait()
-        os.close(self.answers)
-        with self.last_words as file:
+            while not self.has_ended(wait=patience is None) and time.monotonic() < deadline:
+                time.sleep(0.005)
+        finally:
+            if not self.has_ended():
+                os.kill(self.pid, signal.SIGKILL)
+                self.has_ended(wait=True)
+            os.close(self.answers)
+        with self.crash_log as file:
             file.seek(0)
             lines = file.read().decode(errors="replace").splitlines()
-        names = {-int(number): number.name for number in signal.Signals}
-        ending = (
-            f"was killed by {names.get(status, -status)}" if status < 0 else f"exited with status {status}"
+        status = self.status or 0
+        names = {int(number): number.name for number in signal.Signals}
+        if os.WIFSIGNALED(status):
+            ending = f"was killed by {names.get(os.WTERMSIG(status), os.WTERMSIG(status))}"
+        else:
+            ending = f"exited with status {os.WEXITSTATUS(status)}"
+        return "\n".join(
+            [ending, *(line for line in lines if not any(part in line for part in RUNNER_FRAMES))]
         )
-        plumbing = ("/_pytest/", "/pluggy/", "/pytest_jostle/", '"<string>"')
-        return "\n".join([ending, *(line for line in lines if not any(part in line for part in plumbing))])
-
-
-def environment(config: pytest.Config) -> Json:
-    """For a process that starts in the rootdir."""
-    variables = dict(os.environ)
-    for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):
-        if variables.get(name):
-            folders = (
-                os.path.join(config.invocation_params.dir, part) for part in variables[name].split(":")
-            )
-            variables[name] = ":".join(map(os.path.normpath, folders))
-    return variables
 
 
 class PlainRunner:
-    def __init__(self, config: pytest.Config, directory: Directory) -> None:
-        self.config = config
-        self.directory = directory
-        self.scout: Optional[ScoutProcess] = None
+    def __init__(self, book: AddressBook, interpreter: List[str], explorer: object) -> None:
+        self.book = book
+        self.interpreter = interpreter
+        self.explorer = explorer
+        self.process: Optional[PlainProcess] = None
+        self.categories: Dict[str, Type[Warning]] = {}
+        self.can_fork: Optional[bool] = None
 
-    def start(self) -> ScoutProcess:
-        scout = self.scout = ScoutProcess(self.config)
-        scout.ask({**describe_session(self.config), "argv": sys.argv})
-        answer = scout.listen() or {}
+    def fork(self, session: pytest.Session) -> Optional[PlainProcess]:
+        config: Any = session.config
+
+        def serve(descriptors: List[int]) -> None:
+            config.pluginmanager.unregister(self.explorer)
+            serve_after_fork(descriptors, self.book, session)
+
+        if self.can_fork is None:  # A fork would not be the parent of a process that the imports started.
+            self.can_fork = not has_children()
+        if not self.can_fork:
+            return None
+        if any("tmp_path_factory" in getattr(item, "fixturenames", ()) for item in session.items):
+            config._tmp_path_factory.getbasetemp()  # Whoever makes the folder also cleans it up.
+        process = PlainProcess()
+        # An xdist worker has a thread that listens to the controller, which no test needs.
+        self.can_fork = process.fork(serve, spare_threads=int(hasattr(config, "workerinput")))
+        return process if self.can_fork else None
+
+    def start(self, session: pytest.Session) -> PlainProcess:
+        for item in session.items:
+            self.book.address_of(item)
+        process = self.process = self.fork(session) or PlainProcess()
+        if not process.pid:
+            process.start(session.config, self.interpreter)
+        answer = process.listen() or {}
         if "ready" not in answer:
             self.give_up(answer.get("error"))
-        return scout
+        return process
 
     def give_up(self, problem: Optional[str]) -> None:
-        ending = self.stop(GRACE_SECONDS)
+        ending = self.stop(TEARDOWN_SECONDS)
         pytest.exit(
             f"--jostle runs tests in a second pytest process, which failed: {problem or f'it {ending}'}",
             pytest.ExitCode.INTERNAL_ERROR,
         )
 
     def stop(self, patience: Optional[float] = None) -> Optional[str]:
-        scout, self.scout = self.scout, None
-        return scout.finish(patience) if scout else None
+        process, self.process = self.process, None
+        return process.finish(patience) if process else None
 
-    def revive_report(self, item: pytest.Item, data: Json) -> pytest.TestReport:
-        report: pytest.TestReport = self.config.hook.pytest_report_from_serializable(
-            config=self.config, data=data
-        )
-        report.nodeid, report.location = item.nodeid, item.location
+    def read_report(self, item: pytest.Item, data: Json) -> pytest.TestReport:
+        config = item.config
+        report: pytest.TestReport = config.hook.pytest_report_from_serializable(config=config, data=data)
+        report.nodeid, report.location = item.nodeid, tuple(report.location)  # type: ignore[assignment]
         if isinstance(report.longrepr, list):  # JSON has no tuples.
             report.longrepr = tuple(report.longrepr)
         report.sections = [(title, text) for title, text in report.sections]
@@ -146,22 +217,22 @@ class PlainRunner:
         return report
 
     def run(self, item: pytest.Item, following: Optional[pytest.Item]) -> PlainRun:
-        scout = self.scout or self.start()
-        scout.ask([each and self.directory.address_of(each) for each in (item, following)])
+        process = self.process or self.start(item.session)
+        process.ask([each and self.book.address_of(each) for each in (item, following)])
         run = PlainRun()
-        for answer in iter(scout.listen, None):
+        for answer in iter(process.listen, None):
             if "report" in answer:
-                run.reports.append(self.revive_report(item, answer["report"]))
+                run.reports.append(self.read_report(item, answer["report"]))
             elif "warning" in answer:
                 text, name, file, line = answer["warning"]
-                category = type(name, (Warning,), {})
+                category = self.categories.setdefault(name, type(name, (Warning,), {}))
                 run.warnings.append(warnings.WarningMessage(category(text), category, file, line))
             elif "exit" in answer:
                 run.exit = answer["exit"]
             elif "error" in answer:
                 self.give_up(answer["error"])
             else:
-                run.has_threads, run.libraries = answer["done"]["has_threads"], answer["done"]["libraries"]
+                run.has_threads, run.libraries = answer["has_threads"], answer["libraries"]
                 return run
-        run.crash = self.stop(GRACE_SECONDS)
+        run.crash = self.stop(TEARDOWN_SECONDS)
         return run

@@ -2,6 +2,7 @@
 
 import faulthandler
 import functools
+import gc
 import inspect
 import os
 import sys
@@ -11,7 +12,8 @@ import _jostle
 import pytest
 from _pytest.config import _prepareconfig
 
-from .inner import Directory, Json, enter_session, override_options, with_options
+from .addresses import Address, AddressBook
+from .invocation import Json, enter_session, override_options, with_options
 from .parallel import on_threads
 
 
@@ -24,12 +26,21 @@ def is_plain_function(function: Any) -> bool:
     return not any(is_kind(each) for is_kind in kinds for each in (function, inspect.unwrap(function)))
 
 
-def explored(function: Callable[..., object]) -> Callable[..., object]:
+def reset_caches() -> None:
+    """A tape counts allocations and frees, and these caches add some that depend on addresses and history."""
+    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
+    if gc.isenabled():
+        gc.collect()  # It empties the free lists.
+
+
+def explored(function: Callable[..., object], resets_caches: bool) -> Callable[..., object]:
     """The search acts only inside this call, and where other threads can run."""
 
     @functools.wraps(function)
     def call(*arguments: object, **keywords: object) -> object:
         bound = functools.partial(function, *arguments, **keywords)
+        if resets_caches:
+            reset_caches()
         _jostle.set_aside(False)
         try:
             return _jostle.call(bound)
@@ -62,6 +73,7 @@ def shareable_fixtures(item: Any) -> Iterator[str]:
 class TestSession:
     def __init__(self, description: Json) -> None:
         self.threads: int = description["threads"]
+        self.resets_caches: bool = description["format"] >= 2
         self.problems: List[str] = []
         self.errors: List[BaseException] = []
         self.item: Any = self.collect(description)
@@ -75,13 +87,13 @@ class TestSession:
             self.item._request.getfixturevalue(name)
 
     def collect(self, description: Json) -> pytest.Item:
-        address = description["test"]
-        file, *names = address["function"]
+        address = Address(*(description["test"][key] for key in ("function", "name", "index")))
+        file, *names = address.function
         path = os.path.abspath(file)
-        enter_session(description)
-        sys.argv[:] = ["pytest", *description["args"]]
-        directory = Directory()
-        config = _prepareconfig(with_options(description["args"], *description["options"]), [directory])
+        args = enter_session(description)
+        sys.argv[:] = ["pytest", *args]
+        book = AddressBook()
+        config = _prepareconfig(with_options(args, *description["options"]), [book])
         override_options(config)
         config.option.pyargs = False
         config.option.basetemp, config.option.log_file = None, os.devnull  # Both would be emptied.
@@ -95,8 +107,8 @@ class TestSession:
             config.hook.pytest_collection(session=session)
         except pytest.UsageError as error:
             self.problems.append(str(error))
-        item = directory.find(address)
-        return item or give_up("\n".join([f"{file} no longer has {address['name']}", *self.problems]))
+        item = book.find(address)
+        return item or give_up("\n".join([f"{file} no longer has {address.name}", *self.problems]))
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -117,10 +129,10 @@ class TestSession:
             self.item.obj = on_threads(body, self.threads)
         try:
             if type(self.item) is pytest.Function and is_plain_function(body):
-                self.item.obj = explored(self.item.obj)  # pytest's way to it has many places of its own.
+                self.item.obj = explored(self.item.obj, self.resets_caches)
                 runtest()
             else:
-                explored(runtest)()
+                explored(runtest, self.resets_caches)()
         finally:
             if body:
                 self.item.obj = body

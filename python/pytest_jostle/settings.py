@@ -7,8 +7,6 @@ import pytest
 
 DEFAULT_SECONDS = 5.0
 MOST_THREADS = 64
-LEVERS = ("schedule", "gc", "alloc", "finalizer", "signal", "stack", "shutdown", "all")
-SANITIZERS = ("none", "address", "thread")
 
 
 class Settings(NamedTuple):
@@ -35,15 +33,16 @@ def is_names(value: Any) -> bool:
     return isinstance(value, tuple) and bool(value) and all(isinstance(name, str) and name for name in value)
 
 
+# Which levers and sanitizers exist is for the jostle command to say.
 RULES: Dict[str, Tuple[str, Callable[[Any], bool]]] = {
     "time": (
         "a number of seconds above 0",
         lambda value: type(value) in (int, float) and 0 < value < math.inf,
     ),
     "runs": ("a whole number above 0", lambda value: type(value) is int and value > 0),
-    "faults": ("some of " + ", ".join(LEVERS), lambda value: is_names(value) and set(value) <= set(LEVERS)),
+    "faults": ("names of levers", is_names),
     "focus": ("names of modules or libraries", is_names),
-    "sanitizer": ("one of " + ", ".join(SANITIZERS), lambda value: value in SANITIZERS),
+    "sanitizer": ("the name of a sanitizer", lambda value: isinstance(value, str)),
     "threads": (
         f"a whole number from 1 to {MOST_THREADS}",
         lambda value: type(value) is int and 1 <= value <= MOST_THREADS,

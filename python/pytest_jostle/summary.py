@@ -57,4 +57,4 @@ class Summary:
         for note in shown:
             write(note, yellow=True)
         if shown != notes:
-            write("-v shows all of these notes in full")
+            write(f"-v shows all {counted(len(notes), 'note')} in full")

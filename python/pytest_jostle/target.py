@@ -7,7 +7,7 @@ import gc
 import json
 import sys
 
-FORMAT = 1
+FORMAT = 2
 
 if "_jostle" in sys.modules:
     import _jostle
