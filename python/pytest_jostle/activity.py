@@ -73,7 +73,7 @@ def loaded_extensions() -> Set[str]:
 
 
 class LibraryWatch:
-    """Drops the libraries' code pages before a test, as the kernel may at any time. Those that come back ran."""
+    """Drops the libraries' code pages before a test, as the kernel may. Those that come back have run."""
 
     def __init__(self, project: str) -> None:
         self.libc = ctypes.PyDLL(None)  # It keeps the GIL, which a thread that loads a library may hold.

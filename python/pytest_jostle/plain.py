@@ -1,4 +1,4 @@
-"""Plain runs: each test once, with nothing injected. Another process makes them, so a crash costs one test."""
+"""Plain runs: each test once, with nothing injected, in another process so that a crash costs one test."""
 
 import json
 import os
