@@ -10,6 +10,9 @@ foreach(source ${unit_tests})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
 
+add_executable(print_tables print_tables.c)
+target_link_libraries(print_tables PRIVATE jostle_model)
+
 add_subdirectory(programs)
 
 if(CMAKE_C_COMPILER_ID STREQUAL Clang)

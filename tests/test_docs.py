@@ -35,3 +35,8 @@ def test_links_lead_to_files(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.S)
     links = [link for link in re.findall(r"\]\(([^)#\s]+)", prose) if "://" not in link]
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_tables_are_the_models_rows():
+    rows = subprocess.check_output([BUILD / "tests" / "print_tables"], text=True)
+    assert (ROOT / "docs" / "tables.md").read_text() == rows, "run scripts/lint --fix"
