@@ -1,6 +1,7 @@
 // Embedded Python with a sanitizer and the runtime linked in. One binary serves every version.
-// Usage, by the supervisor only: jostle-driver-SANITIZER LIBPYTHON PYTHON [ARGUMENT...]
+// Usage, by the jostle command only: jostle-driver-SANITIZER LIBPYTHON PYTHON [ARGUMENT...]
 // The interpreter takes PYTHON for its own executable, and so finds that venv or conda environment.
+// With no supervisor, as under `jostle python`, the runtime stays out of the way.
 #include "runtime/process/run.h"
 
 #include <dlfcn.h>
@@ -8,6 +9,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <wchar.h>
+
+// For `jostle python`, where the interpreter's own leaks would be reported. The supervisor sets its own
+// options.
+EXPORT const char *address_defaults(void) __asm__("__asan_default_options");
+const char *address_defaults(void) {
+    return "detect_leaks=0:allocator_may_return_null=1";
+}
+
+EXPORT const char *thread_defaults(void) __asm__("__tsan_default_options");
+const char *thread_defaults(void) {
+    return "symbolize=0:allocator_may_return_null=1";
+}
 
 // Python 3.6 and 3.7 have only the wide entry point.
 static int run_wide(void *library, int argc, char **argv) {
@@ -23,14 +36,19 @@ static int run_wide(void *library, int argc, char **argv) {
 
 int main(int argc, char **argv) {
     runtime_start();
-    if (!runtime.channel || argc < 3) {
+    if (argc < 3) {
         fputs("This program is a part of Jostle. Use: jostle run --sanitizer address|thread ...\n", stderr);
         return 2;
     }
     void *library = dlopen(argv[1], RTLD_NOW | RTLD_GLOBAL);
+    if (!library && !runtime.channel) {
+        fprintf(stderr, "%s\n", dlerror());
+        return 2;
+    }
     if (!library)
         runtime_give_up(dlerror());
-    runtime_prepare_python(library);
+    if (runtime.channel)
+        runtime_prepare_python(library);
     int (*python_main)(int, char **) = (int (*)(int, char **))dlsym(library, "Py_BytesMain");
     return python_main ? python_main(argc - 2, argv + 2) : run_wide(library, argc - 2, argv + 2);
 }

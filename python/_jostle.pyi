@@ -30,6 +30,9 @@ def take(kind: str, /) -> int:
 def draw() -> int:
     """The tape's next data byte."""
 
+def selection() -> str:
+    """Which test this run is to call, if the driver serves a suite."""
+
 def python_folder() -> bytes:
     """The folder that holds the `jostle` package, or nothing."""
 

@@ -13,6 +13,7 @@
     ROW(report, "write findings as HTML, SARIF, JUnit XML or Markdown")        \
     ROW(nightly, "search a project's targets, and fail only on what is new")   \
     ROW(flags, "print compiler and linker settings for an instrumented build") \
+    ROW(python, "run Python with a sanitizer loaded, and nothing injected")    \
     ROW(ossfuzz, "set a package up for OSS-Fuzz or ClusterFuzzLite")           \
     ROW(doctor, "check what works with this machine and interpreter")
 

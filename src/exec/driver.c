@@ -55,6 +55,8 @@ static void write_settings(struct driver *driver) {
 static void write_request(struct driver *driver, const struct plan *plan, struct request request) {
     request.tape_size = (uint32_t)plan_encode(plan, driver->channel->tape);
     request.step_limit = request.mode == MODE_LEAKS ? 0 : driver->target->step_limit;
+    request.is_empty_tape = !plan->choices.count;
+    snprintf(request.selection, sizeof request.selection, "%s", driver->selection ? driver->selection : "");
     driver->channel->request = request;
 }
 

@@ -12,6 +12,7 @@ enum driver_state { DRIVER_STOPPED, DRIVER_STARTING, DRIVER_IDLE, DRIVER_RUNNING
 struct driver {
     enum driver_state state;
     struct target *target; // borrowed; the driver may move its fork point
+    const char *selection; // borrowed: the test that runs call, if the target has loaded many; or NULL
     struct channel *channel;
     enum run_ending ending; // of the latest run
     double began, seconds;  // of the latest run

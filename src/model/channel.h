@@ -76,6 +76,8 @@ struct request {
     uint64_t step_limit; // past it the run is a livelock; 0 for none
     uint32_t stress_ms;
     uint32_t tape_size;
+    bool is_empty_tape;
+    char selection[64]; // which of a suite's tests to run, in the target's own terms; or empty
 };
 
 enum point_kind {
@@ -111,7 +113,8 @@ struct event {
     uint32_t site, step;
     uint16_t thread, flags;
     uint8_t kind;
-    uint8_t runnable; // a bit for each thread that could run, by its number modulo 8
+    uint8_t runnable;   // a bit for each thread that could run, by its number modulo 8
+    uint32_t call_path; // in a suite, or 0; see runtime/record/call_path.h
 };
 
 enum access_flag {

@@ -112,6 +112,7 @@ bool search_observe(struct search *search, const struct proposal *proposal, cons
     observation.base->thread_count = result->thread_count;
     observation.base->data_used = result->data_used;
     count_choices(search, &observation);
+    place_filter_observe(&search->filter, &proposal->plan, channel, failed);
     if (!plan_find(&proposal->plan, CHOICE_HEAP) || observation.base->data_used)
         count_coverage(search, &observation);
     if (!is_baseline(&observation)) {

@@ -63,6 +63,7 @@ static bool is_wanted(const struct search_options *options, const struct strateg
 struct search *search_create(const struct search_options *options) {
     struct search *search = xalloc(sizeof *search);
     search->options = *options;
+    search->filter.shared = options->places;
     search->random.state = hash_word(options->seed);
     search->searchers[search->searcher_count++].strategy = &strategy_seeds;
     for (size_t i = 0; i < COUNT_OF(strategies); i++)
@@ -91,6 +92,7 @@ void search_free(struct search *search) {
     VEC_FREE(&search->plain);
     VEC_FREE(&search->traced);
     VEC_FREE(&search->visit_numbers);
+    counter_free(&search->filter.own);
     struct counter *counters[] = {&search->sites,   &search->conflicts, &search->schedules,
                                   &search->chances, &search->tried,     &search->visits};
     for (size_t i = 0; i < COUNT_OF(counters); i++)

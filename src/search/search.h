@@ -3,6 +3,7 @@
 // seed gives one sequence of tapes.
 #pragma once
 
+#include "search/shared_places.h"
 #include "search/strategy.h"
 #include "util/error.h"
 
@@ -13,6 +14,7 @@ struct search_options {
     const char *strategies; // comma-separated, or NULL for all
     long shard, shards;     // this search takes the tapes that search_shard_of() gives it
     struct abilities abilities;
+    struct shared_places *places; // borrowed: what the other tests of a suite have tried; or NULL
 };
 
 bool search_check_strategies(const char *list, struct error *error);

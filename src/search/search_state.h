@@ -18,5 +18,6 @@ struct search {
     VEC(struct base *) plain, traced;
     struct counter sites, conflicts, schedules, chances, tried, visits;
     VEC(uint16_t) visit_numbers;
+    struct place_filter filter;
     struct search_progress progress;
 };

@@ -63,12 +63,16 @@ double searcher_event_cost(struct searcher *searcher, const struct observation *
     unsigned visit = observation->visits[index];
     if (visit >= 2 && !observation->proposal->is_root)
         return -1;
+    if (place_filter_skips(&searcher->search->filter, event, searcher->strategy->lever))
+        return -1;
     uint32_t tapes = counter_add(&searcher->seen, hash_pair(hash_pair(event->site, context), visit));
     if (tapes >= (visit ? 1 : OTHER_TAPES))
         return -1;
     if (!visit && !tapes)
         searcher_note_chance(searcher, event->site);
     uint32_t contexts = visit || tapes ? 0 : counter_add(&searcher->seen, event->site);
+    if (event->call_path && !(event->flags & EVENT_CONCURRENT)) // It tells repeats apart better than a site.
+        visit = counter_add(&searcher->seen, hash_pair(event->call_path, context));
     bool is_off_focus = searcher_has_focus(searcher) && !(event->flags & EVENT_FOCUS);
     return observation->depth + log2(1 + contexts) + LATER_VISIT_COST * log2(1 + visit) +
            (tapes ? OTHER_TAPE_COST * (2 + tapes) : 0) +

@@ -94,8 +94,9 @@ static bool side_counts(const void *report, unsigned side, unsigned depth, const
 EXPORT bool drops_report(const void *report,
                          bool is_suppressed) __asm__("_ZN6__tsan8OnReportEPKNS_10ReportDescEb");
 bool drops_report(const void *report, bool is_suppressed) {
+    // Under `jostle python` threads run freely, so a race cannot be told from a lock that TSan does not see.
     if (is_suppressed || !runtime.channel)
-        return is_suppressed;
+        return is_suppressed || !IS_HOSTED;
     const char *kind;
     void *sleep_trace[1];
     int sides, unused;

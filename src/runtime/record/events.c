@@ -1,6 +1,7 @@
 #include "runtime/record/events.h"
 
 #include "runtime/base/unwind.h"
+#include "runtime/record/call_path.h"
 #include "runtime/record/play.h"
 #include "runtime/sched/signals.h"
 
@@ -127,6 +128,8 @@ static void record_point(struct thread *self, enum point_kind kind, uintptr_t ca
         self->site,         self->steps,
         (uint16_t)self->id, (uint16_t)(flags_of(self, position) | (allocates ? EVENT_ALLOCATES : 0)),
         (uint8_t)kind,      scheduler.runnable_bits};
+    if (self->last_event->flags & EVENT_FOCUS)
+        self->last_event->call_path = call_path_here(self);
     result->event_count++;
 }
 
