@@ -17,7 +17,10 @@ static bool is_wanted(const struct thread *self) {
     if (!request->is_empty_tape)
         return self->steps == self->next_choice_step;
     uint8_t *count = &visits[self->site % sizeof visits];
-    return *count < NAMED_VISITS && ++*count;
+    if (*count == NAMED_VISITS)
+        return false;
+    ++*count;
+    return true;
 }
 
 uint32_t call_path_here(const struct thread *self) {
