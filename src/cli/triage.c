@@ -1,3 +1,4 @@
+#include "triage/triage.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "triage/show.h"
@@ -6,7 +7,7 @@
 #include "util/text.h"
 
 // False when the file could not be read. One without a crash is only named, since a sweep of logs has many.
-static bool add_file(struct grouping *grouping, const char *path) {
+static bool add_file(struct grouping *grouping, const char *path, const struct triage_options *options) {
     struct crash_reports reports = {0};
     struct error error;
     bool piped = text_equals(path, "-");
@@ -15,7 +16,8 @@ static bool add_file(struct grouping *grouping, const char *path) {
         usage_error("%s is a folder; name the files in it, as in %s/*", path, path);
         return false;
     }
-    if (!(piped ? triage_stream(stdin, name, &reports, &error) : triage_file(path, &reports, &error))) {
+    if (!(piped ? triage_stream(stdin, name, options, &reports, &error)
+                : triage_file(path, options, &reports, &error))) {
         usage_error("%s", error.text);
         return false;
     }
@@ -37,9 +39,40 @@ static void print_losses(const struct losses *losses) {
                    limit_rows[limit].loss, limit_rows[limit].size);
 }
 
+static int triage_files(const struct option_list *files, const struct option_list *binaries, bool json,
+                        bool all_frames) {
+    if (!files->count)
+        return usage_error("triage needs a file that holds a crash report, or - for standard input");
+    VEC_EACH (path, binaries)
+        if (!file_is_binary(*path))
+            return usage_error("--binary takes an ELF library or program, and %s is none that can be read",
+                               *path);
+    const struct triage_options options = {binaries->items, binaries->count};
+    struct grouping grouping = {0};
+    bool all_read = true;
+    VEC_EACH (path, files)
+        all_read &= add_file(&grouping, *path, &options);
+    grouping_finish(&grouping);
+    if (json) {
+        json_t *result = groups_to_json(&grouping);
+        json_print(result);
+        json_decref(result);
+    } else {
+        show_groups(stdout, &grouping, all_frames);
+        print_losses(&grouping.losses);
+    }
+    int status = all_read && grouping.reports.count ? EXIT_CLEAN : EXIT_USAGE;
+    grouping_free(&grouping);
+    return status;
+}
+
 int command_triage(int argc, char **argv) {
     bool json = false, all_frames = false;
+    struct option_list binaries = {0}, files = {0};
     const struct option options[] = {
+        {"--binary", "FILE",
+         "the library or program that crashed, to turn its offsets into lines; may be repeated",
+         .list = &binaries},
         {"--all-frames", NULL, "also show libc, sanitizer and interpreter frames", .flag = &all_frames},
         {"--json", NULL, "print one JSON object", .flag = &json},
         {0},
@@ -52,26 +85,16 @@ int command_triage(int argc, char **argv) {
         options};
     struct operands operands;
     int status = EXIT_CLEAN;
-    if (!options_parse(&usage, argc, argv, &operands, &status))
-        return status;
-    if (!operands.count && !operands.rest_count)
-        return usage_error("triage needs a file that holds a crash report, or - for standard input");
-
-    struct grouping grouping = {0};
-    for (int i = 0; i < operands.count + operands.rest_count; i++)
-        if (!add_file(&grouping, i < operands.count ? operands.words[i] : operands.rest[i - operands.count]))
-            status = EXIT_USAGE;
-    grouping_finish(&grouping);
-    if (json) {
-        json_t *result = groups_to_json(&grouping);
-        json_print(result);
-        json_decref(result);
-    } else {
-        show_groups(stdout, &grouping, all_frames);
-        print_losses(&grouping.losses);
+    if (options_parse(&usage, argc, argv, &operands, &status)) {
+        for (int i = 0; i < operands.count + operands.rest_count; i++) {
+            const char *path = i < operands.count ? operands.words[i] : operands.rest[i - operands.count];
+            struct option_list *list =
+                file_is_binary(path) && operands.count + operands.rest_count > 1 ? &binaries : &files;
+            VEC_PUSH(list, path);
+        }
+        status = triage_files(&files, &binaries, json, all_frames);
     }
-    if (!grouping.reports.count)
-        status = EXIT_USAGE;
-    grouping_free(&grouping);
+    VEC_FREE(&binaries);
+    VEC_FREE(&files);
     return status;
 }

@@ -4,10 +4,7 @@
 #include "util/files.h"
 #include "util/text.h"
 
-#include <elf.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 // Prints a mark, the executable, and libpython or nothing. It has to parse on Python 2, to be refused later.
 static const char probe[] =
@@ -21,16 +18,6 @@ static const char probe[] =
     "found = [p for p in paths if os.path.exists(p)] + ['']\n"
     "os.write(1, b'\\0'.join(getattr(os, 'fsencode', str)(x) for x in ['', 'jostle', sys.executable, "
     "found[0], '']))\n";
-
-static bool is_elf(const char *path) {
-    char magic[SELFMAG] = "";
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    bool matches =
-        fd >= 0 && read(fd, magic, sizeof magic) == sizeof magic && memcmp(magic, ELFMAG, SELFMAG) == 0;
-    if (fd >= 0)
-        close(fd);
-    return matches;
-}
 
 static char *default_python(void) {
     static const char *const environments[] = {"VIRTUAL_ENV", "CONDA_PREFIX"};
@@ -54,7 +41,7 @@ static bool ask_interpreter(struct target *target, struct error *error) {
     const char *executable = marked ? marked + sizeof mark : "";
     const char *path_end = marked ? memchr(executable, 0, (size_t)(answer + size - executable)) : NULL;
     bool usable = false;
-    if (!path_end || !is_elf(executable))
+    if (!path_end || !file_is_binary(executable))
         fail(error, "%s does not run as Python 3; give --python the path of a python3 executable",
              target->python);
     else if (target->sanitizer != SANITIZER_NONE && !path_end[1])
@@ -84,5 +71,5 @@ bool interpreter_find(struct target *target, struct error *error) {
         return fail(error, "there is no python3 on PATH; name one with --python");
     free(target->python);
     target->python = python;
-    return (is_elf(python) && target->sanitizer == SANITIZER_NONE) || ask_interpreter(target, error);
+    return (file_is_binary(python) && target->sanitizer == SANITIZER_NONE) || ask_interpreter(target, error);
 }

@@ -13,11 +13,12 @@ static const char system_modules[] =
     "liblsan* "
     "libclang_rt* vgpreload_* libSegFault* libsystem_* libdyld* dyld ntdll.dll ucrtbase.dll libjostle-*";
 
-static const char system_sources[] = "*/sysdeps/* */nptl/* */libsanitizer/* */compiler-rt/* "
-                                     "*/sanitizer_common/* */c++/* */libstdc++-v3/* "
-                                     "/rustc/* library/std/* library/core/* library/alloc/* ./malloc/* "
-                                     "./stdlib/* ./assert/* ./libio/* ./elf/* "
-                                     "*/glibc-2.* vg_replace_*";
+static const char system_sources[] =
+    "*/sysdeps/* */nptl/* */libsanitizer/* */compiler-rt/* "
+    "*/sanitizer_common/* */c++/* */libstdc++-v3/* "
+    "/rustc/* */rustlib/src/rust/library/* library/std/* library/core/* library/alloc/* ./malloc/* "
+    "./stdlib/* ./assert/* ./libio/* ./elf/* "
+    "*/glibc-2.* vg_replace_*";
 
 static const char raisers[] =
     "raise gsignal abort kill tgkill pthread_kill __pthread_kill* __GI_raise __GI_abort "
@@ -38,6 +39,27 @@ static const char libc_functions[] =
     "__run_exit_handlers __call_tls_dtors __nptl_* start_thread clone clone3 __clone* _start  _pthread_start "
     " _pthread_body "
     "thread_start nanosleep clock_nanosleep __clock_nanosleep __nanosleep usleep sched_yield";
+
+// Some handlers print names alone. These count as libc's only in a frame that has no module or file, and so
+// does any other name that is reserved for the implementation.
+static const char bare_libc_functions[] =
+    "accept accept4 connect recv recvfrom recvmsg send sendto sendmsg read write pread* pwrite* open open64 "
+    "close "
+    "ioctl poll ppoll select pselect epoll_wait epoll_pwait waitpid wait4 pause sleep sigwait sigtimedwait "
+    "sigaction killpg funlockfile _L_lock_* _L_unlock_* getenv qsort qsort_r bsearch fclose fflush fread "
+    "fwrite "
+    "fputs fgets fseek strstr strtol strtod strcasecmp strncasecmp memrchr wcslen dlopen dlclose dlsym "
+    "on_exit";
+
+static const char crash_handlers[] =
+    "google::FailureSignalHandler google::DumpStackTrace absl::WriteFailureInfo absl::debugging_internal::* "
+    "*AbslFailureSignalHandler "
+    "folly::symbolizer::* ucs_handle_error ucs_debug_* ucs_error_* ucs_log_print_backtrace ucs_fatal_error_* "
+    "backward::* llvm::sys::PrintStackTrace llvm::sys::RunSignalHandlers PrintStackTraceSignalHandler "
+    "paddle::framework::SignalHandle *::GetCurrentTraceBackString c10::FatalSignalHandler::* "
+    "boost::stacktrace::* cpptrace::* show_stackframe opal_backtrace_* TUnixSystem::StackTrace "
+    "TUnixSystem::DispatchSignals TVMFFISegFaultHandler tvm::ffi::backtrace_handler print_backtrace "
+    "print_enhanced_backtrace sigdie cysigs_signal_handler";
 
 static const char language_runtimes[] = "std::* __gnu_cxx::* __cxxabiv1::* __cxa_* __gxx_personality* "
                                         "_Unwind_* __clang_call_terminate __gthread_* "
@@ -98,6 +120,17 @@ static bool names_crash_handler(const char *name) {
            lower_name_in(name, "*handle* *signal* *logger* *report* *dump*");
 }
 
+bool frame_is_crash_handler(const struct frame *frame) {
+    return name_in(frame->function, crash_handlers) || names_crash_handler(frame->function);
+}
+
+static bool is_bare_libc_name(const struct frame *frame) {
+    const char *name = frame->function;
+    return !frame->module && !frame->file &&
+           (name_in(name, bare_libc_functions) ||
+            (text_starts_with(name, "__") && is_lower(name[2]) && !name_in(name, "__pyx* *__")));
+}
+
 bool frame_is_signal(const struct frame *frame) {
     return frame->signal || name_in(frame->function, "__restore_rt _sigtramp __kernel_rt_sigreturn");
 }
@@ -109,6 +142,8 @@ bool frame_matters(const struct frame *frame) {
     if (is_python_frame(frame))
         return !name_in(frame->file, "*/jostle/_* <jostle*") && !name_in(name, "jostle_*");
     if (frame->module && name_in(path_name(frame->module), system_modules))
+        return false;
+    if (is_bare_libc_name(frame) || name_in(name, crash_handlers))
         return false;
     return !(name_in(frame->file, system_sources) || name_in(name, raisers) ||
              name_in(name, libc_functions) || name_in(name, language_runtimes) || name_in(name, tools) ||
@@ -141,7 +176,7 @@ static bool is_crash_handler(const struct stack *stack, size_t start, size_t end
     bool raises = false;
     for (size_t i = start; i < end; i++) {
         const struct frame *frame = &stack->items[i];
-        if (frame->reporter || names_crash_handler(frame->function))
+        if (frame->reporter || frame_is_crash_handler(frame))
             return true;
         if (name_in(frame->function, "malloc_printerr* *__assert_* __libc_message* *FatalError*"))
             return false;

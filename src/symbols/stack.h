@@ -16,6 +16,9 @@ struct frame {
     bool inlined;    // into the next frame
     bool signal;     // the kernel's frame under a signal handler
     bool reporter;   // known to belong to the code that printed the trace
+    // What a report may give to find the line by.
+    uint64_t symbol_offset; // in the function
+    uint64_t build_id;      // hash_text() of the module's, or 0
 };
 
 // Innermost frame first.
@@ -44,6 +47,8 @@ bool same_function(const char *first, const char *second);
 bool frame_matters(const struct frame *frame);
 // True for CPython's call and evaluation machinery and its thread start-up, native or in Python.
 bool frame_is_call_machinery(const struct frame *frame);
+// True for the functions by which a library's crash handler catches a signal and prints a trace.
+bool frame_is_crash_handler(const struct frame *frame);
 // True for raise, abort and the like, which every deliberate stop passes through.
 bool frame_raises(const struct frame *frame);
 // True for the interpreter's loop: the frames past it belong to another call from Python.

@@ -295,22 +295,40 @@ void symbols_complete(struct symbols *symbols, struct stack *stack) {
     *stack = completed;
 }
 
+static bool is_named(const struct symbol *symbol, const char *function) {
+    const char *last = strrchr(function, ':');
+    char *name = strstr(symbol->name, last ? last + 1 : function) ? function_name_of(symbol->name) : NULL;
+    bool is_equal = text_equals(name, function);
+    free(name);
+    return is_equal;
+}
+
+uint64_t symbols_start_of(struct symbols *symbols, const char *path, const char *function) {
+    struct binary *binary = open_binary(symbols, path);
+    uint64_t start = 0;
+    read_symbols(binary);
+    VEC_EACH (symbol, &binary->symbols) {
+        // A part that the compiler split off, such as f.cold, is not what a report means by f.
+        if (!function || strchr(symbol->name, '.') || !is_named(symbol, function))
+            continue;
+        if (start && start != symbol->start)
+            return 0;
+        start = symbol->start;
+    }
+    return start;
+}
+
 size_t symbols_aim(struct symbols *symbols, const struct raw_module *module, const char *function,
                    struct aims *aims) {
     struct binary *binary = open_binary(symbols, module->path);
-    const char *last = strrchr(function, ':'), *stem = last ? last + 1 : function;
     size_t added = 0;
     read_symbols(binary);
     VEC_EACH (symbol, &binary->symbols) {
-        char *name = aims->native_count < MAX_AIMS && strstr(symbol->name, stem)
-                         ? function_name_of(symbol->name)
-                         : NULL;
-        if (text_equals(name, function)) {
+        if (aims->native_count < MAX_AIMS && is_named(symbol, function)) {
             aims->native[aims->native_count].start = (struct module_pc){module->id, (uint32_t)symbol->start};
             aims->native[aims->native_count++].size = (uint32_t)symbol->size;
             added++;
         }
-        free(name);
     }
     return added;
 }

@@ -19,6 +19,8 @@ void symbols_resolve_stack(struct symbols *symbols, const struct channel *channe
                            const struct raw_stack *raw, size_t detailed, struct stack *stack);
 // Fills in frames that know only their module and offset, as a sanitizer prints them.
 void symbols_complete(struct symbols *symbols, struct stack *stack);
+// Where the function starts, or 0 if the file has none or several of that name.
+uint64_t symbols_start_of(struct symbols *symbols, const char *path, const char *function);
 // Adds the functions of this name to the aims. Returns how many.
 size_t symbols_aim(struct symbols *symbols, const struct raw_module *module, const char *function,
                    struct aims *aims);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/levers.h"
-#include "triage/triage.h"
+#include "triage/crash/report.h"
 
 struct advice {
     struct lever_advice {

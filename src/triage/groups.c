@@ -32,7 +32,8 @@ static int highest_first(const void *first, const void *second) {
 
 static bool top_is_named(const struct crash_report *report) {
     const struct stack *stack = &report->native;
-    return stack->count && !report->from_message && stack->items[stack_first_that_matters(stack)].function;
+    const struct frame *top = stack->count ? &stack->items[stack_first_that_matters(stack)] : NULL;
+    return top && !report->from_message && top->function && frame_matters(top);
 }
 
 static bool belong_together(const struct triaged *member, const struct triaged *entry) {
@@ -43,8 +44,9 @@ static bool belong_together(const struct triaged *member, const struct triaged *
     if (text_equals(member->signature, entry->signature) && top_is_named(report))
         return true;
     // A kind alone is too little to group by.
-    bool has_evidence = report->native.count || report->python.count || report->mentioned.count ||
-                        crash_messages_agree(member->report.message, report->message);
+    bool has_evidence = crash_report_has_telling_frame(report) || report->mentioned.count ||
+                        (!report->native.count && !report->python.count &&
+                         crash_messages_agree(member->report.message, report->message));
     return has_evidence && crash_reports_match(&member->report, report);
 }
 

@@ -1,7 +1,7 @@
 // Reports from many files, grouped by the crash that they show.
 #pragma once
 
-#include "triage/triage.h"
+#include "triage/crash/report.h"
 
 struct triaged {
     const char *path; // borrowed

@@ -18,9 +18,8 @@ static json_t *texts_to_json(const char *const *texts, size_t count) {
 
 static void append_names(json_t *names, const struct stack *stack) {
     size_t first = stack_first_that_matters(stack);
-    bool bare = stack->count && !frame_matters(&stack->items[first]);
     for (size_t i = first; i < stack->count; i++) {
-        char *name = bare || frame_matters(&stack->items[i]) ? frame_name(&stack->items[i]) : NULL;
+        char *name = frame_matters(&stack->items[i]) ? frame_name(&stack->items[i]) : NULL;
         if (name)
             json_array_append_new(names, owned_text(name));
     }
@@ -70,6 +69,7 @@ static json_t *report_to_json(const struct triaged *entry) {
         {"message", json_text(report->message)},
         {"has_trace", json_boolean(crash_report_has_trace(report))},
         {"symptoms", texts_to_json(report->symptoms.items, report->symptoms.count)},
+        {"notes", texts_to_json((const char *const *)report->notes.items, report->notes.count)},
         {"versions", versions},
         {"file", json_text(entry->path)},
         {"line", json_integer((json_int_t)report->line)},

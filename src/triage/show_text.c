@@ -43,8 +43,9 @@ static char *describe_frame(const struct frame *frame, int width) {
 static void print_stack(FILE *out, const char *label, const struct stack *stack, bool all_frames) {
     struct recursion cycle;
     bool folds = !all_frames && stack_find_recursion(stack, &cycle);
-    size_t first = all_frames ? 0 : stack_first_that_matters(stack), shown[MAX_REPORT_FRAMES], count = 0;
-    size_t most = all_frames ? MAX_REPORT_FRAMES : MOST_FRAMES, more = 0;
+    size_t first = all_frames ? 0 : stack_first_that_matters(stack), count = 0;
+    size_t *shown = xalloc((stack->count + 1) * sizeof *shown);
+    size_t most = all_frames ? SIZE_MAX : MOST_FRAMES, more = 0;
     bool bare = stack->count && !frame_matters(&stack->items[first]);
     int width = 0;
     for (size_t i = first; i < stack->count; i++) {
@@ -79,6 +80,7 @@ static void print_stack(FILE *out, const char *label, const struct stack *stack,
     }
     if (more)
         print_row(&block, text_format("(%zu more; --all-frames shows them)", more));
+    free(shown);
 }
 
 static void print_locations(FILE *out, const struct grouping *grouping, size_t group) {
@@ -107,6 +109,10 @@ static char *joined(const char *const *words, size_t count) {
 
 static void print_evidence(FILE *out, const struct crash_report *report, bool all_frames) {
     print_one(out, "message", xstrdup(report->message));
+    if (report->kind_id == KIND_KILLED) {
+        print_one(out, "no crash", xstrdup(kind_rows[KIND_KILLED].meaning));
+        print_one(out, "", xstrdup(kind_rows[KIND_KILLED].advice));
+    }
     if (!crash_report_has_trace(report))
         print_one(out, "no trace",
                   xstrdup(report->from_message ? "the frame below is the one that the message names"
@@ -123,6 +129,8 @@ static void print_evidence(FILE *out, const struct crash_report *report, bool al
     print_stack(out, "races with", &report->other, all_frames);
     print_stack(out, "freed by", &report->freed, all_frames);
     print_stack(out, "allocated", &report->allocated, all_frames);
+    VEC_EACH (note, &report->notes)
+        print_one(out, "note", xstrdup(*note));
     char *versions = NULL;
     VEC_EACH (version, &report->versions)
         text_append(&versions, "%s%s %s", versions ? ", " : "", version->name, version->number);

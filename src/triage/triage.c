@@ -1,7 +1,8 @@
-// The reader's stages, in order: decode, unwrap, classify each line, assemble, collect.
+// The reader's stages, in order: decode, unwrap, classify each line, assemble, resolve, collect.
 #include "triage/triage.h"
 
 #include "triage/read/assemble.h"
+#include "triage/read/handlers.h"
 #include "triage/read/prose.h"
 #include "triage/read/unwrap.h"
 #include "triage/read/versions.h"
@@ -15,7 +16,8 @@ struct reader {
     struct unwrapper unwrapper;
     struct assembler assembler;
     struct collection collection;
-    bool reads_prose, takes_exception;
+    struct resolver resolver;
+    const struct triage_options *options; // NULL for the output of a run
     struct prose prose;
     struct versions versions;
 };
@@ -32,18 +34,22 @@ static void read_line(void *context, char *line, size_t number) {
     struct marker marker;
     if (!*line)
         return;
-    if (reader->reads_prose)
+    if (reader->options)
         versions_read(&reader->versions, line);
-    if (parse_frame_line(line, &frame)) {
+    if (parse_dialect_frame(line, assemble_dialect(&reader->assembler, number), &frame) ||
+        parse_frame_line(line, &frame)) {
         assemble_frame(&reader->assembler, &frame, number);
         return;
     }
     // A local variable in gdb's `bt full` may hold the text of a message.
     bool variable = strstr(line, " = \"") || (strstr(line, " = 0x") && strstr(line, " \""));
-    bool marks = !variable && parse_marker(line, &marker);
+    bool marks = !variable &&
+                 ((reader->options && parse_handler_marker(line, &marker)) || parse_marker(line, &marker));
+    if (!marks)
+        assemble_text(&reader->assembler, line, number);
     if (!marks && assemble_stop_frame(&reader->assembler, line, number))
         return;
-    if (reader->reads_prose)
+    if (reader->options)
         prose_read(&reader->prose, line, number, !marks && !is_debugger_chatter(line));
     if (marks)
         assemble_marker(&reader->assembler, &marker, line, number);
@@ -66,7 +72,7 @@ static void reader_finish(struct reader *reader, struct crash_reports *reports) 
     assemble_finish(&reader->assembler, &traceback);
     size_t first = reports->count;
     collection_finish(&reader->collection, reports);
-    if (reader->takes_exception && traceback.count && reports->count == first)
+    if (reader->options && reader->options->takes_exception && traceback.count && reports->count == first)
         VEC_PUSH(reports, ((struct crash_report){.kind_id = KIND_EXCEPTION,
                                                  .kind = xstrdup(kind_name(KIND_EXCEPTION)),
                                                  .python = traceback,
@@ -77,6 +83,7 @@ static void reader_finish(struct reader *reader, struct crash_reports *reports) 
     reports->losses.of[LIMIT_REPORT_LINE] += reader->decoder.raw.cuts + reader->decoder.body.cuts;
     prose_finish(&reader->prose, reports, first);
     versions_finish(&reader->versions, reports, first);
+    resolver_free(&reader->resolver);
     free(reader);
 }
 
@@ -114,14 +121,17 @@ static const char *advice_for_binary(const char *bytes, size_t size) {
     return NULL;
 }
 
-static bool read_stream(FILE *in, const char *name, bool takes_exception, struct crash_reports *reports,
-                        struct error *error) {
+bool triage_stream(FILE *in, const char *name, const struct triage_options *options,
+                   struct crash_reports *reports, struct error *error) {
     struct stat status;
-    if (fileno(in) >= 0 && fstat(fileno(in), &status) == 0 && (uint64_t)status.st_size > TRIAGE_MAX_BYTES)
+    bool is_file = fileno(in) >= 0 && fstat(fileno(in), &status) == 0 && S_ISREG(status.st_mode);
+    if (is_file && (uint64_t)status.st_size > TRIAGE_MAX_BYTES)
         return refuse_size(name, error);
     struct reader *reader = reader_new();
-    reader->reads_prose = true;
-    reader->takes_exception = takes_exception;
+    reader->options = options;
+    reader->resolver =
+        (struct resolver){options->binaries, options->binary_count, is_file ? status.st_mtime : 0};
+    reader->assembler.resolver = &reader->resolver;
     char block[16384];
     bool read = true;
     uint64_t total = 0;
@@ -143,24 +153,16 @@ static bool read_stream(FILE *in, const char *name, bool takes_exception, struct
     return read;
 }
 
-static bool read_file(const char *path, bool takes_exception, struct crash_reports *reports,
-                      struct error *error) {
+bool triage_file(const char *path, const struct triage_options *options, struct crash_reports *reports,
+                 struct error *error) {
     FILE *in = fopen(path, "rbe");
     if (!in)
         return fail(error, "cannot read %s: %s", path, strerror(errno));
-    bool read = read_stream(in, path, takes_exception, reports, error);
+    bool read = triage_stream(in, path, options, reports, error);
     fclose(in);
     return read;
 }
 
-bool triage_stream(FILE *in, const char *name, struct crash_reports *reports, struct error *error) {
-    return read_stream(in, name, false, reports, error);
-}
-
-bool triage_file(const char *path, struct crash_reports *reports, struct error *error) {
-    return read_file(path, false, reports, error);
-}
-
 bool triage_failure_file(const char *path, struct crash_reports *reports, struct error *error) {
-    return read_file(path, true, reports, error);
+    return triage_file(path, &(struct triage_options){.takes_exception = true}, reports, error);
 }

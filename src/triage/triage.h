@@ -1,96 +1,29 @@
 // Reading crash reports as people paste them.
 #pragma once
 
-#include "model/limits.h"
-#include "symbols/stack.h"
-#include "triage/kind_sets.h"
+#include "triage/crash/report.h"
 #include "util/error.h"
 
 #include <stdio.h>
 
 #define TRIAGE_MAX_BYTES (UINT64_C(1) << 30)
 
-// What the prose around a report may speak of, the most telling first.
-enum topic {
-    TOPIC_FINALIZERS,
-    TOPIC_COLLECTOR,
-    TOPIC_THREADS,
-    TOPIC_MEMORY,
-    TOPIC_SIGNALS,
-    TOPIC_DEPTH,
-    TOPIC_EXIT,
-    TOPIC_CHANCE,
-    TOPIC_COUNT
-};
+// These append the reports that they find, in order, and a repeated one once. Finding none is not a failure.
 
-// The items are static text.
-struct phrases {
-    const char **items;
-    size_t count, capacity;
-};
-
-struct version {
-    char *name, *number;
-};
-
-// A report owns everything that it points to.
-struct crash_report {
-    // Set both with crash_report_set_kind() or crash_report_name_kind().
-    enum kind kind_id;
-    char *kind;          // its name, which for KIND_OTHER is the tool's own word
-    char *message;       // the line that says what went wrong, or NULL
-    struct stack native; // of the thread that failed
-    struct stack python;
-    struct stack allocated, freed; // from a sanitizer or Valgrind
-    struct stack other;            // the earlier access of a data race
-    VEC(char *) mentioned;         // function names in the prose, when there is no trace
-
-    // The rest is set by the reader. All zeros is right for a report made by other means.
-    const char *format;    // static text: "gdb", "faulthandler", "AddressSanitizer", "prose"...
-    size_t line;           // where the report starts in its file
-    size_t copies;         // how often the file shows it
-    size_t threads;        // how many threads it shows or names
-    size_t depth;          // of the native stack, with the frames that were not kept
-    bool has_address;      // whether `address` is known
-    uint64_t address;      // of the bad access
-    bool from_message;     // `native` is only the function that the message names
-    bool python_bystander; // `python` is of another thread, since the one that failed shows no Python frame
-    bool collecting;       // Python said that the collector was running
-    bool finalizing;       // Python said that it was shutting down
-    VEC(struct version) versions;
-    struct phrases symptoms; // the failures that the prose names, when there is no trace
-    bool topics[TOPIC_COUNT];
-};
-
-struct crash_reports {
-    struct crash_report *items;
-    size_t count, capacity;
-    struct losses losses; // what the reader had no room for
-};
-
-// All three append the reports that they find, in order, and a repeated one once. Finding none is not a
-// failure. triage_text is for a program's output. The other two also read the prose around the reports, and
-// make a report of it when there is no other.
+// For the output of a run of Jostle's own. A crash handler's text is passed over there, since the runtime
+// sees the failure first hand, and so is prose.
 void triage_text(const char *bytes, size_t size, struct crash_reports *reports);
-bool triage_file(const char *path, struct crash_reports *reports, struct error *error);
-bool triage_stream(FILE *in, const char *name, struct crash_reports *reports, struct error *error);
-// As triage_file, but when nothing crashed, the last Python traceback is the failure.
+
+struct triage_options {
+    const char *const *binaries; // to look up module+offset in, besides those at the report's own paths
+    size_t binary_count;
+    bool takes_exception; // When nothing crashed, the last Python traceback is the failure.
+};
+// Also reads the prose around the reports, and makes a report of it when there is no other. `name` stands for
+// the stream in errors.
+bool triage_stream(FILE *in, const char *name, const struct triage_options *options,
+                   struct crash_reports *reports, struct error *error);
+bool triage_file(const char *path, const struct triage_options *options, struct crash_reports *reports,
+                 struct error *error);
+// For --match: triage_file() with `takes_exception`.
 bool triage_failure_file(const char *path, struct crash_reports *reports, struct error *error);
-void crash_report_set_kind(struct crash_report *report, enum kind kind);
-void crash_report_name_kind(struct crash_report *report, const char *name);
-void crash_report_free(struct crash_report *report);
-void crash_reports_free(struct crash_reports *reports);
-
-// The stack that says most about the failure: the native one, or else the Python one. It may be empty.
-const struct stack *crash_report_stack(const struct crash_report *report);
-bool crash_report_has_trace(const struct crash_report *report);
-// The caller frees it.
-char *crash_report_signature(const struct crash_report *report);
-
-// Whether one failure could show as both kinds.
-bool crash_kinds_agree(enum kind first, enum kind second);
-// Whether two messages, of which either may be NULL, say the same but for numbers, addresses and prefixes.
-bool crash_messages_agree(const char *first, const char *second);
-// Whether two reports show the same crash, though one may lack inlined frames, symbols or a native stack, or
-// know the exact kind (heap-use-after-free) where the other saw only its effect (segv).
-bool crash_reports_match(const struct crash_report *first, const struct crash_report *second);

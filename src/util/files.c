@@ -3,6 +3,7 @@
 #include "util/memory.h"
 #include "util/text.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
@@ -68,6 +69,18 @@ bool file_write(const char *path, const void *bytes, size_t size, struct error *
     }
     free(partial);
     return done;
+}
+
+bool file_is_binary(const char *path) {
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode)) // Reading would use up a pipe.
+        return false;
+    Elf32_Ehdr header; // Its first members are the same in 64 bits.
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    bool is_read = fd >= 0 && read(fd, &header, sizeof header) == sizeof header;
+    if (fd >= 0)
+        close(fd);
+    return is_read && memcmp(header.e_ident, ELFMAG, SELFMAG) == 0 && header.e_type != ET_CORE;
 }
 
 bool folder_exists(const char *path) {

@@ -10,6 +10,9 @@ char *file_read(const char *path, size_t limit, size_t *size, struct error *erro
 // Replaces the file in one step: a reader or a crash sees the old bytes or the new ones, never a part.
 bool file_write(const char *path, const void *bytes, size_t size, struct error *error);
 
+// Whether it is an ELF program or library. A core file is neither.
+bool file_is_binary(const char *path);
+
 bool folder_exists(const char *path);
 // Makes the folder and any missing parents.
 bool folder_make(const char *path, struct error *error);

@@ -1,6 +1,7 @@
 // Parts: triage symbols util
 // Takes any bytes through all of `jostle triage`: reading, grouping, advice and both forms of output.
 #include "triage/show.h"
+#include "triage/triage.h"
 #include "util/text.h"
 
 #include <stdint.h>
@@ -11,7 +12,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         return 0;
     struct crash_reports reports = {0};
     struct error error;
-    triage_stream(in, "input", &reports, &error);
+    triage_stream(in, "input", &(struct triage_options){0}, &reports, &error);
     fclose(in);
 
     // Each report counts as a file of its own, so that they are compared with one another.

@@ -26,7 +26,7 @@ static bool matches(const char *pasted, struct finding finding) {
     struct crash_reports reports = {0};
     struct error error;
     FILE *in = fmemopen((void *)pasted, strlen(pasted), "r");
-    assert_true(triage_stream(in, "pasted", &reports, &error));
+    assert_true(triage_stream(in, "pasted", &(struct triage_options){0}, &reports, &error));
     fclose(in);
     assert_int_equal(reports.count, 1);
     struct crash_report found = {.kind_id = kind_named(finding.kind),

@@ -9,12 +9,23 @@
 #define NO_ROLE MARK_NOTICE
 // In lines. A headline reaches this far to its stack, and one frame to the next past gdb's local variables.
 enum { HEADLINE_REACH = 60, NUMBERED_REACH = 2000, UNNUMBERED_REACH = 6 };
+// A handler's long names wrap over many lines.
+enum { HANDLER_REACH = 16 };
+// How likely a thread is the one that failed.
 enum { SCORE_WAITING = 1, SCORE_RUNNING, SCORE_FAILING, SCORE_NAMED };
 
 static void move_stack(struct stack *to, struct stack *from) {
     stack_free(to);
     *to = *from;
     *from = (struct stack){0};
+}
+
+static void reverse(struct stack *stack) {
+    for (size_t low = 0, high = stack->count; low + 1 < high; low++, high--) {
+        struct frame swapped = stack->items[low];
+        stack->items[low] = stack->items[high - 1];
+        stack->items[high - 1] = swapped;
+    }
 }
 
 static void count_loss(struct assembler *self, enum limit limit, size_t count) {
@@ -40,10 +51,51 @@ static void push_inner_frame(struct assembler *self, struct stack *stack, struct
     VEC_PUSH(stack, *frame);
 }
 
+static void forget_pc(struct assembler *self) {
+    frame_free(&self->pc.frame);
+    self->pc = (struct frame_line){0};
+    self->pc_line = 0;
+}
+
+// Abseil's unwinder, and glog's with frame pointers, start at the caller of the function that crashed. That
+// function goes under the handler's frames and the signal frame, which has no name.
+static void insert_pc(struct assembler *self, struct stack *stack) {
+    size_t at = 0;
+    while (at < stack->count && (stack->items[at].reporter || frame_is_crash_handler(&stack->items[at])))
+        stack->items[at++].reporter = true;
+    if (at < stack->count && (!stack->items[at].function || frame_could_be_signal(&stack->items[at])))
+        stack->items[at++].reporter = true;
+    if (self->pc.address &&
+        !(at < stack->count && text_equals(stack->items[at].function, self->pc.frame.function))) {
+        VEC_PUSH(stack, self->pc.frame);
+        memmove(stack->items + at + 1, stack->items + at, (stack->count - 1 - at) * sizeof *stack->items);
+        stack->items[at] = self->pc.frame;
+        self->pc.frame = (struct frame){0};
+    }
+    forget_pc(self);
+}
+
+static enum waiting waiting_of(const struct assembler *self) {
+    if (self->native_score != SCORE_WAITING)
+        return SOME_THREAD_RUNS;
+    return self->waits_for_lock || stack_waits_for_thread(&self->report.native) ? THREADS_WAIT_FOR_THREADS
+                                                                                : ALL_THREADS_IDLE;
+}
+
 static void close_report(struct assembler *self) {
     struct crash_report *report = &self->report;
     if (!self->open)
         return;
+    if (self->pc_line && !report->native.count && self->pc_line <= self->last_line + 1 &&
+        self->pc_line + 2 >= report->line)
+        insert_pc(self, &report->native);
+    // Paddle prints the same trace for an ordinary exception.
+    if (!report->kind && text_equals(report->format, "Paddle"))
+        stack_free(&report->native);
+    if (report->kind_id == KIND_PANIC && self->origin.file && !crash_report_has_telling_frame(report))
+        stack_free(&report->native); // The line that the message names says more than a stripped trace.
+    if (self->resolver)
+        resolver_complete(self->resolver, report);
     if (!report->native.count && (self->origin.function || self->origin.file)) {
         VEC_PUSH(&report->native, self->origin);
         report->from_message = true;
@@ -53,7 +105,7 @@ static void close_report(struct assembler *self) {
     size_t shown = self->native_threads > self->python_threads ? self->native_threads : self->python_threads;
     if (shown > report->threads)
         report->threads = shown;
-    infer_kind(report, self->native_score == SCORE_WAITING);
+    infer_kind(report, waiting_of(self));
     report->python_bystander = report->python.count && !self->python_settled &&
                                !kind_in(report->kind_id, KINDS(KIND_TIMEOUT, KIND_DEADLOCK, KIND_UNKNOWN));
     collection_add(self->collection, report, self->last_line);
@@ -66,7 +118,8 @@ static void open_report(struct assembler *self, size_t line) {
     close_report(self);
     self->open = true;
     self->report.line = self->last_line = line;
-    self->one_stack = self->python_settled = false;
+    self->one_stack = self->python_settled = self->waits_for_lock = false;
+    self->unfinished_line = 0;
     self->exactness = MARK_NOTICE;
     self->failing_thread = -1;
     self->native_score = 0;
@@ -85,7 +138,8 @@ static int score_of(const struct assembler *self) {
         return SCORE_NAMED;
     if (stack_is_failing(&self->native))
         return SCORE_FAILING + (self->native_role == NO_ROLE);
-    if (stack_is_waiting(&self->native))
+    // A handler prints only the thread that got the signal, which says nothing of the others.
+    if (stack_is_waiting(&self->native) && self->style < STYLE_SELF_PRINTED)
         return SCORE_WAITING;
     return self->native_role == NO_ROLE ? SCORE_NAMED : SCORE_RUNNING;
 }
@@ -97,8 +151,14 @@ static void end_native_stack(struct assembler *self) {
     // The name in a line that was cut off may be only the start of one.
     if (self->last_is_bare && self->bare_frames == 1 && self->native.count > 1)
         frame_free(&self->native.items[--self->native.count]);
-    if (self->style == STYLE_SELF_PRINTED)
+    if (self->style == STYLE_OUTERMOST_FIRST)
+        reverse(&self->native);
+    mark_known_reporters(&self->native);
+    if (self->pc_line && self->style == STYLE_SELF_PRINTED)
+        insert_pc(self, &self->native);
+    else if (self->style >= STYLE_SELF_PRINTED)
         mark_reporter_frames(&self->native);
+    self->waits_for_lock |= stack_waits_for_lock(&self->native);
     enum marker_type role = self->native_role;
     int score = score_of(self);
     bool longer = stack_starts_with(&self->native, &report->native);
@@ -122,7 +182,7 @@ static void end_native_stack(struct assembler *self) {
             self->native_score = score;
         }
     }
-    static const char *const formats[] = {"gdb", "lldb", "Valgrind", "backtrace"};
+    static const char *const formats[] = {"gdb", "lldb", "Valgrind", "backtrace", "backtrace"};
     if (!report->format || text_equals(report->format, "exit notice"))
         report->format = formats[self->style];
     stack_free(&self->native);
@@ -169,24 +229,48 @@ void assemble_frame(struct assembler *self, struct frame_line *parsed, size_t li
         add_python_frame(self, parsed);
         return;
     }
-    size_t reach = parsed->number > 0 ? NUMBERED_REACH : UNNUMBERED_REACH;
-    bool restarts = parsed->number == 0 || (parsed->number > 0 && parsed->number < self->last_number);
+    if (parsed->is_pc) {
+        end_native_stack(self);
+        forget_pc(self);
+        self->pc = *parsed;
+        self->pc_line = line;
+        return;
+    }
+    if (assemble_dialect(self, line))
+        self->dialect_line = line;
+    bool counts_down = parsed->style == STYLE_OUTERMOST_FIRST;
+    if (counts_down && parsed->number < 0)
+        parsed->number = self->last_number;
+    bool is_handlers = counts_down || parsed->address || assemble_dialect(self, line);
+    size_t reach = parsed->number > 0 ? NUMBERED_REACH : is_handlers ? HANDLER_REACH : UNNUMBERED_REACH;
+    bool restarts = counts_down
+                        ? parsed->number > self->last_number
+                        : parsed->number == 0 || (parsed->number > 0 && parsed->number < self->last_number);
     if (restarts || parsed->style != self->style || line - self->last_frame_line > reach)
         end_native_stack(self);
     if (!self->native.count) {
         // One frame from the middle of a stack is what gdb prints after `up` or `frame`.
-        if (parsed->number > 0 && self->open && self->report.native.count && self->native_role == NO_ROLE)
+        if (parsed->number > 0 && !counts_down && self->open && self->report.native.count &&
+            self->native_role == NO_ROLE)
             self->native_role = MARK_UNWANTED;
         end_python_stack(self);
         need_report(self);
         self->depth = self->bare_frames = 0;
+        if (line - self->pc_line > HANDLER_REACH)
+            forget_pc(self);
     }
     self->bare_frames += self->last_is_bare = parsed->ends_in_name;
-    self->depth = parsed->number > 0 ? (size_t)parsed->number + 1 : self->depth + 1;
+    self->depth = parsed->number > 0 && !counts_down ? (size_t)parsed->number + 1 : self->depth + 1;
     self->style = parsed->style;
     self->last_number = parsed->number;
     self->last_frame_line = self->last_line = line;
-    push_frame(self, &self->native, &parsed->frame);
+    // Where the stack shows the faulting instruction too, all that is above it is the handler's.
+    if (self->pc_line && parsed->address && parsed->address == self->pc.address) {
+        VEC_EACH (frame, &self->native)
+            frame->reporter = true;
+        forget_pc(self);
+    }
+    (counts_down ? push_inner_frame : push_frame)(self, &self->native, &parsed->frame);
 }
 
 // Whether a headline says more about the report under way, as "Aborted" does after a failed assertion.
@@ -197,6 +281,10 @@ static bool continues_report(const struct assembler *self, const struct marker *
     if (marker->type == MARK_NOTICE)
         return !report->kind || crash_kinds_agree(report->kind_id, marker->kind_id) ||
                self->line - self->last_line < 4;
+    // A failed check prints its trace and aborts, and the handler prints the trace again.
+    if (marker->kind_id == KIND_ABORT && report->kind_id == KIND_ASSERTION &&
+        self->style == STYLE_SELF_PRINTED && self->line - self->last_line < HANDLER_REACH)
+        return true;
     // lldb names the signal again at the failing thread, which may come after others.
     if (text_equals(marker->format, "lldb") && self->native_threads &&
         marker->thread == self->failing_thread && self->native_score < SCORE_NAMED)
@@ -208,7 +296,8 @@ static bool continues_report(const struct assembler *self, const struct marker *
         (marker->type == MARK_SIGNAL && marker->kind_id == KIND_ABORT && self->exactness >= MARK_MESSAGE))
         return true;
     if (marker->type == self->exactness && marker->type >= MARK_MESSAGE)
-        return text_equals(report->kind, marker_kind_name(marker)) &&
+        return report->kind_id != KIND_PANIC && !text_equals(marker->format, "glog") &&
+               text_equals(report->kind, marker_kind_name(marker)) &&
                !self->origin.file == !strstr(marker->message, "AssertFailed");
     return crash_kinds_agree(report->kind_id, marker->kind_id);
 }
@@ -223,8 +312,15 @@ static void read_address(struct crash_report *report, const char *text) {
 
 static void add_headline(struct assembler *self, struct marker *marker) {
     struct crash_report *report = &self->report;
-    if (!continues_report(self, marker))
+    bool continues = continues_report(self, marker);
+    // That some process was killed explains only a dump that gives no reason of its own.
+    if (marker->type == MARK_NOTICE && marker->kind_id == KIND_KILLED && (!continues || report->kind))
+        return;
+    if (!continues)
         open_report(self, self->line);
+    self->one_stack |=
+        marker->type == MARK_SIGNAL && report->kind_id == KIND_ASSERTION && report->native.count > 1;
+    self->unfinished_line = marker->goes_on ? self->line : 0;
     if (!report->kind || marker->type > self->exactness) {
         crash_report_name_kind(report, marker_kind_name(marker));
         free(report->message);
@@ -247,8 +343,9 @@ static void add_headline(struct assembler *self, struct marker *marker) {
     if (marker->thread > 1 && !report->threads)
         report->threads = 2;
     read_address(report, marker->message);
-    if (marker->kind_id == KIND_BAD_ERROR_RETURN &&
-        self->line - self->last_traceback_line < UNNUMBERED_REACH) {
+    if ((marker->kind_id == KIND_BAD_ERROR_RETURN ||
+         (marker->kind_id == KIND_PANIC && marker->type == MARK_NOTICE)) &&
+        self->traceback.count && self->line - self->last_traceback_line < UNNUMBERED_REACH) {
         while (self->traceback.count)
             VEC_PUSH(&report->python, self->traceback.items[--self->traceback.count]);
         self->python_settled = true;
@@ -290,11 +387,42 @@ static void add_section(struct assembler *self, const struct marker *marker, con
     self->last_line = self->line;
 }
 
+static void add_native_header(struct assembler *self, const struct marker *marker) {
+    if (self->native_role == MARK_UNWANTED && self->open)
+        return;
+    end_stacks(self);
+    if (self->report.native.count)
+        close_report(self);
+    need_report(self);
+    if (!self->report.format)
+        self->report.format = marker->format;
+    self->last_number = -1;
+    self->last_line = self->line;
+}
+
+enum dialect assemble_dialect(const struct assembler *self, size_t line) {
+    return line - self->dialect_line <= HANDLER_REACH ? self->dialect : DIALECT_NONE;
+}
+
+void assemble_text(struct assembler *self, const char *text, size_t line) {
+    if (self->open && self->unfinished_line && line - self->unfinished_line <= 2) {
+        text_append(&self->report.message, " %.*s", MAX_REPORT_MESSAGE, text);
+        count_loss(self, LIMIT_REPORT_MESSAGE, strlen(text) > MAX_REPORT_MESSAGE);
+    }
+    self->unfinished_line = 0;
+}
+
 void assemble_marker(struct assembler *self, struct marker *marker, const char *text, size_t line) {
     self->line = line;
     if (marker->type <= MARK_TRACEBACK || marker->type == MARK_SUMMARY)
         end_stacks(self);
-    if (marker->type <= MARK_VERDICT) {
+    if (marker->type != MARK_NOISE) {
+        self->dialect = marker->dialect;
+        self->dialect_line = line;
+    }
+    if (marker->type == MARK_NATIVE_HEADER) {
+        add_native_header(self, marker);
+    } else if (marker->type <= MARK_VERDICT) {
         add_headline(self, marker);
     } else if (marker->type <= MARK_FAILING_THREAD) {
         add_section(self, marker, text);
@@ -337,6 +465,7 @@ bool assemble_stop_frame(struct assembler *self, const char *text, size_t line) 
 void assemble_finish(struct assembler *self, struct stack *last_traceback) {
     end_stacks(self);
     close_report(self);
+    forget_pc(self);
     while (self->traceback.count)
         VEC_PUSH(last_traceback, self->traceback.items[--self->traceback.count]);
     stack_free(&self->traceback);

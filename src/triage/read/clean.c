@@ -176,11 +176,25 @@ static bool take_label(const char **at) {
            take_text(at, "ERROR ") || take_text(at, "stderr F ") || take_text(at, "stdout F ");
 }
 
+// A logger's "E0106 10:00:00.1 41 logging.cc:361] ", where it passes on a crash handler's lines.
+static bool take_log_origin(const char **at) {
+    const char *end = memmem(*at, strnlen(*at, 80), ".cc:", strlen(".cc:"));
+    int line;
+    if (!end || !take_text(&end, ".cc:") || !take_number(&end, &line) ||
+        !(take_text(&end, "]") || take_text(&end, ":")))
+        return false;
+    end = skip_spaces(end);
+    if (*end != '@' && !text_starts_with(end, "PC: @") && !text_starts_with(end, "*** "))
+        return false;
+    *at = end;
+    return true;
+}
+
 const char *skip_prefixes(const char *line) {
     enum { MOST_PREFIXES = 16 };
     for (int i = 0; i < MOST_PREFIXES; i++) {
         line += strspn(line, " >|");
-        if (!take_timestamp(&line) && !take_tag(&line) && !take_label(&line))
+        if (!take_timestamp(&line) && !take_tag(&line) && !take_label(&line) && !take_log_origin(&line))
             break;
     }
     return skip_spaces(line);

@@ -70,6 +70,7 @@ static void absorb(struct crash_report *kept, struct crash_report *other) {
     if (other->native.count > kept->native.count || (kept->from_message && has_native_trace(other))) {
         SWAP(kept->native, other->native);
         kept->from_message = other->from_message;
+        SWAP(kept->notes, other->notes);
         kept->depth = other->depth;
         kept->format = other->format;
     }
@@ -94,6 +95,15 @@ static uint64_t key_of(const struct crash_report *report) {
         hash_pair(hash_text(signature + strlen(report->kind)),
                   hash_text(report->kind_id == KIND_UNKNOWN ? kind_name(KIND_SEGV) : report->kind));
     free(signature);
+    // Where the names say too little, the places tell: every libc frame, a nameless top frame, a panic's
+    // line.
+    const struct stack *stack = &report->native;
+    const struct frame *top = stack->count ? &stack->items[stack_first_that_matters(stack)] : NULL;
+    if (top && !crash_report_has_telling_frame(report))
+        VEC_EACH (frame, stack)
+            key = hash_pair(key, frame->function ? hash_text(frame->function) : frame->offset);
+    else if (top && !top->function && report->kind_id != KIND_STACK_OVERFLOW)
+        key = hash_pair(key, top->offset + (report->kind_id == KIND_PANIC ? (uint64_t)top->line : 0));
     if (!has_native_trace(report) && is_told_by_message(report))
         for (const char *at = report->message; at && *at; at++)
             key = is_hex(*at) ? key : hash_pair(key, (unsigned char)*at);
@@ -141,8 +151,10 @@ static bool are_halves(const struct crash_report *first, const struct crash_repo
 }
 
 void collection_add(struct collection *self, struct crash_report *report, size_t end) {
-    // A line such as "Thread 2:" opens a report, which may then come to nothing.
-    if (report->kind_id == KIND_UNKNOWN && !report->native.count && !report->python.count) {
+    // A line such as "Thread 2:" opens a report, which may then come to nothing. Logs are full of killed
+    // jobs.
+    if (kind_in(report->kind_id, KINDS(KIND_UNKNOWN, KIND_KILLED)) && !report->native.count &&
+        !report->python.count) {
         crash_report_free(report);
         return;
     }
@@ -163,6 +175,8 @@ static bool is_part_of(const struct crash_report *part, const struct crash_repor
                crash_kinds_agree(part->kind_id, whole->kind_id);
     if (!crash_report_has_trace(part) && is_told_by_message(part))
         return crash_messages_agree(part->message, whole->message);
+    if (part->kind_id == KIND_PANIC && part->from_message)
+        return crash_reports_match(part, whole);
     if (!crash_report_has_trace(part))
         return is_vague(part) || same_kind(part, whole);
     return (is_vague(part) || same_kind(part, whole)) &&

@@ -1,7 +1,7 @@
 // The reports of one file. It puts together the halves of one crash, counts repeats and keeps to the limits.
 #pragma once
 
-#include "triage/triage.h"
+#include "triage/crash/report.h"
 
 // All zeros is an empty one.
 struct collection {

@@ -1,5 +1,7 @@
 #include "triage/read/frames.h"
 
+#include "triage/read/handlers.h"
+#include "util/random.h"
 #include "util/scan.h"
 #include "util/text.h"
 
@@ -35,7 +37,7 @@ void frame_set_source(struct frame *frame, const char *start, const char *end) {
         take_number(&colon, &frame->line);
 }
 
-static void set_module(struct frame *frame, const char *start, const char *end) {
+void frame_set_module(struct frame *frame, const char *start, const char *end) {
     free(frame->module);
     frame->module = part_between(start, end);
 }
@@ -51,7 +53,7 @@ static const char *find_last(const char *text, const char *marker) {
     return last;
 }
 
-static bool looks_like_source(const char *token) {
+bool starts_source(const char *token) {
     const char *end = token_end(token), *dot = NULL;
     if (*token == '/' || *token == '.' || text_starts_with(token, "<null>") || text_starts_with(token, "??:"))
         return true;
@@ -66,8 +68,7 @@ static bool looks_like_source(const char *token) {
     return dot && (dot[1] == 'c' || dot[1] == 'h') && end - dot <= 4;
 }
 
-// The end of a function's name, which may have a return type, template arguments and parameters.
-static const char *function_end(const char *at) {
+const char *function_name_end(const char *at) {
     while (*at && *at != '`' && *at != '"') {
         if (take_text(&at, "operator")) {
             at += strspn(at, "<>=-");
@@ -79,7 +80,7 @@ static const char *function_end(const char *at) {
         } else {
             const char *next = skip_spaces(at);
             if ((*next == '(' && !text_starts_with(next, "(anonymous")) || *next == '+' ||
-                text_starts_with(next, "at ") || text_starts_with(next, "from ") || looks_like_source(next))
+                text_starts_with(next, "at ") || text_starts_with(next, "from ") || starts_source(next))
                 break;
             at = next;
         }
@@ -95,7 +96,7 @@ static bool take_module_and_offset(const char **at, struct frame *frame) {
     if (!offset || !take_address(&offset, &frame->offset) || offset != close)
         return false;
     const char *architecture = memrchr(*at, ':', (size_t)(plus - *at));
-    set_module(frame, *at + 1, architecture && architecture > *at + 2 ? architecture : plus);
+    frame_set_module(frame, *at + 1, architecture && architecture > *at + 2 ? architecture : plus);
     *at = close + 1;
     return true;
 }
@@ -103,10 +104,10 @@ static bool take_module_and_offset(const char **at, struct frame *frame) {
 // What gdb prints after the arguments. They may hold any text, so the search is from the right.
 static bool read_gdb_place(const char *at, struct frame *frame) {
     const char *source = find_last(at, " at "), *module = find_last(at, " from ");
-    if (source && (source = skip_spaces(source + 4)) && looks_like_source(source))
+    if (source && (source = skip_spaces(source + 4)) && starts_source(source))
         frame_set_source(frame, source, token_end(source));
     else if (module && (module = skip_spaces(module + 6)) && strpbrk(module, "/\\."))
-        set_module(frame, module, token_end(module));
+        frame_set_module(frame, module, token_end(module));
     return frame->file || frame->module;
 }
 
@@ -122,7 +123,7 @@ static bool parse_numbered(const char *at, struct frame *frame) {
         return frame->signal = true;
     if (take_module_and_offset(&at, frame) || text_starts_with(at, "(<unknown"))
         return true;
-    const char *end = function_end(at), *rest = skip_spaces(end);
+    const char *end = function_name_end(at), *rest = skip_spaces(end);
     bool one_word = token_end(at) >= end || memmem(at, (size_t)(end - at), "::", 2);
     if (take_module_and_offset(&rest, frame)) {
         sure = true;
@@ -130,7 +131,7 @@ static bool parse_numbered(const char *at, struct frame *frame) {
         bool placed = read_gdb_place(end, frame);
         bool arguments = *rest == '(' && (rest[1] == ')' || (*skip_word(rest + 1) == '='));
         sure |= (one_word && arguments) || (placed && frame->line);
-    } else if (looks_like_source(rest)) {
+    } else if (starts_source(rest)) {
         frame_set_source(frame, rest, token_end(rest));
         rest = skip_spaces(token_end(rest));
         sure |= take_module_and_offset(&rest, frame) || (one_word && frame->line);
@@ -147,17 +148,17 @@ static bool parse_lldb(const char *at, struct frame *frame) {
     at = skip_spaces(at);
     const char *tick = memchr(at, '`', (size_t)(token_end(at) - at)), *module = find_last(at, " in ");
     if (tick) {
-        set_module(frame, at, tick);
+        frame_set_module(frame, at, tick);
         const char *inner = text_after(tick, " [inlined] ");
         frame->inlined = strstr(tick, " [inlined]") != NULL;
         at = inner && is_word(*inner) && !text_starts_with(inner, "at ") ? inner : tick + 1;
-        frame_set_function(frame, at, function_end(at));
+        frame_set_function(frame, at, function_name_end(at));
         read_gdb_place(at, frame);
     } else if (addressed) {
-        set_module(frame, at, token_end(at));
+        frame_set_module(frame, at, token_end(at));
     } else if (module && strstr(at, "(0x")) {
-        frame_set_function(frame, at, function_end(at));
-        set_module(frame, module + 4, strchrnul(module, ')'));
+        frame_set_function(frame, at, function_name_end(at));
+        frame_set_module(frame, module + 4, strchrnul(module, ')'));
     } else {
         return false;
     }
@@ -173,9 +174,9 @@ static bool parse_macos(const char *at, struct frame_line *parsed) {
     if (*module == '#' || (!strstr(rest, " + ") && token_end(rest) - rest != 18) ||
         !take_address(&rest, &address))
         return false;
-    set_module(&parsed->frame, module, token_end(module));
+    frame_set_module(&parsed->frame, module, token_end(module));
     rest = skip_spaces(rest);
-    frame_set_function(&parsed->frame, rest, function_end(rest));
+    frame_set_function(&parsed->frame, rest, function_name_end(rest));
     return true;
 }
 
@@ -187,10 +188,10 @@ static bool parse_valgrind(const char *at, struct frame_line *parsed) {
         !take_text(&at, ":"))
         return false;
     at = skip_spaces(at);
-    const char *end = function_end(at), *place = skip_spaces(end);
+    const char *end = function_name_end(at), *place = skip_spaces(end);
     frame_set_function(&parsed->frame, at, end);
     if (take_text(&place, "(in "))
-        set_module(&parsed->frame, place, strchrnul(place, ')'));
+        frame_set_module(&parsed->frame, place, strchrnul(place, ')'));
     else if (take_text(&place, "("))
         frame_set_source(&parsed->frame, place, strchrnul(place, ')'));
     return true;
@@ -200,8 +201,8 @@ static bool parse_valgrind(const char *at, struct frame_line *parsed) {
 static void set_symbol_and_offset(struct frame *frame, const char *start, const char *end) {
     const char *plus = memrchr(start, '+', (size_t)(end - start));
     frame_set_function(frame, start, plus ? plus : end);
-    if (take_text(&start, "+"))
-        take_address(&start, &frame->offset);
+    const char *number = plus ? plus + 1 : "";
+    take_address(&number, plus == start ? &frame->offset : &frame->symbol_offset);
 }
 
 // "lib.so(f+0x12) [0x7f12]" or "lib.so[0x7f12]", from backtrace_symbols.
@@ -225,22 +226,11 @@ static bool parse_symbols(const char *line, struct frame *frame) {
         module--;
     if (module == open || (open == end && *module != '/' && module != line) || (open == end && close[1]))
         return false;
-    set_module(frame, module, open);
+    frame_set_module(frame, module, open);
     if (open + 1 < end)
         set_symbol_and_offset(frame, open + 1, end - 1);
-    return true;
-}
-
-// "@  0x7f12  64  f()", from glog and Abseil.
-static bool parse_glog(const char *at, struct frame *frame) {
-    uint64_t address;
-    int size;
-    if (!take_text(&at, "@ ") || (at = skip_spaces(at), !take_address(&at, &address)))
-        return false;
-    at = skip_spaces(at);
-    (void)(take_number(&at, &size) || take_text(&at, "(unknown)"));
-    at = skip_spaces(at);
-    frame_set_function(frame, at, function_end(at));
+    if (!frame->function && !frame->offset && address <= UINT32_MAX) // a program that is always loaded here
+        frame->offset = address;
     return true;
 }
 
@@ -249,7 +239,7 @@ static bool parse_binary_file(const char *at, struct frame *frame) {
     const char *quote = strchr(at, '"');
     if (!quote)
         return false;
-    set_module(frame, at, quote);
+    frame_set_module(frame, at, quote);
     if (take_text(&quote, "\", at "))
         set_symbol_and_offset(frame, quote, token_end(quote));
     return true;
@@ -303,7 +293,7 @@ static bool parse_any(const char *line, struct frame_line *parsed) {
     parsed->style = STYLE_SELF_PRINTED;
     if ((at = text_after(line, "Binary file \"")))
         return parse_binary_file(at, frame);
-    if (parse_symbols(line, frame) || parse_glog(line, frame))
+    if (parse_symbols(line, frame))
         return true;
     parsed->style = STYLE_LLDB;
     if (parse_macos(line, parsed))
@@ -313,10 +303,22 @@ static bool parse_any(const char *line, struct frame_line *parsed) {
     return parse_valgrind(at ? skip_spaces(at) : line, parsed);
 }
 
+// "(BuildId: 12ab)", from a sanitizer.
+static void read_build_id(const char *line, struct frame *frame) {
+    const char *start = text_after(line, "(BuildId: "), *end = start ? skip_word(start) : NULL;
+    char *id = end && *end == ')' ? text_between(start, end) : NULL;
+    frame->build_id = id ? hash_text(id) : 0;
+    free(id);
+}
+
 bool parse_frame_line(const char *line, struct frame_line *parsed) {
-    *parsed = (struct frame_line){.style = STYLE_NUMBERED};
-    if (parse_any(line, parsed))
+    if (parse_handler_frame(line, parsed))
         return true;
+    *parsed = (struct frame_line){.style = STYLE_NUMBERED};
+    if (parse_any(line, parsed)) {
+        read_build_id(line, &parsed->frame);
+        return true;
+    }
     frame_free(&parsed->frame);
     return false;
 }
@@ -325,7 +327,7 @@ bool starts_frame(const char *line) {
     int number;
     const char *at = line;
     if (after_frame_number(line, &number) || strstr(line, "File \"") || strstr(line, "Binary file") ||
-        text_equals(line, "File") || text_starts_with(line, "@ "))
+        text_equals(line, "File") || starts_handler_frame(line))
         return true;
     if (take_text(&at, "at 0x") || take_text(&at, "by 0x"))
         return *skip_word(at) == ':';

@@ -4,7 +4,7 @@
 #include "util/scan.h"
 #include "util/text.h"
 
-enum { TOP_FRAMES = 12 };
+enum { TOP_FRAMES = 12, WAIT_FRAMES = 7 };
 
 static bool top_has(const struct stack *stack, size_t depth, const char *names) {
     for (size_t i = 0; i < stack->count && i < depth; i++)
@@ -29,6 +29,19 @@ bool stack_is_waiting(const struct stack *stack) {
         "__semwait_signal __workq_kernreturn mach_msg* kevent gomp_*wait* do_wait do_spin");
 }
 
+bool stack_waits_for_lock(const struct stack *stack) {
+    return top_has(stack, WAIT_FRAMES,
+                   "*lll_lock_wait* *mutex_lock* *rwlock_* *pthread_join *pthread_clockjoin* "
+                   "__psynch_mutexwait take_gil "
+                   "PyMutex_Lock _PyMutex_Lock*");
+}
+
+bool stack_waits_for_thread(const struct stack *stack) {
+    return top_has(stack, WAIT_FRAMES,
+                   "*futex* *cond_wait* *cond_timedwait* *sem_wait* *sem_timedwait* __psynch_* "
+                   "syscall *sched_yield gomp_*wait* do_wait do_spin");
+}
+
 bool stack_starts_with(const struct stack *stack, const struct stack *start) {
     if (start->count > stack->count)
         return false;
@@ -44,11 +57,12 @@ bool stack_starts_with(const struct stack *stack, const struct stack *start) {
     return true;
 }
 
-// The signal frame has no symbol of its own: it shows as a bare offset in libc, or under a neighbour's name.
-static bool could_be_signal_frame(const struct frame *frame) {
-    return frame_is_signal(frame) ||
-           (frame->module && name_in(path_name(frame->module), "libc.so* libc-2* libpthread*") &&
-            (!frame->function || name_in(frame->function, "killpg *sigaction")));
+bool frame_could_be_signal(const struct frame *frame) {
+    static const char neighbours[] = "killpg *sigaction *funlockfile _L_unlock_*";
+    if (frame_is_signal(frame) || (!frame->module && name_in(frame->function, neighbours)))
+        return true;
+    return frame->module && name_in(path_name(frame->module), "libc.so* libc-2* libpthread*") &&
+           (!frame->function || name_in(frame->function, neighbours));
 }
 
 // False at the bottom of a stack, where libc's frames start the thread.
@@ -62,16 +76,40 @@ static bool anything_matters_from(const struct stack *stack, size_t start) {
 void mark_reporter_frames(struct stack *stack) {
     enum { DEEPEST_SIGNAL_FRAME = 6 };
     // A trace that starts in libc is glibc's own, printed without any signal.
-    if (!stack->count || could_be_signal_frame(&stack->items[0]))
+    if (!stack->count || frame_could_be_signal(&stack->items[0]))
         return;
     for (size_t i = 1; i < stack->count && i <= DEEPEST_SIGNAL_FRAME; i++) {
-        if (could_be_signal_frame(&stack->items[i]) && anything_matters_from(stack, i + 1)) {
+        if (frame_could_be_signal(&stack->items[i]) && anything_matters_from(stack, i + 1)) {
             stack->items[i].signal = true;
             while (i--)
                 stack->items[i].reporter = true;
             return;
         }
     }
+}
+
+void mark_known_reporters(struct stack *stack) {
+    // What a failed CHECK passes through. Abseil's names hold its version.
+    static const char loggers[] =
+        "google::LogMessage* google::logging_fail google::DumpStackTraceAndExit "
+        "*::log_internal::* *::raw_log_internal::* ray::RayLog::* folly::LogStream* "
+        "folly::LogCategory::* folly::detail::safe_assert_*";
+    size_t end = 0;
+    const char *module = NULL; // the handler's own, whose static functions have no names
+    for (size_t i = 0; i < stack->count && i < end + TOP_FRAMES; i++) {
+        const struct frame *frame = &stack->items[i];
+        if ((frame_is_crash_handler(frame) && !frame_matters(frame)) || name_in(frame->function, loggers) ||
+            (end && i == end && name_in(frame->function, "SignalHandler sig_handler")))
+            end = i + 1, module = frame->module;
+        else if (i == end && !frame->function && text_equals(frame->module, module))
+            end = i + 1;
+        else if (frame_matters(frame) && frame->function)
+            break;
+    }
+    if (end && end < stack->count && frame_could_be_signal(&stack->items[end]))
+        stack->items[end].signal = true;
+    while (end--)
+        stack->items[end].reporter |= !frame_raises(&stack->items[end]);
 }
 
 // Recursion that starts near the top and is either deep, or still going where the trace was cut off.
@@ -128,7 +166,7 @@ static bool handles_segv(const struct stack *stack) {
     return false;
 }
 
-static enum kind kind_from_shape(const struct crash_report *report, bool every_thread_waits) {
+static enum kind kind_from_shape(const struct crash_report *report, enum waiting waiting) {
     enum kind named = report->kind_id;
     bool may_hide_cause = !named || named == KIND_ABORT;
     if (may_hide_cause && kind_from_frames(&report->native))
@@ -137,16 +175,16 @@ static enum kind kind_from_shape(const struct crash_report *report, bool every_t
         return overflows(report) ? KIND_STACK_OVERFLOW : KIND_SEGV;
     if ((!named || named == KIND_SEGV || named == KIND_BUS_ERROR) && overflows(report))
         return KIND_STACK_OVERFLOW;
-    if (every_thread_waits && (!named || named == KIND_TIMEOUT))
-        return KIND_DEADLOCK;
+    if (waiting && (!named || named == KIND_TIMEOUT))
+        return waiting == THREADS_WAIT_FOR_THREADS ? KIND_DEADLOCK : KIND_TIMEOUT;
     if (!may_hide_cause)
         return named;
     bool aborts = named || top_has(&report->native, TOP_FRAMES, "abort __GI_abort");
     return aborts && !hides_signal(report) ? KIND_ABORT : KIND_UNKNOWN;
 }
 
-void infer_kind(struct crash_report *report, bool every_thread_waits) {
-    enum kind kind = kind_from_shape(report, every_thread_waits);
+void infer_kind(struct crash_report *report, enum waiting waiting) {
+    enum kind kind = kind_from_shape(report, waiting);
     if (kind != report->kind_id)
         crash_report_set_kind(report, kind);
 }

@@ -1,21 +1,13 @@
 #include "triage/read/markers.h"
 
+#include "triage/read/handlers.h"
 #include "triage/read/refine.h"
 #include "triage/read/sieve.h"
 #include "util/scan.h"
 
 #include <string.h>
 
-struct row {
-    const char *text; // anywhere in the line; after a ^, only at its start
-    enum marker_type type;
-    enum kind kind;
-    const char *format;
-    refiner *refine;
-};
-
-// The first row that fits wins.
-static const struct row rows[] = {
+static const struct marker_row common_rows[] = {
     {"Sanitizer:", MARK_VERDICT, KIND_NONE, NULL, refine_sanitizer},
     {"Sanitizer failed to allocate", MARK_VERDICT, KIND_OUT_OF_MEMORY, "AddressSanitizer", refine_one_stack},
     {": runtime error: ", MARK_VERDICT, KIND_UNDEFINED_BEHAVIOR, "UndefinedBehaviorSanitizer",
@@ -85,9 +77,7 @@ static const struct row rows[] = {
     {"^Thread ", MARK_THREAD, KIND_NONE, NULL, refine_numbered_thread},
     {"Stack trace of thread ", MARK_THREAD, KIND_NONE, NULL, refine_numbered_thread},
     {"^Exception Type:", MARK_SIGNAL, KIND_NONE, "macOS crash log", refine_named_signal},
-    {"*** SIG", MARK_SIGNAL, KIND_NONE, NULL, refine_named_signal},
     {"Signal: ", MARK_SIGNAL, KIND_NONE, NULL, refine_named_signal},
-    {"Caught signal ", MARK_SIGNAL, KIND_NONE, NULL, refine_named_signal},
 
     {"Segmentation fault", MARK_NOTICE, KIND_NONE, "exit notice", refine_shell_notice},
     {"Aborted", MARK_NOTICE, KIND_NONE, "exit notice", refine_shell_notice},
@@ -122,23 +112,29 @@ static const struct row rows[] = {
     {"^~~~", MARK_NOISE},
     {"^====", MARK_NOISE},
     {"^---", MARK_NOISE},
+    {0},
 };
 
-bool parse_marker(const char *line, struct marker *marker) {
+bool parse_marker_among(const struct marker_row *rows, const char *line, struct marker *marker) {
     struct sieve sieve;
     sieve_fill(&sieve, line);
-    for (const struct row *row = rows; row < rows + COUNT_OF(rows); row++) {
+    for (const struct marker_row *row = rows; row->text; row++) {
         const char *end = line, *text = row->text + (*row->text == '^');
         if (!sieve_may_hold(&sieve, text))
             continue;
         if (text == row->text ? !(end = text_after(line, text)) : !take_text(&end, text))
             continue;
         struct found found = {line, end - strlen(text), end};
-        *marker = (struct marker){row->type, row->format, row->kind, .message = found.start, .thread = -1};
+        *marker = (struct marker){
+            row->type, row->format, row->kind, .message = found.start, .dialect = row->dialect, .thread = -1};
         if (!row->refine || row->refine(&found, marker))
             return true;
     }
     return false;
+}
+
+bool parse_marker(const char *line, struct marker *marker) {
+    return parse_marker_among(common_rows, line, marker);
 }
 
 const char *marker_kind_name(const struct marker *marker) {
@@ -149,7 +145,7 @@ const char *marker_kind_name(const struct marker *marker) {
 
 bool starts_marker(const char *line) {
     struct marker marker;
-    if (!parse_marker(line, &marker))
+    if (!parse_marker(line, &marker) && !parse_handler_marker(line, &marker))
         return false;
     frame_free(&marker.origin);
     return true;

@@ -21,6 +21,7 @@ enum marker_type {
     MARK_PYTHON_CURRENT,
     MARK_TRACEBACK,
     // The rest.
+    MARK_NATIVE_HEADER, // A handler announces its trace.
     MARK_SELECTS_THREAD,
     MARK_COLLECTING,
     MARK_FINALIZING,
@@ -28,15 +29,20 @@ enum marker_type {
     MARK_NOISE, // belongs to a report, and says nothing that we use
 };
 
+// Forms of frame that look like other text, and are read only under the line that announces them.
+enum dialect { DIALECT_NONE, DIALECT_RUST, DIALECT_PADDLE, DIALECT_TVM, DIALECT_OLDER_TVM };
+
 struct marker {
     enum marker_type type;
-    const char *format;  // static text, or NULL
-    enum kind kind_id;   // KIND_NONE when the line names none
-    char other_kind[48]; // the tool's own word for KIND_OTHER
-    const char *message; // points into the line
-    bool one_stack;      // only the first stack is the failure's; the tool labels the others that we want
-    int thread;          // a debugger's number, or -1
-    struct frame origin; // the place that a message names
+    const char *format;   // static text, or NULL
+    enum kind kind_id;    // KIND_NONE when the line names none
+    char other_kind[48];  // the tool's own word for KIND_OTHER
+    const char *message;  // points into the line
+    bool one_stack;       // only the first stack is the failure's; the tool labels the others that we want
+    bool goes_on;         // The rest of the message is on the next line.
+    enum dialect dialect; // of the frames that follow
+    int thread;           // a debugger's number, or -1
+    struct frame origin;  // the place that a message names
 };
 
 // When it returns true, the caller frees marker->origin.

@@ -1,7 +1,7 @@
 // What the words around a report, or in place of one, say: symptoms, topics and function names.
 #pragma once
 
-#include "triage/triage.h"
+#include "triage/crash/report.h"
 
 // All zeros is an empty one.
 struct prose {

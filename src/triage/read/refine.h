@@ -11,6 +11,17 @@ struct found {
 // all.
 typedef bool refiner(const struct found *found, struct marker *marker);
 
+struct marker_row {
+    const char *text; // anywhere in the line; after a ^, only at its start
+    enum marker_type type;
+    enum kind kind;
+    const char *format;
+    refiner *refine;
+    enum dialect dialect;
+};
+// The first row that fits wins. The table ends in an empty row.
+bool parse_marker_among(const struct marker_row *rows, const char *line, struct marker *marker);
+
 refiner refine_named_signal;
 refiner refine_debugger_stop;
 refiner refine_lldb_thread;

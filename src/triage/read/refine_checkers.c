@@ -1,5 +1,5 @@
 // The lines of the sanitizers and Valgrind.
-#include "triage/kind_sets.h"
+#include "triage/crash/kind_sets.h"
 #include "triage/read/frames.h"
 #include "triage/read/refine.h"
 #include "util/scan.h"

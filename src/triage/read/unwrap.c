@@ -29,6 +29,8 @@ static bool breaks_between_words(const char *before, const char *after) {
     const char *space = strrchr(before, ' '), *last = space ? space + 1 : before;
     if (name_in(last, "in at from line File on") || (text_starts_with(last, "0x") && strlen(last) == 18))
         return true;
+    if (strstr(before, "panicked at") && text_ends_with(last, ":") && !is_digit(*after))
+        return true;
     return text_starts_with(after, "in ") || text_starts_with(after, "at ") ||
            text_starts_with(after, "from ") || text_starts_with(after, "on ") || text_equals(after, "in") ||
            text_equals(after, "at") || text_equals(after, "from") ||
@@ -53,6 +55,8 @@ static bool has_open_arguments(const char *frame) {
 static bool frame_goes_on(const char *frame, const char *next) {
     if (!starts_frame(frame))
         return false;
+    if (*frame == '@' && (text_starts_with(next, "-> ") || (starts_source(next) && !strpbrk(next, " ("))))
+        return true; // folly puts a frame's source lines under it
     const char *open = strchr(frame, '('), *space = strrchr(frame, ' '), *last = space ? space + 1 : frame;
     bool only_address = text_starts_with(last, "0x") && !*skip_word(last) && !open;
     return (open && !skip_brackets(open)) || has_open_arguments(frame) || only_address ||
@@ -82,6 +86,10 @@ static enum joint joint_before(const struct unwrapper *unwrapper, size_t index) 
     // The rest of a module's path looks like a frame of its own.
     if (full && *unwrapper->joined == '/' && !strpbrk(unwrapper->joined, " ["))
         return GLUED;
+    // So do the address and the frame size in Abseil's "@ ADDRESS SIZE NAME".
+    const char *sign = name_in(unwrapper->joined, "@* PC:*") ? strchr(unwrapper->joined, '@') : NULL;
+    if (sign && is_digit(*line->text) && !*skip_spaces(skip_word(skip_spaces(sign + 1))))
+        return SPACED;
     if (starts_frame(line->text))
         return SEPARATE;
     // gdb quotes messages among a frame's arguments. Anywhere else one starts a line of its own.

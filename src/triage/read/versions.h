@@ -1,7 +1,7 @@
 // The versions that a file mentions, in prose, package lists and paths.
 #pragma once
 
-#include "triage/triage.h"
+#include "triage/crash/report.h"
 
 // All zeros is an empty one.
 struct versions {

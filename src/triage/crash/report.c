@@ -1,4 +1,4 @@
-#include "triage/triage.h"
+#include "triage/crash/report.h"
 #include "util/files.h"
 #include "util/scan.h"
 #include "util/text.h"
@@ -25,6 +25,9 @@ void crash_report_free(struct crash_report *report) {
     VEC_EACH (name, &report->mentioned)
         free(*name);
     VEC_FREE(&report->mentioned);
+    VEC_EACH (note, &report->notes)
+        free(*note);
+    VEC_FREE(&report->notes);
     VEC_EACH (version, &report->versions) {
         free(version->name);
         free(version->number);
@@ -65,9 +68,16 @@ bool crash_report_has_trace(const struct crash_report *report) {
     return (report->native.count && !report->from_message) || report->python.count;
 }
 
+bool crash_report_has_telling_frame(const struct crash_report *report) {
+    const struct frame *first;
+    return stack_telling_frames(crash_report_stack(report), &first, 1) && frame_matters(first);
+}
+
 char *crash_report_signature(const struct crash_report *report) {
     const struct stack *stack = crash_report_stack(report);
     if (!stack->count && report->mentioned.count)
         return text_format("%s near %s", report->kind, report->mentioned.items[0]);
-    return signature_of(report->kind, stack);
+    // Any bug can end in strlen. Only a run's own failure, whose stack is whole, is named by such a frame.
+    return signature_of(report->kind,
+                        report->format && !crash_report_has_telling_frame(report) ? NULL : stack);
 }

@@ -1,5 +1,5 @@
 // Whether two reports, of different origin and detail, show one crash.
-#include "triage/triage.h"
+#include "triage/crash/report.h"
 #include "util/files.h"
 #include "util/scan.h"
 #include "util/text.h"
@@ -212,10 +212,29 @@ static bool has_telling_message(const struct crash_report *report) {
     return report->message && kind_in(report->kind_id, KINDS(KIND_FATAL_ERROR, KIND_ASSERTION));
 }
 
+// Without a backtrace, a panic is known by its line.
+static enum verdict compare_panics(const struct crash_report *first, const struct crash_report *second) {
+    if (first->kind_id != KIND_PANIC || second->kind_id != KIND_PANIC ||
+        !(first->from_message || second->from_message))
+        return UNKNOWN;
+    const struct stack *placed = first->from_message ? &first->native : &second->native;
+    const struct stack *other = first->from_message ? &second->native : &first->native;
+    VEC_EACH (frame, other)
+        if (frame->file && placed->items->file && frame->line == placed->items->line &&
+            text_equals(path_name(frame->file), path_name(placed->items->file)))
+            return SAME;
+    return crash_messages_agree(first->message, second->message) &&
+                   !(first->from_message && second->from_message)
+               ? SAME
+               : DIFFERENT;
+}
+
 bool crash_reports_match(const struct crash_report *first, const struct crash_report *second) {
     bool same_kind = text_equals(first->kind, second->kind); // by name, which tells KIND_OTHER's apart
     if (first->kind_id == second->kind_id ? !same_kind : !crash_kinds_agree(first->kind_id, second->kind_id))
         return false;
+    if (compare_panics(first, second) != UNKNOWN)
+        return compare_panics(first, second) == SAME;
     bool same_message = (has_telling_message(first) || has_telling_message(second)) &&
                         crash_messages_agree(first->message, second->message);
     if (has_telling_message(first) && has_telling_message(second) && !same_message)
@@ -231,9 +250,9 @@ bool crash_reports_match(const struct crash_report *first, const struct crash_re
         return mentions_a_frame_of(first, second) || mentions_a_frame_of(second, first);
     // Nothing else to go by: equal signatures, or an exact kind on a side that has no frames at all.
     char *one = crash_report_signature(first), *other = crash_report_signature(second);
-    bool framed = crash_report_stack(first)->count && crash_report_stack(second)->count;
+    bool framed = crash_report_has_telling_frame(first) && crash_report_has_telling_frame(second);
     bool same = framed ? text_equals(one, other)
-                       : same_kind && !kind_in(first->kind_id, KINDS(FAULT_KINDS, KIND_ABORT));
+                       : same_kind && !kind_in(first->kind_id, KINDS(FAULT_KINDS, KIND_ABORT, KIND_KILLED));
     free(one);
     free(other);
     return same;
