@@ -5,7 +5,7 @@
 
 enum { NATIVE_FRAMES = 5, PYTHON_FRAMES = 1 };
 
-static void add_frames(__typeof__(((struct aim_list *)0)->native) *names, const struct stack *stack,
+static void add_frames(struct words *names, const struct stack *stack,
                        size_t most) {
     // Frames under the evaluation loop belong to some other Python call.
     for (size_t i = stack_first_that_matters(stack);
@@ -34,24 +34,31 @@ void aim_add_report(struct aim_list *list, const struct crash_report *report) {
 }
 
 void aim_list_free(struct aim_list *list) {
-    VEC_EACH (name, &list->native)
-        free(*name);
-    VEC_EACH (name, &list->python)
-        free(*name);
-    VEC_FREE(&list->native);
-    VEC_FREE(&list->python);
+    words_free(&list->native);
+    words_free(&list->python);
 }
 
-void aim_resolve(const struct aim_list *list, const struct channel *channel, struct symbols *symbols,
-                 struct aims *aims) {
+static void aim_at_native(const char *name, const struct channel *channel, struct symbols *symbols, struct aims *aims) {
+    for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES; i++) {
+        struct frame whole = {.module = (char *)channel->modules[i].path, .function = (char *)name};
+        if (!channel->modules[i].is_runtime && frame_matters(&whole))
+            symbols_aim(symbols, &channel->modules[i], name, aims);
+    }
+}
+
+size_t aim_resolve(const struct aim_list *list, const struct channel *channel, struct symbols *symbols,
+                   struct aims *aims) {
+    size_t dropped = 0;
     *aims = (struct aims){0};
     VEC_EACH (name, &list->python)
         if (aims->python_count < MAX_AIMS)
             aims->python[aims->python_count++] = hash_text(*name);
+        else
+            dropped++;
     VEC_EACH (name, &list->native)
-        for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES; i++) {
-            struct frame whole = {.module = (char *)channel->modules[i].path, .function = *name};
-            if (!channel->modules[i].is_runtime && frame_matters(&whole))
-                symbols_aim(symbols, &channel->modules[i], *name, aims);
-        }
+        if (aims->native_count < MAX_AIMS)
+            aim_at_native(*name, channel, symbols, aims);
+        else
+            dropped++;
+    return dropped;
 }

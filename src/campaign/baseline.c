@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { PROBATION_RUNS = 60, LEAST_STEP_LIMIT = 5000000 };
+enum { OTHER_SCHEDULES = 60, LEAST_STEP_LIMIT = 5000000 };
 
 static bool settle_levers(struct campaign *campaign, const struct abilities *abilities, struct error *error) {
     struct target *target = campaign->target;
@@ -49,7 +49,7 @@ static bool passes_otherwise(struct campaign *campaign, struct runner *runner, c
     uint32_t threads =
         failed->thread_count < MAX_COUNTED_THREADS ? failed->thread_count : MAX_COUNTED_THREADS;
     double give_up = clock_seconds() + 5;
-    for (uint32_t run = 0; threads > 1 && run < PROBATION_RUNS && !passes && clock_seconds() < give_up;
+    for (uint32_t run = 0; threads > 1 && run < OTHER_SCHEDULES && !passes && clock_seconds() < give_up;
          run++) {
         uint16_t thread = (uint16_t)(run % threads);
         struct outcome outcome;
@@ -69,10 +69,11 @@ static bool passes_otherwise(struct campaign *campaign, struct runner *runner, c
 
 static bool is_own_failure(struct campaign *campaign, struct runner *runner, const struct outcome *outcome,
                            struct error *error) {
-    const char *kind = outcome->report.kind, *label = campaign->target->label;
+    enum kind kind = outcome->report.kind_id;
+    const char *label = campaign->target->label;
     if (outcome->verdict != VERDICT_FAILED)
         return false;
-    if (text_equals(kind, "timeout") || text_starts_with(kind, "out-of-")) {
+    if (kind_has(kind, KIND_IS_LIMIT)) {
         const struct frame *frame = outcome->report.python.items;
         fail(error, "%s: with nothing injected, %s. Give Jostle a smaller scenario, or raise the limit",
              label, outcome->report.message);
@@ -80,9 +81,9 @@ static bool is_own_failure(struct campaign *campaign, struct runner *runner, con
             fail(error, "%s. It was in %s (%s:%d)", error->text, frame->function, frame->file, frame->line);
         return true;
     }
-    if (text_equals(kind, "abort") && strstr(outcome->report.message, "incompatible ASan runtimes"))
+    if (kind == KIND_ABORT && strstr(outcome->report.message, "incompatible ASan runtimes"))
         return !fail(error, "%s", driver_gcc_advice);
-    if (!kind_is_ordinary(kind))
+    if (!kind_has(kind, KIND_IS_ORDINARY))
         return false;
     char *output = driver_output(runner->driver);
     struct result *failed = xalloc(sizeof *failed);
@@ -116,7 +117,7 @@ static bool look_for_leaks(struct campaign *campaign, struct runner *runner, str
     struct proposal proposal = {.mode = MODE_LEAKS, .searcher = SIZE_MAX};
     struct outcome outcome;
     bool works = runner_run(runner, &proposal.plan, (struct request){.mode = MODE_LEAKS}, &outcome, error);
-    if (works && outcome.signature && kind_is_ordinary(outcome.report.kind))
+    if (works && outcome.signature && kind_has(outcome.report.kind_id, KIND_IS_ORDINARY))
         summary_note(campaign, "Leaks were not checked: the function fails when it is called again (%s).",
                      outcome.report.message);
     else if (works && outcome.signature)
@@ -141,7 +142,7 @@ bool baseline_run(struct campaign *campaign, struct error *error) {
         runner.driver->channel->aims = campaign->aims;
     }
     if (works && (campaign->options.aims ||
-                  kind_is_ordinary(outcome.report.kind))) { // The channel has other contents by now.
+                  kind_has(outcome.report.kind_id, KIND_IS_ORDINARY))) { // The channel has other contents by now.
         outcome_free(&outcome);
         if (runner.driver->channel)
             memset(runner.driver->channel->site_cache, 0, sizeof runner.driver->channel->site_cache);

@@ -12,20 +12,18 @@ enum {
     STRESS_MS = 100,
     IDLE_RUNS = 2000,
     LEAST_IDLE_RUNS = 60,
-    IDLE_RUNS_PER_PLACE = 6
+    IDLE_RUNS_PER_SITE = 6
 };
 #define PROGRESS_PERIOD 0.1
 
 struct campaign *campaign_create(struct target *target, const struct campaign_options *options) {
     struct campaign *campaign = xalloc(sizeof *campaign);
     *campaign = (struct campaign){.options = *options,
-                                  .summary = {.findings = json_array(), .notes = json_array()},
-                                  .target = target,
+                                                                    .target = target,
                                   .symbols = symbols_create(),
                                   .drivers = xalloc((size_t)options->jobs * sizeof(struct driver)),
                                   .proposals = xalloc((size_t)options->jobs * sizeof(struct proposal)),
-                                  .coverage = json_array(),
-                                  .deadline = options->began + options->seconds};
+                                                                    .deadline = options->began + options->seconds};
     return campaign;
 }
 
@@ -39,20 +37,19 @@ void campaign_free(struct campaign *campaign) {
     stop_drivers(campaign);
     for (long i = 0; i < campaign->options.jobs; i++)
         plan_free(&campaign->proposals[i].plan);
-    VEC_EACH (doubtful, &campaign->doubtful) {
-        json_decref(doubtful->finding);
-        plan_free(&doubtful->plan);
-        plan_free(&doubtful->original);
+    VEC_EACH (flaky, &campaign->flaky) {
+        finding_free(flaky->finding);
+        plan_free(&flaky->plan);
+        plan_free(&flaky->original);
     }
-    VEC_FREE(&campaign->doubtful);
+    VEC_FREE(&campaign->flaky);
     VEC_FREE(&campaign->excuses);
     aim_list_free(&campaign->stress_aims);
     counter_free(&campaign->attempts);
     search_free(campaign->search);
     symbols_free(campaign->symbols);
-    json_decref(campaign->summary.findings);
-    json_decref(campaign->summary.notes);
-    json_decref(campaign->coverage);
+    findings_free(&campaign->summary.findings);
+    campaign_record_free(&campaign->summary.record);
     free(campaign->drivers);
     free(campaign->proposals);
     free(campaign);
@@ -73,7 +70,7 @@ struct runner campaign_runner(struct campaign *campaign, struct driver *driver, 
 }
 
 void campaign_aim(struct campaign *campaign, const struct aim_list *list, const struct channel *loaded) {
-    aim_resolve(list, loaded, campaign->symbols, &campaign->aims);
+    summary_count_loss(campaign, LIMIT_AIMS, aim_resolve(list, loaded, campaign->symbols, &campaign->aims));
 }
 
 static void begin_run(struct campaign *campaign, struct driver *driver, const struct proposal *proposal) {
@@ -97,7 +94,7 @@ static long keep_drivers_busy(struct campaign *campaign) {
     for (long i = 0; i < campaign->options.jobs; i++) {
         struct driver *driver = &campaign->drivers[i];
         bool is_allowed =
-            !campaign->options.runs || campaign->summary.runs + running < campaign->options.runs;
+            !campaign->options.runs || campaign->summary.record.runs + running < campaign->options.runs;
         if (driver->state == DRIVER_IDLE && is_allowed &&
             search_propose(campaign->search, &campaign->proposals[i])) {
             begin_run(campaign, driver, &campaign->proposals[i]);
@@ -116,14 +113,15 @@ static void prepare_for_replay(struct campaign *campaign, const struct channel *
         driver_start(&campaign->spare, campaign->target, 0, &ignored);
 }
 
-static bool take_run(struct campaign *campaign, struct driver *driver, long *lost, struct error *error) {
+static bool take_run(struct campaign *campaign, struct driver *driver, struct error *error) {
     struct proposal *proposal = &campaign->proposals[driver - campaign->drivers];
     struct outcome outcome;
     prepare_for_replay(campaign, driver->channel);
     outcome_judge(&outcome, driver, campaign->symbols);
     bool works = true;
     if (outcome.verdict == VERDICT_LOST) {
-        if (++*lost > MOST_LOST_RUNS + campaign->summary.runs / 100)
+        summary_count_loss(campaign, LIMIT_LOST_RUNS, 1);
+        if ((long)campaign->summary.record.tested.losses.of[LIMIT_LOST_RUNS] > MOST_LOST_RUNS + campaign->summary.record.runs / 100)
             works = fail(error, "the drivers keep dying: %.400s",
                          driver->channel->abilities.problem[0] ? driver->channel->abilities.problem
                                                                : "something outside kills them");
@@ -133,7 +131,7 @@ static bool take_run(struct campaign *campaign, struct driver *driver, long *los
         size_t main_sites = search_progress(campaign->search)->main_sites;
         if (search_observe(campaign->search, proposal, driver->channel, outcome.verdict == VERDICT_FAILED)) {
             if (campaign->has_threads || search_progress(campaign->search)->main_sites > main_sites)
-                campaign->last_new_run = campaign->summary.runs;
+                campaign->last_new_run = campaign->summary.record.runs;
             if (outcome.verdict != VERDICT_FAILED)
                 corpus_add(campaign, &proposal->plan);
         } else if (outcome.verdict != VERDICT_FAILED && campaign->options.on_dull_run) {
@@ -151,29 +149,28 @@ static bool take_run(struct campaign *campaign, struct driver *driver, long *los
 }
 
 static void update_summary(struct campaign *campaign) {
-    campaign->summary.seconds = clock_seconds() - campaign->options.began;
+    campaign->summary.record.seconds = clock_seconds() - campaign->options.began;
     if (campaign->search)
         campaign->summary.progress = *search_progress(campaign->search);
 }
 
-// With one thread there are only a few faults to try at each place, so a small target is soon done.
-// Finalization and a lever's own thread have many places, which are the same for every target.
+// With one thread there are only a few faults to try at each site, so a small target is soon done.
+// Finalization and a lever's own thread have many sites, which are the same for every target.
 static bool is_idle(const struct campaign *campaign) {
     const struct search_progress *progress = search_progress(campaign->search);
-    long patience = LEAST_IDLE_RUNS + IDLE_RUNS_PER_PLACE * (long)progress->main_sites;
+    long patience = LEAST_IDLE_RUNS + IDLE_RUNS_PER_SITE * (long)progress->main_sites;
     if (campaign->has_threads || patience > IDLE_RUNS)
         patience = IDLE_RUNS;
-    return campaign->summary.runs > 2 * campaign->last_new_run + patience;
+    return campaign->summary.record.runs > 2 * campaign->last_new_run + patience;
 }
 
 static bool search_on(struct campaign *campaign, struct error *error) {
-    long lost = 0;
     double next_progress = 0;
     for (double now;
          !campaign->is_over && !drivers_interrupted && (now = clock_seconds()) < campaign->deadline;) {
         if ((campaign->options.stop_when_idle && is_idle(campaign)) || !keep_drivers_busy(campaign)) {
             campaign->summary.is_exhausted =
-                !campaign->options.runs || campaign->summary.runs < campaign->options.runs;
+                !campaign->options.runs || campaign->summary.record.runs < campaign->options.runs;
             break;
         }
         if (now >= next_progress && campaign->options.on_progress) {
@@ -184,7 +181,7 @@ static bool search_on(struct campaign *campaign, struct error *error) {
         struct driver *driver =
             drivers_wait(campaign->drivers, (size_t)campaign->options.jobs, PROGRESS_PERIOD);
         if (driver && !(driver->state == DRIVER_STARTING ? driver_await_ready(driver, error)
-                                                         : take_run(campaign, driver, &lost, error)))
+                                                         : take_run(campaign, driver, error)))
             return drivers_interrupted;
     }
     return true;
@@ -208,7 +205,7 @@ bool campaign_run(struct campaign *campaign, struct error *error) {
     }
     stop_drivers(campaign);
     update_summary(campaign);
-    losses_add(&campaign->summary.losses, &campaign->summary.progress.losses);
+    losses_add(&campaign->summary.record.tested.losses, &campaign->summary.progress.losses);
     struct error later;
     if (campaign->search)
         works = failures_finish(campaign, works ? error : &later) &&

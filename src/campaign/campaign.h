@@ -2,7 +2,7 @@
 #pragma once
 
 #include "campaign/aim.h"
-#include "exec/target.h"
+#include "finding/campaign_record.h"
 #include "search/search.h"
 
 struct campaign;
@@ -15,7 +15,7 @@ struct campaign_options {
     long jobs, shard, shards;
     bool keep_going, skip_shrinking;
     bool levers_were_named; // so one that cannot work is an error, and not a note
-    bool stop_when_idle;    // end once no new place has been reached for long
+    bool stop_when_idle;    // end once no new site has been reached for long
     const char *out, *strategies;
     const char *corpus;                // a folder of tapes to start from and add to, or NULL
     const char *until;                 // go on until a finding's message or signature holds this
@@ -25,22 +25,19 @@ struct campaign_options {
     void (*on_progress)(const struct campaign *campaign, void *context);
     // A run has failed in a new way, and is about to be shrunk and replayed.
     void (*on_failure)(const char *signature, void *context);
-    void (*on_finding)(const json_t *finding, const char *path, void *context);
+    void (*on_finding)(const struct finding *finding, void *context);
     // For a run that did not fail, and reached nothing that the search counts as new.
     void (*on_dull_run)(const struct plan *plan, const struct channel *channel, void *context);
     void *context;
 };
 
 struct campaign_summary {
-    long runs, excused;
-    double seconds;
+    struct campaign_record record;
+    struct findings findings; // briefs: the stacks stay on disk, so that a long campaign's memory is flat
+    struct search_progress progress;
+    uint32_t levers;   // those that can work on this target
     bool is_exhausted; // It ran out of things to try.
     bool has_match;
-    uint32_t levers;
-    json_t *findings; // case.json objects, each with "case" added
-    json_t *notes;
-    struct losses losses;
-    struct search_progress progress;
 };
 
 struct campaign *campaign_create(struct target *target, const struct campaign_options *options);

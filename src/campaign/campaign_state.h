@@ -5,13 +5,13 @@
 #include "finding/runner.h"
 
 struct excuse_count {
-    const char *note;
+    const struct rule *rule;
     long runs;
 };
 
 // A failure that has not replayed every time. It is reported at the end unless a better tape turns up.
-struct doubtful {
-    json_t *finding;
+struct flaky {
+    struct finding *finding;
     struct plan plan, original;
 };
 
@@ -27,9 +27,8 @@ struct campaign {
     struct aim_list stress_aims;
     struct aims aims;
     struct counter attempts; // by signature
-    VEC(struct doubtful) doubtful;
+    VEC(struct flaky) flaky;
     VEC(struct excuse_count) excuses;
-    json_t *coverage;
     long unconfirmed, last_new_run;
     bool has_threads; // of its own: a lever may start one too
     double deadline;
@@ -39,10 +38,8 @@ struct campaign {
 // In failures.c. A failed run, with the driver that made it. False if a finding could not be saved.
 bool failures_take(struct campaign *campaign, struct driver *driver, const struct proposal *proposal,
                    const struct outcome *outcome, struct error *error);
-// Saves the doubtful findings.
+// Saves the flaky findings.
 bool failures_finish(struct campaign *campaign, struct error *error);
-
-bool failures_has_published(const struct campaign *campaign, const char *signature);
 
 // In race_effects.c. Looks for a schedule on which this race, first seen on `plan`, does damage.
 void race_effects_search(struct campaign *parent, const struct outcome *race, const struct plan *plan);
@@ -53,6 +50,7 @@ bool baseline_run(struct campaign *campaign, struct error *error);
 // In summary.c.
 __attribute__((format(printf, 2, 3))) void summary_note(struct campaign *campaign, const char *format, ...);
 void summary_count_run(struct campaign *campaign, const struct driver *driver, const struct outcome *outcome);
+void summary_count_loss(struct campaign *campaign, enum limit limit, uint64_t count);
 // Adds the closing notes and writes campaign.json.
 bool summary_close(struct campaign *campaign, struct error *error);
 void corpus_load(struct campaign *campaign);

@@ -9,25 +9,19 @@
 enum { MOST_RUNS = 400 };
 #define MOST_SECONDS 10.0
 
-struct relay {
-    struct campaign *parent;
-    bool is_known;
-};
-
-static void pass_finding_on(const json_t *finding, const char *path, void *context) {
-    struct relay *relay = context;
-    const struct campaign *parent = relay->parent;
-    relay->is_known = failures_has_published(parent, json_get_text(finding, "signature", ""));
-    if (!relay->is_known && parent->options.on_finding)
-        parent->options.on_finding(finding, path, parent->options.context);
+static void pass_finding_on(const struct finding *finding, void *context) {
+    struct campaign *parent = context;
+    if (findings_find(&parent->summary.findings, finding->signature))
+        return;
+    VEC_PUSH(&parent->summary.findings, finding_brief(finding));
+    if (parent->options.on_finding)
+        parent->options.on_finding(finding, parent->options.context);
 }
 
 void race_effects_search(struct campaign *parent, const struct outcome *race, const struct plan *plan) {
     struct target target;
     struct aim_list aims = {0};
     struct error error;
-    struct relay relay = {parent, false};
-    json_t *description = target_to_json(parent->target);
     aim_add_report(&aims, &race->report);
     // A campaign that is bounded by its runs does not look at the clock.
     double seconds =
@@ -42,24 +36,20 @@ void race_effects_search(struct campaign *parent, const struct outcome *race, co
         .aims = &aims,
         .seed_tape = plan,
         .on_finding = pass_finding_on,
-        .context = &relay};
-    bool works = target_from_json(&target, description, &error) && target_check(&target, &error);
+        .context = parent};
+    target_copy(&target, parent->target);
     target.tolerates_races = true;
     target.leaks = false;
     target.levers = LEVER_BIT(LEVER_SCHEDULE) | plan_levers(plan);
     struct campaign *campaign = campaign_create(&target, &options);
-    works = works && campaign_run(campaign, &error);
-    json_t *effect = json_array_get(campaign->summary.findings, 0);
-    if (effect && !relay.is_known)
-        json_array_append(parent->summary.findings, effect);
-    if (effect)
+    bool works = campaign_run(campaign, &error);
+    if (campaign->summary.findings.count)
         summary_note(parent, "With races let pass, a search aimed at the %s found: %s.", race->signature,
-                     json_get_text(effect, "signature", ""));
+                     campaign->summary.findings.items[0]->signature);
     else if (works)
         summary_note(parent, "The %s led to no other failure in %ld runs that were aimed at it.",
-                     race->signature, campaign->summary.runs);
+                     race->signature, campaign->summary.record.runs);
     campaign_free(campaign);
     target_free(&target);
     aim_list_free(&aims);
-    json_decref(description);
 }

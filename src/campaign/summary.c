@@ -1,7 +1,6 @@
 // A campaign's records: its counts and notes, campaign.json, and the corpus.
 #include "campaign/campaign_state.h"
 
-#include "finding/case.h"
 #include "search/corpus.h"
 #include "util/clock.h"
 #include "util/files.h"
@@ -9,7 +8,9 @@
 
 #include <stdarg.h>
 
-enum { MOST_NOTES = 100 };
+void summary_count_loss(struct campaign *campaign, enum limit limit, uint64_t count) {
+    campaign->summary.record.tested.losses.of[limit] += count;
+}
 
 void summary_note(struct campaign *campaign, const char *format, ...) {
     char note[1024];
@@ -17,44 +18,40 @@ void summary_note(struct campaign *campaign, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(note, sizeof note, format, arguments);
     va_end(arguments);
-    if (json_array_size(campaign->summary.notes) < MOST_NOTES)
-        json_array_append_new(campaign->summary.notes, json_text(note));
+    if (campaign->summary.record.notes.count < MAX_NOTES)
+        words_add(&campaign->summary.record.notes, note);
+    else
+        summary_count_loss(campaign, LIMIT_NOTES, 1);
 }
 
 // Samples thin out with time, so that an hour takes no more than a few hundred.
 static void sample_coverage(struct campaign *campaign, bool is_last) {
     const struct search_progress *progress = search_progress(campaign->search);
-    const json_t *latest = json_array_get(campaign->coverage, json_array_size(campaign->coverage) - 1);
+    struct campaign_record *record = &campaign->summary.record;
     double seconds = clock_seconds() - campaign->options.began;
-    if (is_last || !latest || seconds > 1.05 * json_number_value(json_array_get(latest, 0)) + 0.01)
-        json_array_append_new(
-            campaign->coverage,
-            json_pack("[fI]", seconds, (json_int_t)progress->sites + (json_int_t)progress->conflicts));
+    if (is_last || !record->coverage.count ||
+        seconds > 1.05 * record->coverage.items[record->coverage.count - 1].seconds + 0.01)
+        VEC_PUSH(&record->coverage, (struct coverage_sample){seconds, (long)(progress->sites + progress->conflicts)});
 }
 
 void summary_count_run(struct campaign *campaign, const struct driver *driver,
                        const struct outcome *outcome) {
-    campaign->summary.runs++;
-    losses_add(&campaign->summary.losses, &driver->channel->result.losses);
+    campaign->summary.record.runs++;
+    losses_add(&campaign->summary.record.tested.losses, &driver->channel->result.losses);
     sample_coverage(campaign, false);
-    if (outcome->verdict != VERDICT_EXCUSED || !*outcome->note)
+    if (outcome->verdict != VERDICT_EXCUSED || (outcome->rule->all_facts & FACT_STRESS))
         return;
-    campaign->summary.excused++;
     VEC_EACH (known, &campaign->excuses)
-        if (known->note == outcome->note) {
+        if (known->rule == outcome->rule) {
             known->runs++;
             return;
         }
-    VEC_PUSH(&campaign->excuses, (struct excuse_count){outcome->note, 1});
+    VEC_PUSH(&campaign->excuses, (struct excuse_count){outcome->rule, 1});
 }
 
 static void add_closing_notes(struct campaign *campaign) {
     const struct search_progress *progress = &campaign->summary.progress;
-    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
-        if (campaign->summary.losses.of[limit])
-            summary_note(campaign, "%llu %s.", (unsigned long long)campaign->summary.losses.of[limit],
-                         limit_rows[limit].loss);
-    for (enum lever lever = 0; lever < LEVER_COUNT && !json_array_size(campaign->summary.findings); lever++) {
+    for (enum lever lever = 0; lever < LEVER_COUNT && !campaign->summary.findings.count; lever++) {
         if (!(campaign->summary.levers & LEVER_BIT(lever)) || progress->fired[lever])
             continue;
         if (campaign->options.strategies && !progress->chances[lever])
@@ -73,7 +70,7 @@ static void add_closing_notes(struct campaign *campaign) {
                      campaign->target->focus.items[0]);
     VEC_EACH (excuse, &campaign->excuses)
         summary_note(campaign, "%ld %s %s, which is not a finding.", excuse->runs,
-                     excuse->runs == 1 ? "run" : "runs", excuse->note);
+                     excuse->runs == 1 ? "run" : "runs", excuse->rule->text);
     if (campaign->unconfirmed)
         summary_note(
             campaign,
@@ -85,27 +82,18 @@ static void add_closing_notes(struct campaign *campaign) {
 
 bool summary_close(struct campaign *campaign, struct error *error) {
     const struct campaign_summary *summary = &campaign->summary;
-    json_t *levers = json_object(), *findings = json_array();
+    struct campaign_record *record = &campaign->summary.record;
     add_closing_notes(campaign);
     sample_coverage(campaign, true);
+    target_copy(&record->target, campaign->target);
+    record->seed = (long)campaign->target->seed;
     for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
         if (summary->levers & LEVER_BIT(lever))
-            json_object_set_new(levers, lever_name(lever),
-                                json_pack("{sI sI}", "chances", (json_int_t)summary->progress.chances[lever],
-                                          "fired", (json_int_t)summary->progress.fired[lever]));
-    for (size_t i = 0; i < json_array_size(summary->findings); i++)
-        json_array_append_new(
-            findings,
-            json_string(path_name(json_get_text(json_array_get(summary->findings, i), "case", ""))));
-    json_t *record = json_pack("{si so sI sf sI so sO so sO}", "format", CAMPAIGN_FORMAT, "target",
-                               target_to_json(campaign->target), "runs", (json_int_t)summary->runs, "seconds",
-                               summary->seconds, "seed", (json_int_t)campaign->target->seed, "levers", levers,
-                               "coverage", campaign->coverage, "findings", findings, "notes", summary->notes);
-    char *path = text_format("%s/campaign.json", campaign->options.out);
-    bool written = json_write(path, record, error);
-    json_decref(record);
-    free(path);
-    return written;
+            VEC_PUSH(&record->levers, (struct lever_use){xstrdup(lever_name(lever)), (long)summary->progress.chances[lever],
+                                                         (long)summary->progress.fired[lever]});
+    VEC_EACH (finding, &summary->findings)
+        words_add(&record->findings, path_name((*finding)->folder));
+    return campaign_record_write(record, campaign->options.out, error);
 }
 
 void corpus_load(struct campaign *campaign) {

@@ -1,7 +1,5 @@
 #include "campaign/window.h"
 
-#include "finding/case.h"
-#include "symbols/stack_json.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -25,31 +23,24 @@ static struct stack extension_frames(const struct stack *stack) {
     return found;
 }
 
-bool window_aim(const json_t *finding, struct aim_list *aims) {
-    const json_t *choice;
-    size_t index;
-    json_array_foreach (json_object_get(finding, "choices"), index, choice) {
-        struct stack native, python;
-        stack_from_json(json_object_get(choice, "native"), &native);
-        stack_from_json(json_object_get(choice, "python"), &python);
-        struct stack own = extension_frames(&native);
-        aim_add_stacks(aims, &own, own.count ? &(struct stack){0} : &python);
-        stack_free(&native);
-        stack_free(&python);
+bool window_aim(const struct finding *finding, struct aim_list *aims) {
+    VEC_EACH (choice, &finding->choices) {
+        struct stack own = extension_frames(&choice->at.native);
+        aim_add_stacks(aims, &own, own.count ? &(struct stack){0} : &choice->at.python);
     }
-    bool has_place = aims->native.count || aims->python.count;
-    if (!has_place) {
+    bool has_window = aims->native.count || aims->python.count;
+    if (!has_window) {
         struct crash_report failure;
-        case_to_report(finding, &failure);
+        finding_to_report(finding, &failure);
         aim_add_report(aims, &failure);
         crash_report_free(&failure);
     }
-    return has_place;
+    return has_window;
 }
 
-bool window_was_reached(const struct campaign_summary *summary, uint32_t needed, bool has_place) {
+bool window_was_reached(const struct campaign_summary *summary, uint32_t needed, bool has_window) {
     for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
         if ((needed & LEVER_BIT(lever)) && !summary->progress.fired[lever])
             return false;
-    return has_place ? summary->progress.aimed_runs > 0 : summary->runs > 0;
+    return has_window ? summary->progress.aimed_runs > 0 : summary->record.runs > 0;
 }

@@ -18,7 +18,7 @@ static int explain(const char *path, enum report_detail detail) {
     VEC_EACH (finding, &report.findings) {
         if (finding != report.findings.items)
             putchar('\n');
-        report_finding(stdout, finding->json, finding->path, detail);
+        report_finding(stdout, *finding, detail);
     }
     report_free(&report);
     return status;
@@ -44,7 +44,7 @@ int command_explain(int argc, char **argv) {
         return usage_error("explain takes one case folder: jostle explain CASE");
     if (all && brief)
         return usage_error("give --all or --brief, not both");
-    return explain(operands.count ? operands.words[0] : operands.rest[0], all     ? REPORT_PLUMBING
+    return explain(operands.count ? operands.words[0] : operands.rest[0], all     ? REPORT_EVERYTHING
                                                                           : brief ? REPORT_BRIEF
                                                                                   : REPORT_FULL);
 }

@@ -37,43 +37,41 @@ static bool check_jobs(const struct config *config, struct shard_options *option
 }
 
 // The shard's lock is held to the end of its merge, so a second run waits, and then has a night of its own.
-static json_t *run_shard(struct night *night, const struct shard_options *options, bool merges,
-                         struct error *error) {
+static bool run_shard(struct night *night, const struct shard_options *options, bool merges,
+                      struct night_result *result, struct error *error) {
     char *name = shard_name(options), *folder = text_format("%s/shards/%s", night->folder, name);
     drivers_catch_signals();
     int lock = store_lock(night, name, error);
-    json_t *result =
-        lock >= 0 && shard_run(night, options, error) ? night_merge(night, &folder, 1, !merges, error) : NULL;
+    bool works = lock >= 0 && shard_run(night, options, error) && night_merge(night, &folder, 1, !merges, result, error);
     fputc('\n', night->out);
     if (lock >= 0)
         close(lock);
     free(name);
     free(folder);
-    return result;
+    return works;
 }
 
-static json_t *merge_shards(struct night *night, const struct operands *operands, struct error *error) {
+static bool merge_shards(struct night *night, const struct operands *operands, struct night_result *result, struct error *error) {
     char *own = text_format("%s/shards", night->folder);
-    json_t *result = operands->count > 1
-                         ? night_merge(night, operands->words + 1, (size_t)operands->count - 1, false, error)
-                         : night_merge(night, &own, 1, false, error);
+    bool works = operands->count > 1
+                     ? night_merge(night, operands->words + 1, (size_t)operands->count - 1, false, result, error)
+                     : night_merge(night, &own, 1, false, result, error);
     free(own);
-    return result;
+    return works;
 }
 
-static int conclude(const struct night *night, const json_t *result, bool is_json) {
+static int conclude(const struct night *night, const struct night_result *result, bool is_json) {
     int status = EXIT_CLEAN;
-    const json_t *job;
-    size_t index;
     night_print(night, result);
-    json_array_foreach (json_object_get(result, "jobs"), index, job)
-        if (json_object_get(job, "error"))
-            status = usage_error("%s could not run: %s", json_get_text(job, "name", ""),
-                                 json_get_text(job, "error", ""));
-    if (is_json)
-        json_print(result);
-    const json_t *most_urgent = json_array_get(json_object_get(result, "findings"), 0);
-    return text_equals(json_get_text(most_urgent, "status", NULL), "new") ? EXIT_FINDING : status;
+    VEC_EACH (job, &result->jobs)
+        if (job->error)
+            status = usage_error("%s could not run: %s", job->name, job->error);
+    if (is_json) {
+        json_t *json = schema_write_versioned(&night_result_schema, result, RESULT_FORMAT);
+        json_print(json);
+        json_decref(json);
+    }
+    return result->findings.count && result->findings.items[0].status == STATUS_NEW ? EXIT_FINDING : status;
 }
 
 static bool check_arguments(const struct operands *operands, const char *shard, struct shard_options *options,
@@ -126,20 +124,17 @@ int command_nightly(int argc, char **argv) {
     struct error error;
     int status;
     if (options_parse(&usage, argc, argv, &operands, &status)) {
-        json_t *result = NULL;
+        struct night_result result = {0};
         options.only = only.items;
         options.only_count = only.count;
         night.out = json ? stderr : stdout;
-        night.warnings = json_array();
-        if (check_arguments(&operands, shard, &options, &error) && config_read(&config, path, &error)) {
-            if (operands.count)
-                result = merge_shards(&night, &operands, &error);
-            else if (check_jobs(&config, &options, &error))
-                result = run_shard(&night, &options, !shard, &error);
-        }
-        status = result ? conclude(&night, result, json) : usage_error("%s", error.text);
-        json_decref(result);
-        json_decref(night.warnings);
+        bool works = check_arguments(&operands, shard, &options, &error) && config_read(&config, path, &error) &&
+                     (operands.count ? merge_shards(&night, &operands, &result, &error)
+                                     : check_jobs(&config, &options, &error) &&
+                                           run_shard(&night, &options, !shard, &result, &error));
+        status = works ? conclude(&night, &result, json) : usage_error("%s", error.text);
+        schema_free(&night_result_schema, &result);
+        words_free(&night.warnings);
     }
     config_free(&config);
     VEC_FREE(&only);

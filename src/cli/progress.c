@@ -1,6 +1,7 @@
 #include "cli/progress.h"
 
 #include "report/terminal.h"
+#include "report/tested.h"
 #include "util/text.h"
 
 #include <sched.h>
@@ -20,13 +21,13 @@ void progress_clear(struct progress *progress) {
 static void on_progress(const struct campaign *campaign, void *context) {
     struct progress *progress = context;
     const struct campaign_summary *summary = campaign_summary(campaign);
-    if (!progress->is_live && summary->seconds < progress->next_line)
+    if (!progress->is_live && summary->record.seconds < progress->next_line)
         return;
-    progress->next_line = summary->seconds + (summary->seconds < 60 ? summary->seconds : 60);
+    progress->next_line = summary->record.seconds + (summary->record.seconds < 60 ? summary->record.seconds : 60);
     progress_clear(progress);
-    fprintf(stderr, "%.0f s  %ld runs (%.0f/s)  %zu places  %zu conflicts  %zu found%s", summary->seconds,
-            summary->runs, (double)summary->runs / summary->seconds, summary->progress.sites,
-            summary->progress.conflicts, json_array_size(summary->findings), progress->is_live ? "" : "\n");
+    fprintf(stderr, "%.0f s  %ld runs (%.0f/s)  %zu sites  %zu conflicts  %zu found%s", summary->record.seconds,
+            summary->record.runs, (double)summary->record.runs / summary->record.seconds, summary->progress.sites,
+            summary->progress.conflicts, summary->findings.count, progress->is_live ? "" : "\n");
     progress->has_line = progress->is_live;
 }
 
@@ -41,19 +42,17 @@ static void on_failure(const char *signature, void *context) {
     free(line);
 }
 
-static void on_finding(const json_t *finding, const char *path, void *context) {
+static void on_finding(const struct finding *finding, void *context) {
     struct progress *progress = context;
-    const json_t *matches = json_object_get(finding, "matches");
     progress_clear(progress);
-    report_finding(progress->out, finding, path, REPORT_BRIEF);
-    if (json_get_text(finding, "script", NULL)) {
+    report_finding(progress->out, finding, REPORT_BRIEF);
+    if (finding->script) {
         fputs("\nThe run as plain Python, saved in the case as script.py:\n\n", progress->out);
-        text_print_inert(progress->out, json_get_text(finding, "script", NULL));
+        text_print_inert(progress->out, finding->script);
     }
-    if (matches)
+    if (finding->matches)
         fprintf(progress->out, "\nThis is %s.\n",
-                json_is_true(matches) ? "the crash in the report"
-                                      : "another failure than the one in the report");
+                finding->matches == MAYBE_TRUE ? "the crash in the report" : "another failure than the one in the report");
     fputc('\n', progress->out);
     fflush(progress->out);
 }
@@ -73,28 +72,26 @@ static const char *plural(size_t count) {
 
 void progress_summarize(struct progress *progress, const struct campaign_summary *summary) {
     const struct search_progress *done = &summary->progress;
-    size_t found = json_array_size(summary->findings);
+    size_t found = summary->findings.count;
     FILE *out = progress->out;
     progress_clear(progress);
     if (found)
         fprintf(out, "%zu finding%s", found, plural(found));
     else
         fputs("nothing found", out);
-    fprintf(out, " in %ld run%s, %.1f s%s\n", summary->runs, plural((size_t)summary->runs), summary->seconds,
+    fprintf(out, " in %ld run%s, %.1f s%s\n", summary->record.runs, plural((size_t)summary->record.runs), summary->record.seconds,
             summary->is_exhausted ? "; nothing was left to try" : "");
     if (!found) {
-        fprintf(out, "  explored   %u thread%s, %zu place%s, %zu conflict%s, %zu distinct run%s\n",
+        fprintf(out, "  explored   %u thread%s, %zu site%s, %zu conflict%s, %zu distinct run%s\n",
                 done->most_threads, plural(done->most_threads), done->sites, plural(done->sites),
                 done->conflicts, plural(done->conflicts), done->schedules, plural(done->schedules));
         for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
             if (done->fired[lever])
-                fprintf(out, "  %-10s fired in %zu run%s, with %zu place%s to choose from\n",
+                fprintf(out, "  %-10s fired in %zu run%s, with %zu site%s to choose from\n",
                         lever_name(lever), done->fired[lever], plural(done->fired[lever]),
                         done->chances[lever], plural(done->chances[lever]));
     }
-    for (size_t i = 0; i < json_array_size(summary->notes); i++) {
-        fputs("  note       ", out);
-        text_print_inert(out, json_string_value(json_array_get(summary->notes, i)));
-        fputc('\n', out);
-    }
+    report_tested(out, &summary->record.tested);
+    VEC_EACH (note, &summary->record.notes)
+        report_row(out, "note", *note);
 }

@@ -21,14 +21,11 @@ static void say(const char *lead, const char *text, const char *rest) {
 }
 
 static void warn_of_changes(const struct reopened *reopened) {
-    const json_t *binary;
-    size_t index;
-    json_array_foreach (json_object_get(reopened->saved.json, "binaries"), index, binary) {
-        const char *path = json_get_text(binary, "path", ""), *was = json_get_text(binary, "build_id", "");
-        // One that is gone may only have moved. If it differs too, the run will leave its tape.
-        if (access(path, F_OK) == 0 && !text_equals(symbols_build_id(reopened->runner.symbols, path), was))
-            say("note    ", path, " is not the binary that the case was found with\n");
-    }
+    // One that is gone may only have moved. If it differs too, the run will leave its tape.
+    VEC_EACH (binary, &reopened->saved.finding->binaries)
+        if (binary->path && access(binary->path, F_OK) == 0 &&
+            !text_equals(binary->build_id, symbols_build_id(reopened->runner.symbols, binary->path)))
+            say("note    ", binary->path, " is not the binary that the case was found with\n");
 }
 
 bool reopen(struct reopened *reopened, const struct operands *operands, struct overrides *overrides,
@@ -43,8 +40,8 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
     VEC_FREE(&overrides->env);
     if (!is_loaded)
         return false;
-    if (json_is_true(json_object_get(reopened->saved.json, "harness"))) {
-        char *replay = replay_command_of(reopened->saved.json, reopened->saved.folder);
+    if (reopened->saved.finding->is_harness) {
+        char *replay = replay_command_of(reopened->saved.finding);
         fail(error, "this case holds a libFuzzer input and no tape; run: %s", replay);
         free(replay);
         return false;
@@ -57,9 +54,8 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
     free(command);
     if (!target_check(target, error))
         return fail(error, "%s\nIf it has moved, use --target, --python or --cwd.", error->text);
-    reopened->signature = json_get_text(reopened->saved.json, "signature", "");
-    bool is_leak = text_ends_with(json_get_text(reopened->saved.json, "kind", ""), "-leak");
-    target->leaks &= is_leak;
+    reopened->signature = reopened->saved.finding->signature;
+    target->leaks &= kind_has(reopened->saved.finding->kind.id, KIND_IS_LEAK);
     reopened->runner = (struct runner){target, &reopened->driver, symbols_create(), (size_t)default_jobs(),
                                        target->leaks ? MODE_LEAKS : MODE_PLAIN};
     warn_of_changes(reopened);

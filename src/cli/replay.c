@@ -17,16 +17,16 @@ static int debug(struct reopened *reopened) {
 }
 
 static void print_replays(FILE *out, const struct reopened *reopened, const struct replays *replays) {
-    const json_t *saved = reopened->saved.json;
-    json_t *shown = replays->finding ? replays->finding : replays->other;
-    bool is_same_course =
-        json_equal(json_object_get(replays->finding, "course"), json_object_get(saved, "course"));
+    const struct finding *saved = reopened->saved.finding;
+    const struct finding *shown = replays->finding ? replays->finding : replays->other;
+    bool is_same_course = replays->finding && text_equals(replays->finding->course, saved->course);
     if (shown) {
+        struct finding view = *shown;
         if (is_same_course) { // Then the saved story is true of this run too, and it has more in it.
-            json_object_set(shown, "story", json_object_get(saved, "story"));
-            json_object_set(shown, "memory", json_object_get(saved, "memory"));
+            view.story = saved->story;
+            view.memory = saved->memory;
         }
-        report_finding(out, shown, NULL, REPORT_BRIEF);
+        report_finding(out, &view, REPORT_BRIEF);
         fputc('\n', out);
     }
     if (replays->left_tape || (replays->finding && !is_same_course))
@@ -52,9 +52,9 @@ static int replay(struct reopened *reopened, int times, bool is_json) {
                       &error)) {
         print_replays(is_json ? stderr : stdout, reopened, &replays);
         json_t *result =
-            json_pack("{ss s{si si} si sb sO?}", "signature", reopened->signature, "replays", "failed",
+            json_pack("{ss s{si si} si sb so}", "signature", reopened->signature, "replays", "failed",
                       replays.failed, "tried", replays.tried, "same_course", replays.same_course, "left_tape",
-                      replays.left_tape, "other_signature", json_object_get(replays.other, "signature"));
+                      replays.left_tape, "other_signature", json_text(replays.other ? replays.other->signature : NULL));
         if (is_json)
             json_print(result);
         json_decref(result);

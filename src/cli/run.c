@@ -70,9 +70,10 @@ static bool configure(struct target *target, struct campaign_options *options,
     if (options->runs == 0)
         return fail(error, "--runs 0 would test nothing");
     options->runs = options->runs < 0 ? 0 : options->runs;
-    if (!levers_parse(given->faults, &target->levers, error))
+    target->levers = given->faults ? 0 : levers_by_default();
+    if (given->faults && !levers_parse(given->faults, target, error))
         return false;
-    options->levers_were_named = !text_equals(given->faults, "all");
+    options->levers_were_named = target->named_levers;
     return sanitizer_parse(given->sanitizer, &target->sanitizer, error) &&
            (!given->shard || shard_parse(given->shard, &options->shard, &options->shards, error)) &&
            (!options->strategies || search_check_strategies(options->strategies, error)) &&
@@ -96,7 +97,7 @@ static int run_campaign(struct target *target, struct campaign_options *options,
     struct campaign *campaign = campaign_create(target, options);
     const struct campaign_summary *summary = campaign_summary(campaign);
     bool works = campaign_run(campaign, &error);
-    int status = json_array_size(summary->findings) ? EXIT_FINDING : EXIT_CLEAN;
+    int status = summary->findings.count ? EXIT_FINDING : EXIT_CLEAN;
     progress_clear(&progress);
     if (works)
         progress_summarize(&progress, summary);
@@ -105,10 +106,11 @@ static int run_campaign(struct target *target, struct campaign_options *options,
     if (works && options->match && !summary->has_match)
         fputs("The crash in the report was not reproduced.\n", progress.out);
     if (works && is_json) {
-        json_t *result =
-            json_pack("{sI sf sI sb sO sO}", "runs", (json_int_t)summary->runs, "seconds", summary->seconds,
-                      "seed", (json_int_t)target->seed, "exhausted", summary->is_exhausted, "findings",
-                      summary->findings, "notes", summary->notes);
+        const struct campaign_record *record = &summary->record;
+        json_t *result = json_pack("{sI sf sI sb so so so}", "runs", (json_int_t)record->runs, "seconds", record->seconds,
+                                   "seed", (json_int_t)target->seed, "exhausted", summary->is_exhausted, "findings",
+                                   findings_to_json(&summary->findings), "notes", schema_write(&schema_texts, &record->notes),
+                                   "tested", schema_write(&tested_schema, &record->tested));
         json_print(result);
         json_decref(result);
     }
@@ -116,17 +118,26 @@ static int run_campaign(struct target *target, struct campaign_options *options,
     return status;
 }
 
+static char *describe_levers(void) {
+    char *all = levers_text(ALL_LEVERS), *optional = levers_text(ALL_LEVERS & ~levers_by_default());
+    char *help = text_format("levers: %s (default: all%s%s)", all, *optional ? " but " : "", optional);
+    free(all);
+    free(optional);
+    return help;
+}
+
 int command_run(int argc, char **argv) {
-    struct run_arguments given = {.sanitizer = "none", .faults = "all", .seed = -1};
+    struct run_arguments given = {.sanitizer = "none", .seed = -1};
     struct campaign_options options = {
         .began = clock_seconds(), .runs = -1, .jobs = default_jobs(), .out = "jostle-out"};
     struct target target = {0};
+    char *faults_help = describe_levers();
     const struct option table[] = {
         {"-m", "MODULE", "run a module, as python -m does; all that follows is for it", .text = &given.module,
          .ends_options = true},
         {"--python", "PATH", "the interpreter (default: python3 on PATH)", .text = &given.python},
         {"--sanitizer", "NAME", "none, address or thread", .text = &given.sanitizer},
-        {"--faults", "LIST", "levers: schedule, gc, alloc, finalizer, signal, stack, shutdown (default: all)",
+        {"--faults", "LIST", faults_help,
          .text = &given.faults},
         {"--focus", "MODULE", "keep faults to this library, or to `third-party` ones; may be repeated",
          .list = &given.focus},
@@ -148,7 +159,7 @@ int command_run(int argc, char **argv) {
          .flag = &target.leaks},
         {"--env", "NAME=VALUE", "set a variable for the target, and keep it in the case; may be repeated",
          .list = &given.env},
-        {"--corpus", "DIR", "start from the tapes in this folder, and add those that reach new places",
+        {"--corpus", "DIR", "start from the tapes in this folder, and add those that reach new code",
          .text = &options.corpus},
         {"--shard", "I/N", "take the Ith of N parts of the search, counting from 1", .text = &given.shard},
         {"--until-idle", NULL, "stop early once runs have long reached nothing new",
@@ -184,6 +195,7 @@ int command_run(int argc, char **argv) {
                         (!given.match || read_report(given.match, &reports, &aims, &error));
         status = is_ready ? run_campaign(&target, &options, given.json) : usage_error("%s", error.text);
     }
+    free(faults_help);
     crash_reports_free(&reports);
     aim_list_free(&aims);
     target_free(&target);

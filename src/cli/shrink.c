@@ -11,7 +11,7 @@ static int shrink_case(struct reopened *reopened, const char *path, double secon
     struct error error;
     size_t before = plan_size(&saved->plan);
     plan_copy(&plan, &saved->plan);
-    json_t *finding = runner_fails_with(&reopened->runner, &plan, reopened->signature)
+    struct finding *finding = runner_fails_with(&reopened->runner, &plan, reopened->signature)
                           ? confirm(&reopened->runner, &plan, reopened->signature,
                                     (struct shrink_budget){LONG_MAX, seconds}, CONFIRMING_REPLAYS)
                           : NULL;
@@ -19,13 +19,13 @@ static int shrink_case(struct reopened *reopened, const char *path, double secon
                  fail(&error, "%s does not fail any more, so it cannot be shrunk; see `jostle replay`", path);
     if (works && plan_size(&plan) < before) {
         plan_copy(&saved->plan, &plan);
-        json_object_update(saved->json, finding);
+        finding_update(saved->finding, finding);
         works = case_update(saved, &error);
     }
     if (works) {
         FILE *out = is_json ? stderr : stdout;
         size_t after = plan_size(&saved->plan);
-        report_finding(out, saved->json, path, REPORT_BRIEF);
+        report_finding(out, saved->finding, REPORT_BRIEF);
         fprintf(out, "\n%zu %s before, %zu after; the tape as first found is in original.tape\n", before,
                 before == 1 ? "choice" : "choices", after);
         json_t *result = json_pack("{so sI sI}", "case", json_text(path), "choices_before",
@@ -34,7 +34,7 @@ static int shrink_case(struct reopened *reopened, const char *path, double secon
             json_print(result);
         json_decref(result);
     }
-    json_decref(finding);
+    finding_free(finding);
     plan_free(&plan);
     return works ? EXIT_CLEAN : usage_error("%s", error.text);
 }

@@ -14,9 +14,9 @@ static int conclude(FILE *out, const char *verdict, const struct campaign_summar
     for (size_t i = 0; i < COUNT_OF(sentences); i++)
         if (text_equals(verdict, sentences[i][0]))
             fprintf(out, "%s\n", sentences[i][1]);
-    json_t *result = json_pack("{ss sI sI so}", "verdict", verdict, "runs", (json_int_t)summary->runs,
+    json_t *result = json_pack("{ss sI sI so}", "verdict", verdict, "runs", (json_int_t)summary->record.runs,
                                "runs_in_window", (json_int_t)summary->progress.aimed_runs, "findings",
-                               summary->findings ? json_incref(summary->findings) : json_array());
+                               findings_to_json(&summary->findings));
     if (is_json)
         json_print(result);
     json_decref(result);
@@ -30,8 +30,8 @@ static int search_around(struct reopened *reopened, struct campaign_options *opt
     struct aim_list aims = {0};
     struct progress progress;
     struct error error;
-    uint32_t needed = levers_from_json(json_object_get(saved->json, "faults"));
-    bool has_place = window_aim(saved->json, &aims);
+    uint32_t needed = saved->finding->faults.levers;
+    bool has_window = window_aim(saved->finding, &aims);
     saved->target.levers = needed | LEVER_BIT(LEVER_SCHEDULE);
     saved->target.run_timeout = 0;
     saved->target.step_limit = 0;
@@ -45,12 +45,12 @@ static int search_around(struct reopened *reopened, struct campaign_options *opt
     if (campaign_run(campaign, &error)) {
         // A race shows under many signatures, so any failure that the same levers give counts.
         progress_summarize(&progress, summary);
-        if (has_place)
+        if (has_window)
             fprintf(progress.out, "  window     %zu runs acted in the code where the case did\n",
                     summary->progress.aimed_runs);
         status = conclude(progress.out,
-                          json_array_size(summary->findings)               ? "still-fails"
-                          : window_was_reached(summary, needed, has_place) ? "safe"
+                          summary->findings.count               ? "still-fails"
+                          : window_was_reached(summary, needed, has_window) ? "safe"
                                                                            : "not-reached",
                           summary, is_json);
     } else {
@@ -76,7 +76,7 @@ static int verify(struct reopened *reopened, struct campaign_options *options, b
                 : "The saved tape no longer fails that way. Searching around it.\n",
           out);
     fflush(out);
-    return fails ? conclude(out, "still-fails", &(struct campaign_summary){.runs = 1}, is_json)
+    return fails ? conclude(out, "still-fails", &(struct campaign_summary){.record.runs = 1}, is_json)
                  : search_around(reopened, options, is_json);
 }
 

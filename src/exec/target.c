@@ -23,6 +23,18 @@ void words_add(struct words *words, const char *word) {
     VEC_PUSH(words, xstrdup(word));
 }
 
+bool words_hold(const struct words *words, const char *word) {
+    VEC_EACH (each, words)
+        if (text_equals(word, *each))
+            return true;
+    return false;
+}
+
+void words_extend(struct words *words, const struct words *more) {
+    VEC_EACH (word, more)
+        words_add(words, *word);
+}
+
 void words_free(struct words *words) {
     VEC_EACH (word, words)
         free(*word);
@@ -38,6 +50,19 @@ void target_free(struct target *target) {
     words_free(&target->focus);
     words_free(&target->env);
     *target = (struct target){0};
+}
+
+void target_copy(struct target *to, const struct target *from) {
+    *to = *from;
+    char **texts[] = {&to->label, &to->path, &to->function, &to->python, &to->folder, &to->libpython};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        *texts[i] = xstrdup(*texts[i]);
+    struct words *lists[] = {&to->args, &to->focus, &to->env};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        struct words borrowed = *lists[i];
+        *lists[i] = (struct words){0};
+        words_extend(lists[i], &borrowed);
+    }
 }
 
 void target_set_file(struct target *target, const char *operand) {
@@ -143,13 +168,13 @@ static void words_from_json(struct words *words, const json_t *list) {
 }
 
 json_t *target_to_json(const struct target *target) {
-    return json_pack("{so ss so so so so so ss so so so sI sI si sb sb sI sf sI sI}", "label",
+    return json_pack("{so ss so so so so so ss so so so so sI sI si sb sb sI sf sI sI}", "label",
                      json_text(target->label), "form", form_names[target->form], "path",
                      json_text(target->path), "function", json_text(target->function), "args",
                      words_to_json(&target->args), "python", json_text(target->python), "folder",
                      json_text(target->folder), "sanitizer", sanitizer_names[target->sanitizer], "env",
                      words_to_json(&target->env), "focus", words_to_json(&target->focus), "levers",
-                     levers_to_json(target->levers), "seed", (json_int_t)target->seed, "epoch",
+                     levers_to_json(target->levers), "named_levers", levers_to_json(target->named_levers), "seed", (json_int_t)target->seed, "epoch",
                      (json_int_t)target->epoch, "fork_point", target->fork_point, "leaks", target->leaks,
                      "tolerates_races", target->tolerates_races, "step_limit", (json_int_t)target->step_limit,
                      "run_timeout", target->run_timeout, "memory_limit", (json_int_t)target->memory_limit,
@@ -164,6 +189,8 @@ bool target_from_json(struct target *target, const json_t *json, struct error *e
         .python = xstrdup(json_get_text(json, "python", NULL)),
         .folder = xstrdup(json_get_text(json, "folder", NULL)),
         .levers = levers_from_json(json_object_get(json, "levers")) | LEVER_BIT(LEVER_SCHEDULE),
+        // A case that does not say was saved when every lever counted as named.
+        .named_levers = json_object_get(json, "named_levers") ? levers_from_json(json_object_get(json, "named_levers")) : ALL_LEVERS,
         .seed = (uint64_t)json_get_integer(json, "seed", 0),
         .epoch = json_get_integer(json, "epoch", 0) & UINT32_MAX,
         .fork_point =
@@ -204,22 +231,31 @@ static uint32_t levers_named(const char *name) {
     return text_equals(name, "all") ? ALL_LEVERS : LEVER_BIT(lever_named(name)) & ALL_LEVERS;
 }
 
-bool levers_parse(const char *list, uint32_t *levers, struct error *error) {
-    *levers = LEVER_BIT(LEVER_SCHEDULE);
+bool levers_parse(const char *list, struct target *target, struct error *error) {
+    target->levers |= LEVER_BIT(LEVER_SCHEDULE);
     for (size_t length; *(list += strspn(list, ", ")); list += length) {
         length = strcspn(list, ", ");
         char *name = text_format("%.*s", (int)length, list);
-        uint32_t named = levers_named(name);
+        uint32_t levers = levers_named(name);
         free(name);
-        if (!named) {
-            fail(error, "unknown lever '%.*s'; choose from", (int)length, list);
-            for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
-                fail(error, "%s %s,", error->text, lever_name(lever));
-            return fail(error, "%s or all", error->text);
+        if (!levers) {
+            char *known = levers_text(ALL_LEVERS);
+            fail(error, "unknown lever '%.*s'; choose from %s, or all", (int)length, list, known);
+            free(known);
+            return false;
         }
-        *levers |= named;
+        target->levers |= levers;
+        target->named_levers |= levers == ALL_LEVERS ? 0 : levers;
     }
     return true;
+}
+
+char *levers_text(uint32_t levers) {
+    char *text = xstrdup("");
+    for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
+        if (levers & LEVER_BIT(lever))
+            text_append(&text, "%s%s", *text ? ", " : "", lever_name(lever));
+    return text;
 }
 
 json_t *levers_to_json(uint32_t levers) {
@@ -238,12 +274,12 @@ uint32_t levers_from_json(const json_t *names) {
 }
 
 const char *lever_obstacle(enum lever lever, const struct target *target, const struct abilities *abilities) {
-    bool collects = lever == LEVER_GC || lever == LEVER_FINALIZER;
-    if ((collects || lever == LEVER_SHUTDOWN) && target->form == FORM_PROGRAM)
+    unsigned needs = lever_rows[lever].properties;
+    if ((needs & LEVER_NEEDS_PYTHON) && target->form == FORM_PROGRAM)
         return "it needs a Python interpreter, and the target is a native program";
-    if (collects && !abilities->gc_trigger)
+    if ((needs & LEVER_NEEDS_COLLECTOR) && !abilities->gc_trigger)
         return "Jostle could not find the collector's trigger in this interpreter";
-    if (lever == LEVER_STACK && target->sanitizer != SANITIZER_NONE)
+    if ((needs & LEVER_NEEDS_NO_SANITIZER) && target->sanitizer != SANITIZER_NONE)
         return "a sanitizer makes frames larger, so an overflow under one proves nothing";
     return NULL;
 }

@@ -24,11 +24,12 @@ struct target {
     struct words env; // NAME=VALUE, on top of the caller's environment
     enum sanitizer sanitizer;
     uint32_t levers;
+    uint32_t named_levers; // Those that the user chose by name. The judge excuses less under them.
     uint64_t seed;
     int64_t epoch;
     enum fork_point fork_point;
     bool leaks;
-    bool tolerates_races; // TSan reports no data race, so that a run can go on to the harm
+    bool tolerates_races; // TSan reports no data race, so that a run can go on to its effects
     uint64_t step_limit;
     double run_timeout;
     long memory_limit, disk_limit; // in MiB
@@ -36,8 +37,12 @@ struct target {
 };
 
 void words_add(struct words *words, const char *word);
+bool words_hold(const struct words *words, const char *word);
+void words_extend(struct words *words, const struct words *more);
 void words_free(struct words *words);
 void target_free(struct target *target);
+// Overwrites *to.
+void target_copy(struct target *to, const struct target *from);
 // Reads FILE.py or FILE.py:FUNCTION.
 void target_set_file(struct target *target, const char *operand);
 // Fills in defaults, finds the interpreter, and checks that all that the target names exists.
@@ -52,8 +57,11 @@ bool target_from_json(struct target *target, const json_t *json, struct error *e
 
 bool sanitizer_parse(const char *name, enum sanitizer *sanitizer, struct error *error);
 const char *sanitizer_name(enum sanitizer sanitizer);
-// A comma-separated list, or "all". Schedule is always included.
-bool levers_parse(const char *list, uint32_t *levers, struct error *error);
+// Reads a comma-separated list, or "all". Schedule is always included.
+// Adds to the target's levers, and to its named ones.
+bool levers_parse(const char *list, struct target *target, struct error *error);
+// "schedule, gc, alloc", which the caller frees.
+char *levers_text(uint32_t levers);
 json_t *levers_to_json(uint32_t levers);
 uint32_t levers_from_json(const json_t *names);
 // Why the lever cannot work on this target, or NULL.

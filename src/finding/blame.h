@@ -1,8 +1,9 @@
 // Whose code a failure is in.
 #pragma once
 
+#include "finding/finding.h"
 #include "finding/outcome.h"
 
-// The "blame" member of a case (docs/cases.md), as a new reference. JSON null when there is no evidence.
-json_t *blame_json(const struct driver *driver, const struct plan *plan, const struct outcome *outcome,
-                   struct symbols *symbols);
+// All zeros when there is no evidence. The caller frees the module's name.
+struct blame blame_find(const struct driver *driver, const struct plan *plan, const struct outcome *outcome,
+                        struct symbols *symbols);

@@ -2,27 +2,25 @@
 #pragma once
 
 #include "exec/plan.h"
-#include "exec/target.h"
-#include "triage/triage.h"
+#include "finding/finding.h"
 
-enum { CASE_FORMAT = 1, CAMPAIGN_FORMAT = 1 };
+enum { CASE_FORMAT = 1 };
 
 // A case owns all of its members.
 struct saved_case {
-    char *folder;
-    json_t *json;
-    struct target target;
+    struct finding *finding;
+    struct target target; // a copy of the finding's, which a command may change for its own runs
     struct plan plan;
 };
 
+// Reads only the folder's case.json. The caller frees the result, which is NULL on failure.
+struct finding *case_read_finding(const char *folder, struct error *error);
 // `path` is the folder or its case.json. Runs nothing.
 bool case_load(struct saved_case *saved, const char *path, struct error *error);
 void case_free(struct saved_case *saved);
-// Writes the folder under `out`, whole or not at all, and returns its path for the caller to free. NULL on
-// failure. An earlier case of the same signature is replaced.
-char *case_save(const char *out, json_t *finding, const struct target *target, const struct plan *plan,
-                const struct plan *original, struct error *error);
+// Writes a folder under `out`, whole or not at all, and sets the finding's folder and target. An earlier case
+// of the same signature is replaced.
+bool case_save(const char *out, struct finding *finding, const struct target *target, const struct plan *plan,
+               const struct plan *original, struct error *error);
 // Writes a changed finding and tape back.
 bool case_update(const struct saved_case *saved, struct error *error);
-// The finding in the form that crash_reports_match() compares. The caller frees it.
-void case_to_report(const json_t *finding, struct crash_report *report);

@@ -3,15 +3,9 @@
 #include "finding/story.h"
 #include "util/text.h"
 
-void confirm_sharpen(struct runner *runner, struct plan *plan, char **signature, const char *kind) {
-    static const char *const vague[] = {
-        "segv",         "bus-error",   "heap-use-after-free", "heap-buffer-overflow", "heap-corruption",
-        "invalid-free", "double-free", "gc-list-corrupt"};
-    bool is_vague = false;
-    for (size_t i = 0; i < COUNT_OF(vague); i++)
-        is_vague |= text_equals(kind, vague[i]);
+void confirm_sharpen(struct runner *runner, struct plan *plan, char **signature, enum kind kind) {
     const struct channel *channel = runner->driver->channel;
-    if (!is_vague || plan_find(plan, CHOICE_HEAP) || !channel || !channel->abilities.own_heap)
+    if (!kind_has(kind, KIND_IS_LATE) || plan_find(plan, CHOICE_HEAP) || !channel || !channel->abilities.own_heap)
         return;
     struct plan guarded = {0};
     struct outcome outcome;
@@ -30,7 +24,7 @@ void confirm_sharpen(struct runner *runner, struct plan *plan, char **signature,
     plan_free(&guarded);
 }
 
-json_t *confirm(struct runner *runner, struct plan *plan, const char *signature, struct shrink_budget budget,
+struct finding *confirm(struct runner *runner, struct plan *plan, const char *signature, struct shrink_budget budget,
                 int times) {
     struct plan original = {0};
     struct replays replays, fallback = {0};
@@ -40,15 +34,15 @@ json_t *confirm(struct runner *runner, struct plan *plan, const char *signature,
     runner_replay(runner, plan, signature, times, true, &replays, &ignored);
     if (replays.failed < replays.tried && plan_hash(plan) != plan_hash(&original))
         runner_replay(runner, &original, signature, times, true, &fallback, &ignored);
-    const struct replays *best = fallback.failed > replays.failed ? &fallback : &replays;
+    struct replays *best = fallback.failed > replays.failed ? &fallback : &replays;
     if (best == &fallback)
         plan_copy(plan, &original);
-    json_t *finding = json_incref(best->finding);
+    struct finding *finding = best->finding;
+    best->finding = NULL;
     if (finding) {
-        json_object_set_new(finding, "replays",
-                            json_pack("{si si}", "failed", best->failed, "tried", best->tried));
+        finding->replays = (struct replay_counts){best->failed, best->tried};
         if (runner->began)
-            json_object_set_new(finding, "replayed_seconds", json_real(best->failed_at - runner->began));
+            finding->replayed_seconds = best->failed_at - runner->began;
         story_add(runner, plan, finding);
     }
     replays_free(&replays);

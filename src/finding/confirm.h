@@ -8,9 +8,9 @@ enum { CONFIRMING_REPLAYS = 10 };
 
 // If guard pages show the failure to be a misuse of the heap, changes the plan and the signature to that: it
 // is nearer the cause, and the same whichever way the damage spread.
-void confirm_sharpen(struct runner *runner, struct plan *plan, char **signature, const char *kind);
+void confirm_sharpen(struct runner *runner, struct plan *plan, char **signature, enum kind kind);
 
 // Shrinks the plan and replays it in new processes. Returns a new finding with its replay counts and story,
 // or NULL if it never failed again. Falls back to the plan as it came if that replays better.
-json_t *confirm(struct runner *runner, struct plan *plan, const char *signature, struct shrink_budget budget,
+struct finding *confirm(struct runner *runner, struct plan *plan, const char *signature, struct shrink_budget budget,
                 int times);

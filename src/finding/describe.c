@@ -1,100 +1,100 @@
 #include "finding/describe.h"
 
 #include "finding/blame.h"
-#include "symbols/stack_json.h"
+#include "finding/run_stacks.h"
 #include "util/text.h"
 
 #include <string.h>
 
 enum { OUTPUT_KEPT = 8192 };
 
-struct scene {
+struct describer {
     const struct channel *channel;
     const struct plan *plan;
     const struct outcome *outcome;
     struct symbols *symbols;
-    json_t *binaries; // by path
     const char *output;
+    struct finding *finding;
 };
 
-static json_t *native_json(struct scene *scene, const struct stack *stack) {
+static void list_binaries(struct describer *describer, const struct stack *stack) {
     VEC_EACH (frame, stack) {
-        char *path = frame->module ? text_valid_utf8(frame->module, strlen(frame->module)) : NULL;
-        if (path && !json_object_get(scene->binaries, path))
-            json_object_set_new(scene->binaries, path,
-                                json_string(symbols_build_id(scene->symbols, frame->module)));
-        free(path);
+        bool is_listed = !frame->module;
+        VEC_EACH (binary, &describer->finding->binaries)
+            is_listed |= text_equals(frame->module, binary->path);
+        if (!is_listed)
+            VEC_PUSH(&describer->finding->binaries,
+                     (struct binary){xstrdup(frame->module),
+                                     xstrdup(symbols_build_id(describer->symbols, frame->module))});
     }
-    return stack_to_json(stack);
 }
 
-static json_t *with_stacks(struct scene *scene, json_t *object, const struct raw_stack *raw) {
-    struct stack native = {0}, python = {0};
+static struct thread_stacks resolve(struct describer *describer, long thread, const struct raw_stack *raw) {
+    struct thread_stacks at = {thread};
     if (raw) {
-        symbols_resolve_stack(scene->symbols, scene->channel, raw, SIZE_MAX, &native);
-        stack_from_python(raw, &python);
+        symbols_resolve_stack(describer->symbols, describer->channel, raw, SIZE_MAX, &at.native);
+        stack_from_python(raw, &at.python);
     }
-    json_object_set_new(object, "native", native_json(scene, &native));
-    json_object_set_new(object, "python", stack_to_json(&python));
-    stack_free(&native);
-    stack_free(&python);
-    return object;
+    list_binaries(describer, &at.native);
+    return at;
 }
 
+static char *pause_text(const struct choice *choice) {
+    bool at_start = !choice->step && !choice->pc.module;
+    if (choice_splits(choice))
+        return xstrdup("has read a word, and is stopped before the same instruction writes it back");
+    if (choice->value)
+        return xstrdup(at_start ? "starts late, after short waits have run out"
+                                : "is stopped, while short waits run out");
+    return xstrdup(at_start ? "runs only when no other thread can" : "is stopped");
+}
+
+// The text of the choice's row, unless its value has more to say.
 static char *choice_text(const struct choice *choice, unsigned detail) {
     static const char *const actions[] = {"finalized objects are revived and used",
                                           "new objects are walked and used", "it runs on another thread"};
-    bool at_start = !choice->step && !choice->pc.module;
+    const char *text = choice_rows[choice->kind].text;
+    unsigned value = choice_value(choice);
     switch (choice->kind) {
     case CHOICE_PAUSE:
-        if (choice_splits(choice))
-            return xstrdup("has read a word, and is stopped before the same instruction writes it back");
-        if (choice->value)
-            return xstrdup(at_start ? "starts late, after short waits have run out"
-                                    : "is stopped, while short waits run out");
-        return xstrdup(at_start ? "runs only when no other thread can" : "is stopped");
+        return pause_text(choice);
     case CHOICE_RANK:
-        return text_format("takes rank %d; the lowest rank runs", (int16_t)choice->value);
+        return text_format("takes rank %d; the lowest rank runs", (int16_t)value);
     case CHOICE_GC:
-        return text_format("allocates, which starts a collection of generation %d", choice->value % 3);
+        return text_format("%s of generation %u", text, value);
     case CHOICE_ALLOC:
-        return xstrdup(choice->value & 1 ? "fails to allocate, here and from now on" : "fails to allocate");
+        return text_format("%s%s", text, value ? ", here and from now on" : "");
     case CHOICE_FINALIZER:
-        return text_format("starts a collection, and %s", actions[choice->value % FINALIZER_ACTION_COUNT]);
+    case CHOICE_FINALIZER_AT_END:
+        return text_format("%s, and %s", text, actions[value]);
     case CHOICE_SIGNAL:
         return text_format("gets signal %u (%s)", detail, strsignal((int)detail));
     case CHOICE_STACK:
         return text_format("has a stack of %zu KiB", choice_stack_bytes(choice) >> 10);
-    case CHOICE_GC_AT_END:
-        return xstrdup("collects garbage after the target has returned");
-    case CHOICE_FINALIZER_AT_END:
-        return text_format("collects garbage after the target has returned, and %s",
-                           actions[choice->value % FINALIZER_ACTION_COUNT]);
-    case CHOICE_SHUTDOWN:
-        return xstrdup("starts to finalize the interpreter");
+    case CHOICE_HEAP:
+        return xstrdup(value == HEAP_GUARD   ? "runs with a guard page after each block"
+                       : value == HEAP_REUSE ? "runs with freed blocks reused at once"
+                                             : text);
     default:
-        return xstrdup(choice->value % HEAP_MODE_COUNT == HEAP_GUARD
-                           ? "runs with a guard page after each block"
-                           : "runs with freed blocks reused at once");
+        return xstrdup(text);
     }
 }
 
-static json_t *choices_json(struct scene *scene) {
-    json_t *list = json_array();
-    const struct channel *channel = scene->channel;
+static void describe_choices(struct describer *describer) {
+    const struct channel *channel = describer->channel;
     for (uint32_t i = 0; i < channel->result.applied_count && i < MAX_CHOICES; i++) {
-        if (channel->applied[i].index >= scene->plan->choices.count)
+        if (channel->applied[i].index >= describer->plan->choices.count)
             continue;
-        const struct choice *choice = &scene->plan->choices.items[channel->applied[i].index];
-        char *text = choice_text(choice, channel->applied[i].detail);
-        json_t *entry =
-            json_pack("{ss ss? si sI ss sb}", "kind", choice_kind_name(choice->kind), "lever",
-                      lever_name(choice_lever(choice->kind)), "thread", choice->thread, "step",
-                      (json_int_t)choice->step, "text", text, "at_instruction", choice->pc.module != 0);
-        json_array_append_new(list, with_stacks(scene, entry, channel_stack(channel, STACK_CHOICE, (int)i)));
-        free(text);
+        const struct choice *choice = &describer->plan->choices.items[channel->applied[i].index];
+        struct made_choice made = {
+            .kind = choice->kind,
+            .lever = choice_lever(choice->kind),
+            .step = choice->step,
+            .at_instruction = choice->pc.module,
+            .text = choice_text(choice, channel->applied[i].detail),
+            .at = resolve(describer, choice->thread, channel_stack(channel, STACK_CHOICE, (int)i))};
+        VEC_PUSH(&describer->finding->choices, made);
     }
-    return list;
 }
 
 static char *state_text(const struct raw_stack *raw) {
@@ -128,24 +128,26 @@ static char *state_text(const struct raw_stack *raw) {
     return text;
 }
 
-static json_t *threads_json(struct scene *scene) {
-    json_t *list = json_array();
-    const struct outcome *outcome = scene->outcome;
-    for (int id = 0; id <= (int)scene->channel->result.thread_count && id <= UINT16_MAX; id++) {
-        const struct raw_stack *raw = channel_stack(scene->channel, STACK_THREAD, id);
+static void replace_stack(struct stack *stack, const struct stack *with) {
+    stack_free(stack);
+    *stack = stack_copy(with);
+}
+
+static void describe_threads(struct describer *describer) {
+    const struct outcome *outcome = describer->outcome;
+    for (int id = 0; id <= (int)describer->channel->result.thread_count && id <= UINT16_MAX; id++) {
+        const struct raw_stack *raw = channel_stack(describer->channel, STACK_THREAD, id);
         if (!raw)
             continue;
-        char *state = state_text(raw);
-        json_t *entry = json_pack("{si sb ss}", "id", id, "failed", id == outcome->thread, "state", state);
-        with_stacks(scene, entry, raw);
-        if (id == outcome->thread && (outcome->is_reported || !outcome->report.native.count))
-            json_object_set_new(entry, "native", native_json(scene, &outcome->report.native));
-        if (id == outcome->thread)
-            json_object_set_new(entry, "python", stack_to_json(&outcome->report.python));
-        json_array_append_new(list, entry);
-        free(state);
+        struct thread_at_failure thread = {id == outcome->thread, state_text(raw), resolve(describer, id, raw)};
+        if (thread.failed && (outcome->is_reported || !outcome->report.native.count)) {
+            replace_stack(&thread.at.native, &outcome->report.native);
+            list_binaries(describer, &thread.at.native);
+        }
+        if (thread.failed)
+            replace_stack(&thread.at.python, &outcome->report.python);
+        VEC_PUSH(&describer->finding->threads, thread);
     }
-    return list;
 }
 
 // The thread that a sanitizer names on the line that holds `heading`, or -1.
@@ -157,91 +159,75 @@ static long thread_after(const char *output, const char *heading) {
                                                : 0; // "main thread"
 }
 
-// A sanitizer numbers threads as we do, unless it has seen one that we have not. The failing thread shows
-// which.
-static json_t *reported_thread(const struct scene *scene, const char *heading) {
-    long thread = thread_after(scene->output, heading);
-    bool agrees = thread_after(scene->output, " of size ") == scene->outcome->thread;
-    return agrees && thread >= 0 ? json_integer(thread) : NULL;
+// A sanitizer numbers threads as Jostle does, unless it has seen one that Jostle has not. The failing thread
+// shows which.
+static long reported_thread(const struct describer *describer, const char *heading) {
+    bool agrees = thread_after(describer->output, " of size ") == describer->outcome->thread;
+    return agrees ? thread_after(describer->output, heading) : -1;
 }
 
-static json_t *memory_json(struct scene *scene) {
-    const struct result *result = &scene->channel->result;
-    const struct crash_report *report = &scene->outcome->report;
-    const struct {
-        const char *key;
-        const struct raw_stack *ours;
-        const struct stack *reported;
-        const char *heading; // in the sanitizer's report
-    } sides[] = {{"allocated", channel_stack(scene->channel, STACK_ALLOCATED, -1), &report->allocated,
-                  "allocated by "},
-                 {"freed", channel_stack(scene->channel, STACK_FREED, -1), &report->freed, "freed by "},
-                 {"raced", NULL, &report->other, "  Previous "}};
-    json_t *memory = json_object();
-    for (size_t i = 0; i < COUNT_OF(sides); i++)
-        if (sides[i].ours)
-            json_object_set_new(
-                memory, sides[i].key,
-                with_stacks(scene, json_pack("{si}", "thread", sides[i].ours->thread), sides[i].ours));
-        else if (sides[i].reported->count)
-            json_object_set_new(memory, sides[i].key,
-                                json_pack("{so* so}", "thread", reported_thread(scene, sides[i].heading),
-                                          "native", native_json(scene, sides[i].reported)));
-    if (result->block_size)
-        json_object_set_new(memory, "size", json_integer((json_int_t)result->block_size));
-    if (result->block && result->block_offset >= 0)
-        json_object_set_new(memory, "offset", json_integer(result->block_offset));
-    if (json_object_size(memory))
-        return memory;
-    json_decref(memory);
-    return json_null();
+// From the run's own stack, or else from the one under this heading of a sanitizer's report.
+static struct thread_stacks *earlier_event(struct describer *describer, const struct raw_stack *own,
+                                           const struct stack *reported, const char *heading) {
+    if (!own && !reported->count)
+        return NULL;
+    struct thread_stacks *at = xalloc(sizeof *at);
+    *at = own ? resolve(describer, own->thread, own)
+              : (struct thread_stacks){reported_thread(describer, heading), stack_copy(reported)};
+    list_binaries(describer, &at->native);
+    return at;
 }
 
-static json_t *timeline_json(const struct channel *channel) {
-    static const char *const endings[] = {"switch", "block", "exit", "failure"};
-    json_t *list = json_array();
+static void describe_memory(struct describer *describer) {
+    const struct channel *channel = describer->channel;
+    const struct crash_report *report = &describer->outcome->report;
+    struct block_history *memory = &describer->finding->memory;
+    memory->allocated = earlier_event(describer, channel_stack(channel, STACK_ALLOCATED, -1),
+                                      &report->allocated, "allocated by ");
+    memory->freed =
+        earlier_event(describer, channel_stack(channel, STACK_FREED, -1), &report->freed, "freed by ");
+    memory->raced = earlier_event(describer, NULL, &report->other, "  Previous ");
+    if (channel->result.block_size)
+        memory->size = (long)channel->result.block_size;
+    if (channel->result.block && channel->result.block_offset >= 0)
+        memory->offset = channel->result.block_offset;
+}
+
+static void describe_timeline(struct describer *describer) {
+    static const enum turn_end ends[] = {[STRETCH_SWITCH] = TURN_SWITCH,
+                                         [STRETCH_BLOCK] = TURN_BLOCK,
+                                         [STRETCH_EXIT] = TURN_EXIT,
+                                         [STRETCH_FAILURE] = TURN_FAILURE};
+    const struct channel *channel = describer->channel;
     for (uint32_t i = 0, choice = 0; i < channel->result.stretch_count && i < MAX_STRETCHES; i++) {
         const struct stretch *stretch = &channel->stretches[i];
-        json_t *made = json_array();
+        struct turn turn = {stretch->thread, stretch->steps, ends[stretch->end % COUNT_OF(ends)]};
         for (; choice < stretch->applied && choice < MAX_CHOICES; choice++)
-            json_array_append_new(made, json_integer(choice));
-        json_array_append_new(list, json_pack("{si sI ss so}", "thread", stretch->thread, "steps",
-                                              (json_int_t)stretch->steps, "ends",
-                                              endings[stretch->end % COUNT_OF(endings)], "choices", made));
+            VEC_PUSH(&turn.choices, choice);
+        VEC_PUSH(&describer->finding->timeline, turn);
     }
-    return list;
 }
 
-json_t *describe_failure(const struct driver *driver, const struct plan *plan, const struct outcome *outcome,
-                         struct symbols *symbols) {
+struct finding *describe_failure(const struct driver *driver, const struct plan *plan,
+                                 const struct outcome *outcome, struct symbols *symbols) {
     const struct channel *channel = driver->channel;
-    char *output = driver_output(driver),
-         *course = text_format("%016llx", (unsigned long long)channel->result.schedule_hash);
-    struct scene scene = {channel, plan, outcome, symbols, json_object(), output};
+    char *output = driver_output(driver);
     size_t length = strlen(output);
-    json_t *finding =
-        json_pack("{so so so so so}", "kind", json_text(outcome->report.kind), "signature",
-                  json_text(outcome->signature), "message", json_text(outcome->report.message), "faults",
-                  levers_to_json(plan_levers(plan)), "blame", blame_json(driver, plan, outcome, symbols));
-    json_object_set_new(finding, "choices", choices_json(&scene));
-    json_object_set_new(finding, "threads", threads_json(&scene));
-    json_object_set_new(finding, "memory", memory_json(&scene));
-    json_object_set_new(finding, "timeline", timeline_json(channel));
-    json_object_set_new(finding, "course", json_string(course));
-    json_object_set_new(finding, "output",
-                        json_text(output + (length > OUTPUT_KEPT ? length - OUTPUT_KEPT : 0)));
-    if (channel->result.script_size) {
-        char *script = text_format("%.*s", (int)(channel->result.script_size % MAX_SCRIPT), channel->script);
-        json_object_set_new(finding, "script", json_text(script));
-        free(script);
-    }
-    json_t *binaries = json_array(), *build_id;
-    const char *path;
-    json_object_foreach (scene.binaries, path, build_id)
-        json_array_append_new(binaries, json_pack("{ss sO}", "path", path, "build_id", build_id));
-    json_object_set_new(finding, "binaries", binaries);
-    json_decref(scene.binaries);
+    struct finding *finding = finding_create();
+    finding->kind = (struct failure_kind){outcome->report.kind_id, xstrdup(outcome->report.kind)};
+    finding->signature = xstrdup(outcome->signature);
+    finding->message = xstrdup(outcome->report.message);
+    finding->faults = (struct needed_levers){true, plan_levers(plan)};
+    finding->blame = blame_find(driver, plan, outcome, symbols);
+    finding->course = text_format("%016llx", (unsigned long long)channel->result.schedule_hash);
+    finding->output = xstrdup(output + (length > OUTPUT_KEPT ? length - OUTPUT_KEPT : 0));
+    if (channel->result.script_size)
+        finding->script = text_format("%.*s", (int)(channel->result.script_size % MAX_SCRIPT), channel->script);
+    struct describer describer = {channel, plan, outcome, symbols, output, finding};
+    describe_choices(&describer);
+    describe_threads(&describer);
+    describe_memory(&describer);
+    describe_timeline(&describer);
     free(output);
-    free(course);
     return finding;
 }

@@ -1,8 +1,9 @@
-// Turning a failed run into the members of case.json (docs/cases.md).
+// Turns a failed run into a finding.
 #pragma once
 
+#include "finding/finding.h"
 #include "finding/outcome.h"
 
-// A new object. The run must have been made with `explain`, from this plan.
-json_t *describe_failure(const struct driver *driver, const struct plan *plan, const struct outcome *outcome,
-                         struct symbols *symbols);
+// The run must have been made with `explain`, from this plan. The caller frees the finding.
+struct finding *describe_failure(const struct driver *driver, const struct plan *plan,
+                                 const struct outcome *outcome, struct symbols *symbols);

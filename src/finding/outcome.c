@@ -1,130 +1,21 @@
 #include "finding/outcome.h"
 
-#include "util/files.h"
+#include "finding/run_stacks.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 #include <string.h>
 #include <sys/wait.h>
 
 enum {
-    DEEP_RECURSION = 100,
-    SIGNING_FRAMES = 2
-}; // Inlined calls count in the first few frames of a signature.
-
-bool kind_is_ordinary(const char *kind) {
-    return text_equals(kind, "exception") || text_equals(kind, "exit");
-}
-
-bool kind_is_hang(const char *kind) {
-    return text_equals(kind, "deadlock") || text_equals(kind, "livelock") || text_equals(kind, "timeout") ||
-           text_starts_with(kind, "out-of-");
-}
+    LONGEST_LAST_WORDS = 300,
+    HANDLER_DEPTH = 3, // A handler that aborts on purpose does so itself, or through a helper or two.
+};
 
 void outcome_free(struct outcome *outcome) {
     crash_report_free(&outcome->report);
     free(outcome->signature);
     *outcome = (struct outcome){0};
-}
-
-static uint32_t stack_count(const struct channel *channel) {
-    return channel->result.stack_count < MAX_STACKS ? channel->result.stack_count : MAX_STACKS;
-}
-
-const struct raw_stack *channel_stack(const struct channel *channel, enum stack_role role, int which) {
-    for (const struct raw_stack *stack = channel->stacks; stack < channel->stacks + stack_count(channel);
-         stack++)
-        if (stack->role == role &&
-            (which < 0 || which == (role == STACK_CHOICE ? stack->index : stack->thread)))
-            return stack;
-    return NULL;
-}
-
-// In a hang, the thread that says most: one that keeps the GIL, or else one that is itself waited for.
-static int weight_of(const struct channel *channel, const struct raw_stack *stack) {
-    bool is_awaited = false;
-    for (const struct raw_stack *other = channel->stacks; other < channel->stacks + stack_count(channel);
-         other++)
-        is_awaited |= other->role == STACK_THREAD && other != stack && other->holder == stack->thread &&
-                      other->wait != WAIT_JOIN;
-    bool waits_for_lock = stack->holder >= 0 && stack->holder != stack->thread && stack->wait != WAIT_JOIN;
-    return 16 * stack->failed + 8 * stack->holds_gil + 4 * (is_awaited && waits_for_lock) +
-           2 * waits_for_lock + (stack->thread && stack->wait != WAIT_JOIN);
-}
-
-static void read_stacks(struct crash_report *report, const struct channel *channel,
-                        const struct raw_stack *raw, struct symbols *symbols) {
-    const struct raw_stack *traceback = channel_stack(channel, STACK_TRACEBACK, -1),
-                           *allocated = channel_stack(channel, STACK_ALLOCATED, -1);
-    stack_free(&report->native);
-    stack_free(&report->python);
-    stack_from_python(traceback ? traceback : raw, &report->python);
-    if (!traceback)
-        symbols_resolve_stack(symbols, channel, raw,
-                              text_equals(report->kind, "stack-overflow") ? SIZE_MAX : SIGNING_FRAMES,
-                              &report->native);
-    else if (allocated)
-        symbols_resolve_stack(symbols, channel, allocated, SIZE_MAX, &report->allocated);
-    report->depth = raw->depth;
-}
-
-static bool is_python_lock(const char *function) {
-    static const char *const prefixes[] = {
-        "lock_PyThread_acquire_lock", "rlock_acquire", "_thread_", "ThreadHandle_join",
-        "PyThreadHandleObject_join",  "_queue_"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (text_starts_with(function, prefixes[i]))
-            return true;
-    return false;
-}
-
-// A thread that waits on a Python lock is in the same C code whatever the lock, so Python says more.
-static char *signature_for(const struct crash_report *report) {
-    const struct frame *top =
-        report->native.count ? &report->native.items[stack_first_that_matters(&report->native)] : NULL;
-    bool is_python_wait = false;
-    for (size_t i = 0; top && i < 10 && i < report->native.count; i++)
-        is_python_wait |= is_python_lock(report->native.items[i].function);
-    if (kind_is_hang(report->kind) && report->python.count &&
-        (is_python_wait || !text_equals(report->kind, "deadlock")))
-        return signature_of(report->kind, &report->python);
-    if (text_equals(report->kind, "exception")) { // Two exceptions from one line are two failures.
-        char *kind = text_format("%.*s", (int)strcspn(report->message, ":"), report->message),
-             *signature = signature_of(kind, &report->python);
-        free(kind);
-        return signature;
-    }
-    return crash_report_signature(report);
-}
-
-// Among threads of equal weight the first signature in order wins, so the choice does not depend on their
-// roles.
-static void choose_thread(struct outcome *outcome, const struct channel *channel, struct symbols *symbols) {
-    const struct raw_stack *best = NULL;
-    char *best_signature = NULL;
-    int heaviest = -1, tried = 0;
-    for (const struct raw_stack *stack = channel->stacks; stack < channel->stacks + stack_count(channel);
-         stack++)
-        if (stack->role == STACK_THREAD && weight_of(channel, stack) > heaviest)
-            heaviest = weight_of(channel, stack);
-    for (int thread = 0; thread <= UINT16_MAX && thread <= (int)channel->result.thread_count && tried < 16;
-         thread++) {
-        const struct raw_stack *stack = channel_stack(channel, STACK_THREAD, thread);
-        if (!stack || weight_of(channel, stack) != heaviest)
-            continue;
-        tried++;
-        read_stacks(&outcome->report, channel, stack, symbols);
-        char *signature = signature_for(&outcome->report);
-        if (!best || strcmp(signature, best_signature) < 0) {
-            free(best_signature);
-            best_signature = xstrdup(signature);
-            best = stack;
-        }
-        free(signature);
-    }
-    free(best_signature);
-    if (best)
-        read_stacks(&outcome->report, channel, best, symbols);
-    outcome->thread = best ? best->thread : 0;
 }
 
 static void replace(char **text, char *with) {
@@ -138,14 +29,16 @@ static void read_output(struct crash_report *report, const char *output, struct 
     triage_text(output, strlen(output), &found);
     struct crash_report *chosen = NULL;
     VEC_EACH (each, &found)
-        if (!kind_is_ordinary(each->kind) && (!chosen || !text_equals(each->format, "faulthandler")))
+        if (!kind_has(each->kind_id, KIND_IS_ORDINARY) && (!chosen || !text_equals(each->format, "faulthandler")))
             chosen = each;
     bool is_sanitizer = chosen && text_ends_with(chosen->format, "Sanitizer");
-    if (chosen && (is_sanitizer || text_equals(report->kind, "abort"))) {
+    if (chosen && (is_sanitizer || report->kind_id == KIND_ABORT)) {
         crash_report_name_kind(report, chosen->kind);
         replace(&report->message, xstrdup(chosen->message ? chosen->message : report->message));
         if (strstr(report->message, "already tracked")) // CPython makes this check itself.
-            crash_report_name_kind(report, "gc-tracked-twice");
+            crash_report_set_kind(report, KIND_GC_TRACKED_TWICE);
+        if (report->kind_id == KIND_FATAL_ERROR && strstr(report->message, "stack overflow")) // from 3.14
+            crash_report_set_kind(report, KIND_STACK_OVERFLOW);
         // Addresses and process numbers tell the reader nothing.
         char *detail = is_sanitizer ? strstr(report->message, " on address 0x") : NULL;
         if (detail || (is_sanitizer && (detail = strstr(report->message, " (pid="))))
@@ -157,11 +50,11 @@ static void read_output(struct crash_report *report, const char *output, struct 
             *to[i] = *from[i];
             *from[i] = (struct stack){0};
         }
-    } else if (text_equals(report->kind, "abort")) {
+    } else if (report->kind_id == KIND_ABORT) {
         const char *end = output + strlen(output), *start;
         while (end > output && end[-1] == '\n')
             end--;
-        for (start = end; start > output && start[-1] != '\n' && end - start < 300;)
+        for (start = end; start > output && start[-1] != '\n' && end - start < LONGEST_LAST_WORDS;)
             start--;
         if (end > start)
             replace(&report->message, text_format("abort() after printing: %.*s", (int)(end - start), start));
@@ -172,15 +65,15 @@ static void read_output(struct crash_report *report, const char *output, struct 
 static bool name_failure(struct crash_report *report, const struct driver *driver) {
     const struct result *result = &driver->channel->result;
     if (driver->ending == ENDED_BY_MEMORY) {
-        crash_report_name_kind(report, "out-of-memory");
+        crash_report_set_kind(report, KIND_OUT_OF_MEMORY);
         report->message =
             text_format("the run used more than %ld MiB (--memory-limit)", driver->target->memory_limit);
     } else if (driver->ending == ENDED_BY_DISK) {
-        crash_report_name_kind(report, "out-of-disk");
+        crash_report_set_kind(report, KIND_OUT_OF_DISK);
         report->message =
             text_format("the run took more than %ld MiB of disk (--disk-limit)", driver->target->disk_limit);
     } else if (driver->ending == ENDED_BY_TIMEOUT) {
-        crash_report_name_kind(report, "timeout");
+        crash_report_set_kind(report, KIND_TIMEOUT);
         report->message =
             text_format("the run did not end in %g s (--run-timeout)", driver->target->run_timeout);
     } else if (result->kind) {
@@ -188,136 +81,106 @@ static bool name_failure(struct crash_report *report, const struct driver *drive
         report->message = text_format("%.*s", (int)sizeof result->message, result->message);
     } else if (WIFSIGNALED(result->status)) {
         int number = WTERMSIG(result->status);
-        crash_report_name_kind(report, number == SIGSEGV ? "segv" : number == SIGABRT ? "abort" : "exit");
+        crash_report_set_kind(report, number == SIGSEGV ? KIND_SEGV : number == SIGABRT ? KIND_ABORT : KIND_EXIT);
         report->message = text_format("the process was killed by signal %d (%s)", number, strsignal(number));
     } else if (WEXITSTATUS(result->status)) {
-        crash_report_name_kind(report, "exit");
+        crash_report_set_kind(report, KIND_EXIT);
         report->message = text_format("the process exited with status %d", WEXITSTATUS(result->status));
     }
-    return report->kind;
+    return report->kind_id != KIND_NONE;
 }
 
-// Python's own locks are semaphores, and any caller can take one twice. A mutex is the library's own affair.
-static bool waits_for_native_lock(const struct channel *channel) {
-    for (const struct raw_stack *stack = channel->stacks; stack < channel->stacks + stack_count(channel);
-         stack++)
-        if (stack->role == STACK_THREAD && stack->wait >= WAIT_MUTEX && stack->wait <= WAIT_ONCE)
+static bool mentions_any(const char *text, const char *const *phrases, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        if (strcasestr(text, phrases[i]))
             return true;
     return false;
 }
 
-static const char *excuse_arguments(const char *kind, const struct channel *channel, const char *output) {
-    if (!(channel->result.excuses & EXCUSE_ARGUMENTS))
-        return NULL;
-    if (kind_is_hang(kind) && !(text_equals(kind, "deadlock") && waits_for_native_lock(channel)))
-        return "waited, looped or allocated without end, as generated arguments may ask";
-    if (text_equals(kind, "exit"))
-        return "exited, as a generated call may ask";
-    bool is_too_large = strstr(output, "std::bad_alloc") || strstr(output, "memory allocation of") ||
-                        strcasestr(output, "out of memory") || strcasestr(output, "cannot allocate memory");
-    return text_equals(kind, "abort") && is_too_large && !(channel->result.excuses & EXCUSE_OF(ALLOC))
-               ? "aborted on a huge allocation that generated arguments asked for"
-               : NULL;
+// Whole phrases only: "dealloc" or "memory corruption" in a message tells of a bug.
+static bool says_out_of_memory(const struct crash_report *report, const char *output) {
+    static const char *const no_memory[] = {
+        "out of memory",     "out-of-memory",       "no memory",         "not enough memory",
+        "memory exhausted",  "insufficient memory", "bad_alloc",         "memory allocation of",
+        "allocation fail",   "allocation error",    "not allocate",      "can't allocate",
+        "couldn't allocate", "unable to allocate",  "failed to allocate", "malloc fail",
+        "calloc fail",       "realloc fail",        "malloc() fail",     CHANNEL_TRAPPED_WITHOUT_MEMORY};
+    // CPython's fatal errors often name only the operation that ran out.
+    static const char *const gave_up[] = {"MemoryError", "could not", "couldn't", "cannot",
+                                          "can't",       "unable to", "failed to"};
+    return mentions_any(report->message, no_memory, COUNT_OF(no_memory)) ||
+           (report->kind_id == KIND_FATAL_ERROR ? mentions_any(report->message, gave_up, COUNT_OF(gave_up))
+                                                : mentions_any(output, no_memory, COUNT_OF(no_memory)));
 }
 
-static const char *excuse_before_stacks(const char *kind, const struct channel *channel, const char *output) {
-    uint32_t excuses = channel->result.excuses & ~(uint32_t)EXCUSE_ARGUMENTS;
-    const char *asked_for = excuse_arguments(kind, channel, output);
-    if (asked_for)
-        return asked_for;
-    if (channel->request.mode == MODE_STRESS && (kind_is_ordinary(kind) || kind_is_hang(kind)))
-        return "";
-    bool is_lost = text_equals(kind, "bad-error-return") && (excuses & EXCUSE_LOST_EXCEPTION);
-    if (is_lost || (kind_is_ordinary(kind) && excuses))
-        return "raised an exception that an injected fault or an early timeout explains";
-    uint32_t for_hang = EXCUSE_OF(ALLOC) | EXCUSE_OF(STACK) | EXCUSE_OF(FINALIZER) | EXCUSE_USED |
-                        (text_equals(kind, "deadlock") ? 0 : EXCUSE_TIMEOUT);
-    if (kind_is_hang(kind) && (excuses & for_hang))
-        return "hung after an injected fault or an early timeout";
-    bool is_deliberate = text_equals(kind, "abort") || text_equals(kind, "fatal-error");
-    // An extension must turn bad_alloc into MemoryError. A program of its own may let it end the process.
-    bool let_escape = channel->abilities.python && strstr(output, "terminate called");
-    if ((excuses & EXCUSE_OF(ALLOC)) && is_deliberate && !let_escape &&
-        (strcasestr(output, "memory") || strcasestr(output, "alloc") ||
-         strncmp(channel->result.message, CHANNEL_TRAPPED_WITHOUT_MEMORY, sizeof channel->result.message) ==
-             0))
-        return "aborted on purpose for lack of memory";
-    return NULL;
+static unsigned facts_in_output(const struct crash_report *report, const struct channel *channel,
+                                const char *output) {
+    if (!kind_has(report->kind_id, KIND_IS_DELIBERATE))
+        return 0;
+    return (says_out_of_memory(report, output) ? FACT_SAYS_OUT_OF_MEMORY : 0) |
+           (channel->abilities.python && strstr(output, "terminate called") ? FACT_ESCAPED_EXTENSION : 0);
 }
 
-static const char *excuse_overflow(const struct crash_report *report, const struct result *result) {
+// CPython's own aborts are fatal errors, so a plain one from the interpreter is os.abort().
+static bool asked_to_abort(const struct stack *stack, const struct channel *channel) {
+    size_t first = stack_first_that_matters(stack);
+    const char *module = first ? stack->items[first].module : NULL;
+    if (!module || !frame_raises(&stack->items[first - 1]))
+        return false;
+    for (size_t i = first + 1; i < stack->count && i <= first + HANDLER_DEPTH; i++)
+        if (frame_is_signal(&stack->items[i]))
+            return true;
+    return channel->abilities.python && channel_is_cpython(channel, module);
+}
+
+static bool is_teardown(const struct stack *stack) {
     struct recursion recursion;
-    if (!text_equals(report->kind, "stack-overflow") || !(result->excuses & EXCUSE_OF(STACK)))
-        return NULL;
-    if (report->depth < DEEP_RECURSION || !stack_find_recursion(&report->native, &recursion) ||
-        recursion.length * recursion.repeats < report->native.count / 2)
-        return "needed more than a small stack, without deep recursion";
-    return result->bounded_recursion ? "overflowed a small stack in recursion that the interpreter limits"
-                                     : NULL;
+    if (!stack_find_recursion(stack, &recursion))
+        return false;
+    for (size_t i = recursion.start; i < recursion.start + recursion.length; i++)
+        if (lower_name_in(stack->items[i].function,
+                          "*dealloc* *::~* *drop_in_place* *destroy* *release* *unref* *decref* *free*"))
+            return true;
+    return false;
 }
 
-// A library that does not catch std::bad_alloc aborts at every one of its allocations, and that is one
-// finding. Where no allocation was made to fail, the size was garbage, and the place matters.
-static const char *module_that_did_not_catch(const struct crash_report *report, const struct result *result) {
-    bool is_uncaught = text_equals(report->kind, "abort") && report->message &&
-                       strstr(report->message, "bad_alloc'"); // With no memory left, the name stays mangled.
-    return is_uncaught && (result->excuses & EXCUSE_OF(ALLOC)) && report->native.count
-               ? report->native.items[stack_first_that_matters(&report->native)].module
-               : NULL;
+static unsigned facts_in_stacks(const struct crash_report *report, const struct channel *channel) {
+    if (report->kind_id == KIND_ABORT && asked_to_abort(&report->native, channel))
+        return FACT_ASKED_TO_ABORT;
+    return report->kind_id == KIND_STACK_OVERFLOW && is_teardown(&report->native) ? FACT_TEARDOWN : 0;
 }
 
-static char *sign(const struct crash_report *report, const struct channel *channel, struct symbols *symbols) {
-    const char *module = module_that_did_not_catch(report, &channel->result);
-    if (module) {
-        char *name = module_short_name(module),
-             *signature = text_format("abort in %s from an uncaught std::bad_alloc", name);
-        free(name);
-        return signature;
-    }
-    const struct raw_stack *raw = channel_stack(channel, STACK_CULPRIT, -1);
-    if (!raw)
-        return text_ends_with(report->kind, "-leak") ? xstrdup(report->kind) : signature_for(report);
-    struct stack culprit = {0};
-    symbols_resolve_stack(symbols, channel, raw, SIZE_MAX, &culprit);
-    char *signature = signature_of(report->kind, &culprit);
-    stack_free(&culprit);
-    return signature;
+static bool was_lost(const struct driver *driver) {
+    int status = driver->channel->result.status;
+    bool was_killed = driver->ending == ENDED_ITSELF && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+    return driver->ending == ENDED_WITH_DRIVER || driver->channel->abilities.problem[0] || was_killed;
 }
 
 void outcome_judge(struct outcome *outcome, const struct driver *driver, struct symbols *symbols) {
     const struct channel *channel = driver->channel;
     struct crash_report *report = &outcome->report;
-    *outcome = (struct outcome){0};
-    bool was_killed = driver->ending == ENDED_ITSELF && WIFSIGNALED(channel->result.status) &&
-                      WTERMSIG(channel->result.status) == SIGKILL;
-    if (driver->ending == ENDED_WITH_DRIVER || channel->abilities.problem[0] || was_killed) {
-        outcome->verdict = VERDICT_LOST;
+    uint32_t named = driver->target->named_levers;
+    *outcome = (struct outcome){.verdict = was_lost(driver) ? VERDICT_LOST : VERDICT_PASSED};
+    if (outcome->verdict == VERDICT_LOST)
         return;
-    }
     if (!name_failure(report, driver)) {
-        outcome->verdict = channel->result.excuses & EXCUSE_USED ? VERDICT_EXCUSED : VERDICT_PASSED;
-        outcome->note =
-            outcome->verdict == VERDICT_EXCUSED ? excuse_before_stacks("exception", channel, "") : NULL;
+        struct run_facts run = run_facts_read(channel, KIND_EXCEPTION, NULL, named);
+        outcome->rule = run.facts & FACT_EXCEPTION_PASSED ? judge(&run) : NULL;
+        outcome->verdict = outcome->rule ? VERDICT_EXCUSED : VERDICT_PASSED;
         return;
     }
     char *output = driver_output(driver);
     read_output(report, output, symbols);
-    if (text_equals(report->kind, "fatal-error") &&
-        strstr(report->message, "stack overflow")) // 3.14 sees it coming.
-        crash_report_name_kind(report, "stack-overflow");
-    if (!(outcome->note = excuse_before_stacks(report->kind, channel, output))) {
-        // A sanitizer's own stack starts at the access, and for a leak it is the only one.
-        struct stack reported = report->native;
-        report->native = (struct stack){0};
-        choose_thread(outcome, channel, symbols);
-        if (reported.count) {
-            stack_free(&report->native);
-            report->native = reported;
-            outcome->is_reported = true;
-        }
-        outcome->note = excuse_overflow(report, &channel->result);
-    }
-    outcome->verdict = outcome->note ? VERDICT_EXCUSED : VERDICT_FAILED;
-    outcome->signature = outcome->note ? NULL : sign(report, channel, symbols);
+    struct run_facts run = run_facts_read(channel, report->kind_id, channel_failed_stack(channel), named);
+    run.facts |= facts_in_output(report, channel, output);
     free(output);
+    // Symbols are slow, and most excused runs need none.
+    if (!judge(&run) || run.kind == KIND_STACK_OVERFLOW) {
+        outcome_read_stacks(outcome, channel, symbols);
+        run.facts |= facts_in_stacks(report, channel);
+    }
+    outcome->facts = run.facts;
+    outcome->rule = judge(&run);
+    outcome->verdict = outcome->rule ? VERDICT_EXCUSED : VERDICT_FAILED;
+    outcome->signature = outcome->rule ? NULL : outcome_signature(outcome, channel, symbols);
 }

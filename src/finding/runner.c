@@ -1,10 +1,11 @@
 #include "finding/runner.h"
 
 #include "finding/describe.h"
+#include "finding/run_stacks.h"
 #include "util/clock.h"
 #include "util/text.h"
 
-enum { REPLAYS_ALONE = 2, PATIENCE = 3 };
+enum { REPLAYS_ALONE = 2, REPLAYS_BEFORE_GIVING_UP = 3 };
 
 static bool finish_run(struct driver *driver, struct outcome *outcome, struct symbols *symbols,
                        struct error *error) {
@@ -64,8 +65,8 @@ bool runner_fails_with(struct runner *runner, struct plan *plan, const char *sig
 }
 
 void replays_free(struct replays *replays) {
-    json_decref(replays->finding);
-    json_decref(replays->other);
+    finding_free(replays->finding);
+    finding_free(replays->other);
     *replays = (struct replays){0};
 }
 
@@ -73,7 +74,7 @@ void replays_free(struct replays *replays) {
 static uint64_t count_replay(struct replays *replays, struct runner *runner, const struct driver *driver,
                              const struct plan *plan, const struct outcome *outcome, const char *signature) {
     bool is_same = outcome->signature && (!signature || text_equals(outcome->signature, signature));
-    json_t **described = is_same ? &replays->finding : &replays->other;
+    struct finding **described = is_same ? &replays->finding : &replays->other;
     if (!replays->tried++)
         replays->course = driver->channel->result.schedule_hash;
     replays->same_course += replays->course == driver->channel->result.schedule_hash;
@@ -83,8 +84,8 @@ static uint64_t count_replay(struct replays *replays, struct runner *runner, con
     replays->left_tape |= driver->channel->result.applied_count < plan->choices.count;
     if (outcome->signature &&
         (!*described || (driver->watch && channel_stack(driver->channel, STACK_ALLOCATED, -1) &&
-                         !json_object_get(json_object_get(*described, "memory"), "allocated")))) {
-        json_decref(*described);
+                         !(*described)->memory.allocated))) {
+        finding_free(*described);
         *described = describe_failure(driver, plan, outcome, runner->symbols);
     }
     return is_same ? driver->channel->result.block : 0;
@@ -100,16 +101,16 @@ static bool start_fresh(struct runner *runner, struct driver *driver, uint64_t w
 }
 
 bool runner_replay(struct runner *runner, const struct plan *plan, const char *signature, int times,
-                   bool impatient, struct replays *replays, struct error *error) {
+                   bool gives_up, struct replays *replays, struct error *error) {
     struct driver *drivers = xalloc(runner->jobs * sizeof *drivers);
     uint64_t watch = 0;
     bool works = true;
     *replays = (struct replays){0};
     while (works && replays->tried < times &&
-           !(impatient && !replays->failed && replays->tried >= PATIENCE)) {
+           !(gives_up && !replays->failed && replays->tried >= REPLAYS_BEFORE_GIVING_UP)) {
         // Runs side by side can collide over a file or a port. That must neither make a failure nor hide one.
         bool is_alone = replays->tried < REPLAYS_ALONE || !replays->failed ||
-                        kind_is_ordinary(json_get_text(replays->finding, "kind", ""));
+                        kind_has(replays->finding->kind.id, KIND_IS_ORDINARY);
         size_t left = (size_t)(times - replays->tried), batch = is_alone              ? 1
                                                                 : left < runner->jobs ? left
                                                                                       : runner->jobs;

@@ -1,6 +1,7 @@
 // Where one failure is examined: runs made one at a time on a warm driver, and replays in new processes.
 #pragma once
 
+#include "finding/finding.h"
 #include "finding/outcome.h"
 
 // Everything is borrowed.
@@ -11,8 +12,8 @@ struct runner {
     size_t jobs;
     enum run_mode mode; // of the failure: MODE_PLAIN or MODE_LEAKS
     double began;       // clock_seconds() when the command started, or 0
-    struct driver
-        *spare; // NULL, or one that has made no run; the next replay takes it if it has been started
+    // NULL, or one that has made no run. The next replay takes it, if it has been started.
+    struct driver *spare;
 };
 
 // One run. False if it could not be made.
@@ -25,14 +26,14 @@ void plan_keep_used(struct plan *plan, const struct channel *channel);
 
 struct replays {
     int failed, tried;
-    json_t *finding; // owned: from the fullest replay that had the signature, or NULL
-    json_t *other;   // owned: from a replay that failed in another way, or NULL
+    struct finding *finding; // owned: from the fullest replay that had the signature, or NULL
+    struct finding *other;   // owned: from a replay that failed in another way, or NULL
     int same_course; // how many passed the very points that the first did, in its order
     uint64_t course;
     double failed_at; // clock_seconds() when one first had the signature
     bool left_tape;   // some choice was never reached
 };
-// Runs the plan in `times` new processes. With `impatient`, stops if the first few do not fail.
+// Runs the plan in `times` new processes. With `gives_up`, stops if the first few do not fail.
 bool runner_replay(struct runner *runner, const struct plan *plan, const char *signature, int times,
-                   bool impatient, struct replays *replays, struct error *error);
+                   bool gives_up, struct replays *replays, struct error *error);
 void replays_free(struct replays *replays);

@@ -1,30 +1,25 @@
 #include "finding/story.h"
 
 #include "finding/story_frame.h"
-#include "symbols/stack_json.h"
 #include "util/text.h"
 
-enum { MOST_TOLD = 8 };
+enum { MOST_TOLD = 8 }; // choices; the last ones are nearest to the failure
 
-static void tell(json_t *story, const json_t *thread, const json_t *where, const char *text) {
-    json_t *python = json_array_get(json_object_get(where, "python"), 0);
-    struct stack stack;
-    stack_from_json(json_object_get(where, "native"), &stack);
-    const struct frame *frame = story_frame(&stack);
-    json_array_append_new(story, json_pack("{sO? so sO? so}", "thread", thread, "native",
-                                           frame ? frame_to_json(frame) : json_null(), "python", python,
-                                           "text", json_text(text)));
-    stack_free(&stack);
+static struct stack one_frame(const struct frame *frame) {
+    return stack_copy(&(struct stack){(struct frame *)frame, frame != NULL});
 }
 
-static void tell_choice(json_t *story, const json_t *choice, const char *text) {
-    struct stack stack;
-    stack_from_json(json_object_get(choice, "native"), &stack);
-    const struct frame *operation = story_operation(&stack);
+static void tell(struct finding *finding, const struct thread_stacks *at, const char *text) {
+    struct thread_stacks frames = {at->thread, one_frame(story_frame(&at->native)),
+                                   one_frame(at->python.count ? at->python.items : NULL)};
+    VEC_PUSH(&finding->story, (struct story_step){frames, xstrdup(text)});
+}
+
+static void tell_choice(struct finding *finding, const struct made_choice *choice, const char *text) {
+    const struct frame *operation = story_operation(&choice->at.native);
     char *whole = operation ? text_format("%s (inside %s)", text, operation->function) : xstrdup(text);
-    tell(story, json_object_get(choice, "thread"), choice, whole);
+    tell(finding, &choice->at, whole);
     free(whole);
-    stack_free(&stack);
 }
 
 static bool is_same_visit(struct visit visit, const struct choice *choice) {
@@ -57,11 +52,11 @@ static const struct conflict *conflict_at(struct runner *runner, const struct pl
     return found;
 }
 
-static void tell_pause(json_t *story, struct runner *runner, const struct plan *plan, size_t index,
-                       const json_t *told) {
+static void tell_pause(struct finding *finding, struct runner *runner, const struct plan *plan, size_t index,
+                       const struct made_choice *told) {
     const struct conflict *conflict = conflict_at(runner, plan, index);
     if (!conflict) {
-        tell_choice(story, told, json_get_text(told, "text", ""));
+        tell_choice(finding, told, told->text);
         return;
     }
     bool is_before = is_same_visit(conflict->first, &plan->choices.items[index]),
@@ -70,62 +65,57 @@ static void tell_pause(json_t *story, struct runner *runner, const struct plan *
                                            : "is stopped just before it reads shared memory")
                                  : (writes ? "has written shared memory, and is stopped"
                                            : "has read shared memory, and is stopped");
-    tell_choice(story, told,
-                choice_splits(&plan->choices.items[index]) ? json_get_text(told, "text", "") : text);
+    tell_choice(finding, told,
+                choice_splits(&plan->choices.items[index]) ? told->text : text);
     const struct channel *channel = runner->driver->channel;
-    struct stack rival = {0};
-    for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES && !rival.count; i++)
+    struct thread_stacks other = {conflict->other_thread};
+    for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES && !other.native.count; i++)
         if (channel->modules[i].id == conflict->second.pc.module)
-            symbols_resolve(runner->symbols, channel->modules[i].path, conflict->second.pc.offset, &rival);
-    json_t *where = json_pack("{si so}", "thread", conflict->other_thread, "native", stack_to_json(&rival));
-    tell(story, json_object_get(where, "thread"), where,
+            symbols_resolve(runner->symbols, channel->modules[i].path, conflict->second.pc.offset, &other.native);
+    tell(finding, &other,
          conflict->other_flags & ACCESS_WRITE ? "writes the same memory" : "reads the same memory");
-    json_decref(where);
-    stack_free(&rival);
+    stack_free(&other.native);
 }
 
-static void tell_choices(json_t *story, struct runner *runner, const struct plan *plan,
-                         const json_t *choices) {
-    for (size_t i = json_array_size(choices) > MOST_TOLD ? json_array_size(choices) - MOST_TOLD : 0;
-         i < json_array_size(choices); i++) {
-        const json_t *told = json_array_get(choices, i);
+static bool is_pause_at_instruction(const struct choice *choice, const struct made_choice *made) {
+    return made->at_instruction && choice->kind == CHOICE_PAUSE && choice->pc.module &&
+           choice->thread == made->at.thread && choice->step == made->step;
+}
+
+static void tell_choices(struct finding *finding, struct runner *runner, const struct plan *plan) {
+    size_t first = finding->choices.count > MOST_TOLD + 1 ? finding->choices.count - MOST_TOLD : 0;
+    if (first)
+        VEC_PUSH(&finding->story,
+                 (struct story_step){{.thread = finding->choices.items[0].at.thread},
+                                     text_format("makes the first of %zu more choices, which case.json lists", first)});
+    for (size_t i = first; i < finding->choices.count; i++) {
+        const struct made_choice *told = &finding->choices.items[i];
         size_t index = 0;
-        while (index < plan->choices.count &&
-               !(plan->choices.items[index].kind == CHOICE_PAUSE && plan->choices.items[index].pc.module &&
-                 plan->choices.items[index].thread == json_get_integer(told, "thread", -1) &&
-                 plan->choices.items[index].step == json_get_integer(told, "step", -1)))
+        while (index < plan->choices.count && !is_pause_at_instruction(&plan->choices.items[index], told))
             index++;
-        if (index < plan->choices.count && json_is_true(json_object_get(told, "at_instruction")))
-            tell_pause(story, runner, plan, index, told);
-        else if (json_is_string(json_object_get(told, "lever")))
-            tell_choice(story, told, json_get_text(told, "text", ""));
+        if (index < plan->choices.count)
+            tell_pause(finding, runner, plan, index, told);
+        else if (told->lever != LEVER_NONE)
+            tell_choice(finding, told, told->text);
     }
 }
 
-void story_add(struct runner *runner, const struct plan *plan, json_t *finding) {
-    json_t *story = json_array(), *memory = json_object_get(finding, "memory"), *thread;
-    const char *kind = json_get_text(finding, "kind", "");
-    bool is_callback = text_starts_with(kind, "callback");
-    const json_t *allocated = json_object_get(memory, "allocated"), *freed = json_object_get(memory, "freed"),
-                 *raced = json_object_get(memory, "raced");
-    if (allocated && !text_equals(kind, "data-race"))
-        tell(story, json_object_get(allocated, "thread"), allocated,
-             is_callback ? "promises the callback" : "allocates the block");
-    tell_choices(story, runner, plan, json_object_get(finding, "choices"));
-    if (freed)
-        tell(story, json_object_get(freed, "thread"), freed,
-             is_callback ? "fires or cancels it" : "frees the block");
-    if (raced)
-        tell(story, json_object_get(raced, "thread"), raced,
-             "touches the memory, with nothing to order the two");
-    size_t index;
-    json_array_foreach (json_object_get(finding, "threads"), index, thread)
-        if (json_is_true(json_object_get(thread, "failed"))) {
-            char *text = kind_is_hang(kind)
-                             ? xstrdup(json_get_text(thread, "state", ""))
-                             : text_format("fails: %s", json_get_text(finding, "message", kind));
-            tell(story, json_object_get(thread, "id"), thread, text);
-            free(text);
-        }
-    json_object_set_new(finding, "story", story);
+void story_add(struct runner *runner, const struct plan *plan, struct finding *finding) {
+    const struct block_history *memory = &finding->memory;
+    enum kind kind = finding->kind.id;
+    bool is_callback = kind == KIND_CALLBACK_FIRED_TWICE || kind == KIND_CALLBACK_NEVER_FIRED;
+    if (memory->allocated && kind != KIND_DATA_RACE)
+        tell(finding, memory->allocated, is_callback ? "promises the callback" : "allocates the block");
+    tell_choices(finding, runner, plan);
+    if (memory->freed)
+        tell(finding, memory->freed, is_callback ? "fires or cancels it" : "frees the block");
+    if (memory->raced)
+        tell(finding, memory->raced, "touches the memory, with nothing to order the two");
+    const struct thread_at_failure *failed = finding_failed_thread(finding);
+    if (failed) {
+        char *text = kind_has(kind, KIND_IS_HANG) ? xstrdup(failed->state)
+                                                  : text_format("fails: %s", finding->message);
+        tell(finding, &failed->at, text);
+        free(text);
+    }
 }

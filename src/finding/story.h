@@ -3,5 +3,5 @@
 
 #include "finding/runner.h"
 
-// Sets the finding's "story". It makes a trace for each pause, to learn what memory the threads shared there.
-void story_add(struct runner *runner, const struct plan *plan, json_t *finding);
+// Sets the finding's story. It makes a trace for each pause, to learn what memory the threads shared there.
+void story_add(struct runner *runner, const struct plan *plan, struct finding *finding);

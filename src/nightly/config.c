@@ -75,9 +75,8 @@ static bool check_target(const struct config *config, const struct settings_bloc
         fail(error, "takes at most %d names", MAX_FOCUS);
         return config_blame(config, target, KEY_FOCUS, error);
     }
-    uint32_t levers;
     VEC_EACH (lever, &target->of[KEY_FAULTS].words)
-        if (!levers_parse(*lever, &levers, error))
+        if (!levers_parse(*lever, &(struct target){0}, error))
             return config_blame(config, target, KEY_FAULTS, error);
     return true;
 }

@@ -8,29 +8,22 @@
 
 enum { DEEPEST_FOLDER = 4, MOST_SHARDS = 4096 };
 
-static json_int_t number_of(const struct shard *shard, const char *key) {
-    return json_get_integer(shard->progress, key, 0);
-}
-
 static void add_shard(struct merge *merge, const char *folder, const char *path) {
     struct error problem;
-    struct shard shard = {.progress = json_read_versioned(path, SHARD_FORMAT, &problem)};
-    bool is_whole = *shard_id(&shard) && json_is_object(json_object_get(shard.progress, "jobs")) &&
-                    number_of(&shard, "shard") >= 1 &&
-                    number_of(&shard, "shard") <= number_of(&shard, "shards") &&
-                    number_of(&shard, "shards") <= MOST_SHARDS;
-    if (shard.progress && !is_whole)
+    struct shard_progress progress;
+    bool is_read = schema_read_file(&shard_progress_schema, &progress, path, SHARD_FORMAT, &problem);
+    bool is_whole = progress.id && *progress.id && progress.shard >= 1 && progress.shard <= progress.shards &&
+                    progress.shards <= MOST_SHARDS;
+    if (is_read && !is_whole)
         fail(&problem, "%s is damaged: it does not say which shard it is", path);
     if (!is_whole)
         night_warn(merge->night, "%s; the shard was skipped", problem.text);
     VEC_EACH (other, &merge->shards)
-        is_whole &= !text_equals(shard_id(other), shard_id(&shard)); // It was named twice.
-    if (is_whole) {
-        shard.folder = xstrdup(folder);
-        VEC_PUSH(&merge->shards, shard);
-    } else {
-        json_decref(shard.progress);
-    }
+        is_whole &= !text_equals(progress.id, other->progress.id); // It was named twice.
+    if (is_whole)
+        VEC_PUSH(&merge->shards, (struct shard){xstrdup(folder), progress});
+    else
+        schema_free(&shard_progress_schema, &progress);
 }
 
 static int is_visible(const struct dirent *entry) {
@@ -56,17 +49,17 @@ static void find_shards(struct merge *merge, const char *folder, int depth) {
 }
 
 // Shards of an earlier night may lie beside tonight's.
-static void drop_merged(struct merge *merge, const json_t *state) {
+static void drop_merged(struct merge *merge, const struct night_state *state) {
     size_t fresh = 0;
     VEC_EACH (shard, &merge->shards)
-        fresh += !state_has_merged(state, shard_id(shard));
+        fresh += !words_hold(&state->merged, shard->progress.id);
     if (!fresh)
         return;
     fresh = 0;
     VEC_EACH (shard, &merge->shards)
-        if (state_has_merged(state, shard_id(shard))) {
+        if (words_hold(&state->merged, shard->progress.id)) {
             free(shard->folder);
-            json_decref(shard->progress);
+            schema_free(&shard_progress_schema, &shard->progress);
         } else {
             merge->shards.items[fresh++] = *shard;
         }
@@ -75,32 +68,30 @@ static void drop_merged(struct merge *merge, const json_t *state) {
 
 static bool check_shard(struct merge *merge, const struct shard *shard) {
     const struct shard *first = merge->shards.items;
-    const char *name;
-    const json_t *record;
-    bool is_finished = json_is_true(json_object_get(shard->progress, "finished"));
+    bool is_finished = shard->progress.finished;
     if (!is_finished)
         night_warn(merge->night, "%s has not finished; run it again to resume, then merge again",
                    shard->folder);
-    if (number_of(shard, "seed") != number_of(first, "seed") ||
-        number_of(shard, "shards") != number_of(first, "shards"))
+    if (shard->progress.seed != first->progress.seed ||
+        shard->progress.shards != first->progress.shards)
         night_warn(merge->night,
                    "%s and %s differ in --seed or in the N of --shard, so their work may overlap",
                    first->folder, shard->folder);
-    json_object_foreach (json_object_get(shard->progress, "jobs"), name, record)
-        if (!config_job(merge->night->config, name))
+    VEC_EACH (job, &shard->progress.jobs)
+        if (!config_job(merge->night->config, job->name))
             night_warn(merge->night, "%s ran %s, which is not in %s; that part was skipped", shard->folder,
-                       name, merge->night->config->path);
+job->name, merge->night->config->path);
     return is_finished;
 }
 
-static bool check_set(struct merge *merge, json_int_t shards) {
+static bool check_set(struct merge *merge, long shards) {
     char *missing = NULL;
-    for (json_int_t number = 1; number <= shards; number++) {
+    for (long number = 1; number <= shards; number++) {
         bool is_here = false;
         VEC_EACH (shard, &merge->shards)
-            is_here |= number_of(shard, "shard") == number && number_of(shard, "shards") == shards;
+            is_here |= shard->progress.shard == number && shard->progress.shards == shards;
         if (!is_here)
-            text_append(&missing, "%s%lld/%lld", missing ? ", " : "", number, shards);
+            text_append(&missing, "%s%ld/%ld", missing ? ", " : "", number, shards);
     }
     bool is_complete = !missing;
     if (missing)
@@ -109,7 +100,7 @@ static bool check_set(struct merge *merge, json_int_t shards) {
     return is_complete;
 }
 
-bool merge_gather(struct merge *merge, char *const *paths, size_t count, const json_t *state,
+bool merge_gather(struct merge *merge, char *const *paths, size_t count, const struct night_state *state,
                   bool *is_complete, struct error *error) {
     for (size_t i = 0; i < count; i++) {
         if (!folder_exists(paths[i]))
@@ -124,6 +115,6 @@ bool merge_gather(struct merge *merge, char *const *paths, size_t count, const j
     VEC_EACH (shard, &merge->shards)
         *is_complete &= check_shard(merge, shard);
     VEC_EACH (shard, &merge->shards)
-        *is_complete &= !merge->is_preview && check_set(merge, number_of(shard, "shards"));
+        *is_complete &= !merge->is_preview && check_set(merge, shard->progress.shards);
     return true;
 }

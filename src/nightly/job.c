@@ -1,5 +1,6 @@
 #include "nightly/job.h"
 
+#include "util/child.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -7,8 +8,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static const char *variable(const struct job *job, const char *name) {
@@ -77,49 +76,27 @@ char *job_seeds(const struct config *config, const struct job *job) {
     return path;
 }
 
-static _Noreturn void become_build(const struct config *config, const struct job *job) {
-    char *python = text_of(job, KEY_PYTHON), *programs = path_installed("bin");
-    text_append(&programs, ":%s", getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin");
-    char *own = path_of_program("jostle");
-    if (!own) // so that the command can ask `jostle flags`
-        setenv("PATH", programs, 1);
-    setenv("JOSTLE_TARGET", variable(job, "JOSTLE_TARGET"), 1);
-    setenv("JOSTLE_SANITIZER", variable(job, "JOSTLE_SANITIZER"), 1);
-    setenv("JOSTLE_PYTHON", python ? python : "python3", 1);
-    prctl(PR_SET_PDEATHSIG, SIGTERM);
-    signal(SIGPIPE, SIG_DFL);
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    if (nothing >= 0)
-        dup2(nothing, STDIN_FILENO);
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-    if (chdir(config->folder) == 0)
-        execl("/bin/sh", "sh", "-ec", setting_text(job->settings, KEY_BUILD), NULL);
-    perror("jostle: cannot run the build");
-    _exit(127);
-}
-
 bool job_build(const struct config *config, const struct job *job, struct error *error) {
-    if (!setting_text(job->settings, KEY_BUILD))
+    const char *command = setting_text(job->settings, KEY_BUILD);
+    if (!command)
         return true;
-    fflush(NULL);
-    pid_t pid = fork();
-    if (pid == 0)
-        become_build(config, job);
-    if (pid < 0)
-        return fail(error, "cannot start a process: %s", strerror(errno));
-    int status = 0;
-    while (waitpid(pid, &status, 0) < 0 && errno == EINTR)
-        kill(pid, SIGTERM);
-    if (status == 0)
-        return true;
-    fail(error, "the command ended with status %d; its output is in the log",
-         WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
-    return config_blame(config, job->settings, KEY_BUILD, error);
-}
-
-bool job_names_levers(const struct job *job) {
-    const char *first = setting_text(job->settings, KEY_FAULTS);
-    return first && !text_equals(first, "all");
+    char *python = text_of(job, KEY_PYTHON), *own = path_of_program("jostle"), *programs = path_installed("bin");
+    struct words env = {0};
+    VEC_PUSH(&env, text_format("JOSTLE_TARGET=%s", variable(job, "JOSTLE_TARGET")));
+    VEC_PUSH(&env, text_format("JOSTLE_SANITIZER=%s", variable(job, "JOSTLE_SANITIZER")));
+    VEC_PUSH(&env, text_format("JOSTLE_PYTHON=%s", python ? python : "python3"));
+    if (!own) // so that the command can ask `jostle flags`
+        VEC_PUSH(&env, text_format("PATH=%s:%s", programs, getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin"));
+    char *argv[] = {"/bin/sh", "-ec", (char *)command, NULL};
+    int status = child_run(&(struct child){argv, env.items, env.count, config->folder, .out = STDERR_FILENO,
+                                           .orphan_signal = SIGTERM}, error);
+    words_free(&env);
+    free(python);
+    free(own);
+    free(programs);
+    if (status > 0)
+        fail(error, "the command ended with status %d; its output is in the log", status);
+    return status == 0 || config_blame(config, job->settings, KEY_BUILD, error);
 }
 
 static enum key name_target(const struct job *job, struct target *target) {
@@ -153,10 +130,9 @@ static bool make_target(const struct config *config, const struct job *job, long
     target->run_timeout = of[KEY_RUN_TIMEOUT].number;
     target->memory_limit =
         of[KEY_MEMORY_LIMIT].line ? (long)of[KEY_MEMORY_LIMIT].number : target_default_memory(processes);
-    target->levers = of[KEY_FAULTS].line ? LEVER_BIT(LEVER_SCHEDULE) : ALL_LEVERS;
-    uint32_t levers;
+    target->levers = of[KEY_FAULTS].line ? LEVER_BIT(LEVER_SCHEDULE) : levers_by_default();
     VEC_EACH (name, &of[KEY_FAULTS].words)
-        target->levers |= levers_parse(*name, &levers, error) ? levers : 0;
+        levers_parse(*name, target, error);
 
     char *python = target->python ? path_of_program(target->python) : NULL, *seeds = job_seeds(config, job);
     bool lacks_python = target->python && !python, lacks_seeds = seeds && !folder_exists(seeds);

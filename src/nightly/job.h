@@ -12,4 +12,3 @@ bool job_target(const struct config *config, const struct job *job, long process
                 struct error *error);
 // The job's folder of seed tapes, or NULL if it names none. The caller frees it.
 char *job_seeds(const struct config *config, const struct job *job);
-bool job_names_levers(const struct job *job);

@@ -4,7 +4,6 @@
 #include "nightly/inputs.h"
 #include "nightly/job.h"
 #include "report/escape.h"
-#include "symbols/stack_json.h"
 #include "util/child.h"
 #include "util/files.h"
 #include "util/text.h"
@@ -75,35 +74,37 @@ static struct words jostle_command(const char *name) {
 }
 
 // Adds the stack of the report that has the finding's signature.
-static void describe(json_t *finding, const char *log) {
+static void describe(struct finding *finding, const char *log) {
     struct crash_reports reports = {0};
     triage_text(log, strlen(log), &reports);
     VEC_EACH (report, &reports) {
         char *signature = crash_report_signature(report);
-        if (text_equals(signature, json_get_text(finding, "signature", NULL)))
-            json_object_update_new(
-                finding, json_pack("{so s[{si sb so so}]}", "message", json_text(report->message), "threads",
-                                   "id", 0, "failed", true, "native", stack_to_json(&report->native),
-                                   "python", stack_to_json(&report->python)));
+        if (!finding->threads.count && text_equals(signature, finding->signature)) {
+            free(finding->message);
+            finding->message = xstrdup(report->message);
+            VEC_PUSH(&finding->threads, (struct thread_at_failure){.failed = true, .at = {0, stack_copy(&report->native), stack_copy(&report->python)}});
+        }
         free(signature);
     }
     crash_reports_free(&reports);
-    json_object_set_new(finding, "output", json_text(log));
-    json_object_set_new(finding, "harness", json_true());
+    finding->output = xstrdup(log);
+    finding->is_harness = true;
 }
 
-static bool save(const struct task *task, json_t *finding, const char *input, const char *log,
+// `printed` is the finding as a command's --json gave it.
+static bool save(const struct task *task, const json_t *printed, const char *input, const char *log,
                  const char *out, struct error *error) {
+    struct finding *finding = finding_from_json(printed);
     describe(finding, log);
-    char *path = case_save(out, finding, &task->target, &(struct plan){0}, &(struct plan){0}, error);
-    bool is_saved = path && input_copy(input, path, CASE_INPUT, error);
-    free(path);
+    bool is_saved = case_save(out, finding, &task->target, &(struct plan){0}, &(struct plan){0}, error) &&
+                    input_copy(input, finding->folder, CASE_INPUT, error);
+    finding_free(finding);
     return is_saved;
 }
 
 bool harness_recheck(struct task *task, const struct saved_case *saved, const char *out, bool *fails,
                      struct error *error) {
-    char *folder = path_absolute(saved->folder), *input = text_format("%s/" CASE_INPUT, folder);
+    char *folder = path_absolute(saved->finding->folder), *input = text_format("%s/" CASE_INPUT, folder);
     struct words command = jostle_command("replay");
     const char *const words[] = {input, "--times=3", "--harness", task->target.path, "--"};
     for (size_t i = 0; i < COUNT_OF(words); i++)
@@ -111,7 +112,7 @@ bool harness_recheck(struct task *task, const struct saved_case *saved, const ch
     struct finished replay = run_command(&task->target, &command);
     bool works = has_result(&replay, error);
     const char *signature = json_get_text(replay.result, "signature", NULL);
-    *fails = text_equals(signature, case_signature(saved));
+    *fails = text_equals(signature, saved->finding->signature);
     if (works && signature) { // A failure of another kind is a finding too.
         json_t *finding =
             json_pack("{so ss sO?}", "kind", json_stringn(signature, strcspn(signature, " ")), "signature",
@@ -146,8 +147,7 @@ static bool gather_inputs(struct task *task, const char *corpus, struct error *e
 
 // One start of libFuzzer. Slices are short, so that a kill loses little of the count of time spent.
 static bool fuzz_slice(struct task *task, json_t *signatures, int *repeats, struct error *error) {
-    json_int_t attempt = (json_get_integer(task->record, "attempts", 0) & INT32_MAX) + 1,
-               runs = json_get_integer(task->record, "runs", 0) & INT64_MAX / 2;
+    json_int_t attempt = task->record->attempts + 1, runs = task->record->runs;
     uint64_t seed =
         hash_pair(hash_pair(task->target.seed, (uint64_t)task->options->shard), (uint64_t)attempt);
     struct words command = jostle_command("fuzz");
@@ -175,7 +175,8 @@ static bool fuzz_slice(struct task *task, json_t *signatures, int *repeats, stru
         free(out);
         free(input);
     }
-    json_object_update_new(task->record, json_pack("{sI sI}", "attempts", attempt, "runs", runs + made));
+    task->record->attempts = attempt;
+    task->record->runs += made;
     finished_free(&fuzzed);
     return works && task_save(task, error) && (!drivers_interrupted || fail(error, "interrupted"));
 }
@@ -185,7 +186,7 @@ bool harness_search(struct task *task, struct error *error) {
     json_t *signatures = json_object();
     bool works = gather_inputs(task, corpus, error);
     for (int repeats = 0; works && repeats < MOST_REPEATS;) {
-        json_int_t runs = json_get_integer(task->record, "runs", 0);
+        long runs = task->record->runs;
         if ((task->runs && runs >= task->runs) || (runs && task_seconds_left(task) < 1))
             break;
         works = fuzz_slice(task, signatures, &repeats, error);

@@ -140,16 +140,30 @@ static void mark_unit(const struct executed_binary *binary, Dwarf_Die *unit, mar
     }
 }
 
-static void join_file(json_t *coverage, const char *name, const char *marks) {
-    const char *before = json_get_text(coverage, name, "");
+// The files stay in the order of their names.
+static struct marked_lines *file_named(struct line_marks *lines, const char *name) {
+    size_t at = 0;
+    while (at < lines->count && strcmp(lines->items[at].file, name) < 0)
+        at++;
+    if (at == lines->count || !text_equals(lines->items[at].file, name)) {
+        VEC_PUSH(lines, (struct marked_lines){0});
+        memmove(lines->items + at + 1, lines->items + at, (lines->count - 1 - at) * sizeof *lines->items);
+        lines->items[at] = (struct marked_lines){xstrdup(name), xstrdup("")};
+    }
+    return &lines->items[at];
+}
+
+static void join_file(struct line_marks *lines, const char *name, const char *marks) {
+    struct marked_lines *file = file_named(lines, name);
+    const char *before = file->marks;
     bool is_longer = strlen(marks) > strlen(before);
     const char *shorter = is_longer ? before : marks;
     char *joined = xstrdup(is_longer ? marks : before);
     for (size_t i = 0; shorter[i]; i++)
         if (shorter[i] > joined[i])
             joined[i] = shorter[i];
-    json_object_set_new(coverage, name, json_text(joined));
-    free(joined);
+    free(file->marks);
+    file->marks = joined;
 }
 
 // What a system header inlines, or `jostle flags` links in, is not the user's to cover.
@@ -159,18 +173,18 @@ static bool is_foreign(const char *path) {
            strstr(path, "/include/jostle/") || text_ends_with(path, "src/instrument/callbacks.c");
 }
 
-static void add_file(json_t *coverage, struct marked_file *file, const char *root) {
+static void add_file(struct line_marks *lines, struct marked_file *file, const char *root) {
     char *real = realpath(file->name, NULL);
     const char *path = real ? real : file->name, *relative = source_below_root(path, root);
     char *name = escape_line(relative ? relative : path);
     VEC_PUSH(&file->marks, '\0');
     if (!is_foreign(path))
-        join_file(coverage, name, file->marks.items);
+        join_file(lines, name, file->marks.items);
     free(name);
     free(real);
 }
 
-json_t *executed_lines(struct executed *executed, struct symbols *symbols, const char *root, json_t *notes) {
+void executed_lines(struct executed *executed, struct symbols *symbols, const char *root, struct survey_record *survey) {
     marked_files files = {0};
     VEC_EACH (each, &executed->binaries) {
         struct executed_binary *binary = *each;
@@ -182,70 +196,58 @@ json_t *executed_lines(struct executed *executed, struct symbols *symbols, const
         for (Dwarf_CU *next = NULL;
              dwarf && dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit, NULL) == 0;)
             mark_unit(binary, &unit, &files);
-        char *note = text_format("%s has no line coverage: build it with -g, and do not strip it.",
-                                 path_name(binary->path));
         if (!dwarf)
-            json_array_append_new(notes, json_text(note));
-        free(note);
+            VEC_PUSH(&survey->notes, text_format("%s has no line coverage: build it with -g, and do not strip it.",
+                                                 path_name(binary->path)));
     }
-    json_t *coverage = json_object();
     VEC_EACH (file, &files) {
-        add_file(coverage, file, root);
+        add_file(&survey->lines, file, root);
         free(file->name);
         VEC_FREE(&file->marks);
     }
     VEC_FREE(&files);
+}
+
+void lines_join(struct line_marks *lines, const struct line_marks *other) {
+    VEC_EACH (file, other)
+        if (file->marks && !strpbrk(file->file, "\r\n"))
+            join_file(lines, file->file, file->marks);
+}
+
+void lines_free(struct line_marks *lines) {
+    VEC_EACH (file, lines) {
+        free(file->file);
+        free(file->marks);
+    }
+    VEC_FREE(lines);
+}
+
+static long count_marks(const struct marked_lines *file, char mark) {
+    long count = 0;
+    for (const char *at = file->marks; *at; at++)
+        count += *at == mark;
+    return count;
+}
+
+struct line_coverage lines_count(const struct line_marks *lines) {
+    struct line_coverage coverage = {0};
+    VEC_EACH (file, lines) {
+        long hit = count_marks(file, LINE_HIT);
+        VEC_PUSH(&coverage, (struct file_coverage){xstrdup(file->file), hit, hit + count_marks(file, LINE_MISSED)});
+    }
     return coverage;
 }
 
-void lines_join(json_t *coverage, const json_t *other) {
-    const char *name;
-    const json_t *marks;
-    json_object_foreach ((json_t *)other, name, marks)
-        if (json_is_string(marks) && !strpbrk(name, "\r\n"))
-            join_file(coverage, name, json_string_value(marks));
-}
-
-static int by_name(const void *left, const void *right) {
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-json_t *lines_summary(const json_t *coverage) {
-    VEC(const char *) names = {0};
-    const char *name;
-    const json_t *marks;
-    json_object_foreach ((json_t *)coverage, name, marks)
-        VEC_PUSH(&names, name);
-    if (names.count)
-        qsort((void *)names.items, names.count, sizeof *names.items, by_name);
-    json_t *summary = json_array();
-    VEC_EACH (each, &names) {
-        json_int_t hit = 0, missed = 0;
-        for (const char *mark = json_get_text(coverage, *each, ""); *mark; mark++) {
-            hit += *mark == LINE_HIT;
-            missed += *mark == LINE_MISSED;
-        }
-        json_array_append_new(summary,
-                              json_pack("{ss sI sI}", "file", *each, "hit", hit, "lines", hit + missed));
-    }
-    VEC_FREE(&names);
-    return summary;
-}
-
-char *lines_lcov(const json_t *coverage) {
+char *lines_lcov(const struct line_marks *lines) {
     struct text_stream stream;
     FILE *out = text_stream_open(&stream);
-    json_t *summary = lines_summary(coverage), *file;
-    size_t index;
-    json_array_foreach (summary, index, file) {
-        const char *name = json_get_text(file, "file", ""), *marks = json_get_text(coverage, name, "");
-        fprintf(out, "TN:\nSF:%s\n", name);
-        for (size_t i = 0; marks[i]; i++)
-            if (marks[i] == LINE_HIT || marks[i] == LINE_MISSED)
-                fprintf(out, "DA:%zu,%d\n", i + 1, marks[i] == LINE_HIT);
-        fprintf(out, "LF:%lld\nLH:%lld\nend_of_record\n", json_get_integer(file, "lines", 0),
-                json_get_integer(file, "hit", 0));
+    VEC_EACH (file, lines) {
+        fprintf(out, "TN:\nSF:%s\n", file->file);
+        for (size_t i = 0; file->marks[i]; i++)
+            if (file->marks[i] == LINE_HIT || file->marks[i] == LINE_MISSED)
+                fprintf(out, "DA:%zu,%d\n", i + 1, file->marks[i] == LINE_HIT);
+        long hit = count_marks(file, LINE_HIT);
+        fprintf(out, "LF:%ld\nLH:%ld\nend_of_record\n", hit + count_marks(file, LINE_MISSED), hit);
     }
-    json_decref(summary);
     return text_stream_close(&stream);
 }

@@ -1,10 +1,7 @@
 // Line coverage of binaries as they are: traces say which instructions ran, and DWARF which lines they are.
-//
-// A coverage is a JSON object. Each source file has a string with a mark for each of its lines, from the
-// first.
 #pragma once
 
-#include "exec/target.h"
+#include "nightly/records.h"
 #include "symbols/symbols.h"
 
 // Where two marks meet, the greater holds.
@@ -22,13 +19,13 @@ struct executed {
 // focus, or without one the program, or the extensions that did not come with the interpreter.
 bool executed_add(struct executed *executed, const struct target *target, const struct channel *channel,
                   const struct instruction *instruction);
-// A new coverage, with paths under `root` made relative. Adds a sentence to `notes` for each binary that has
-// no line table.
-json_t *executed_lines(struct executed *executed, struct symbols *symbols, const char *root, json_t *notes);
+// Adds its lines, with paths under `root` made relative, and a note for each binary that has no line table.
+void executed_lines(struct executed *executed, struct symbols *symbols, const char *root, struct survey_record *survey);
 void executed_free(struct executed *executed);
 
-void lines_join(json_t *coverage, const json_t *other);
-// A new array of {"file", "hit", "lines"}, by name.
-json_t *lines_summary(const json_t *coverage);
+void lines_join(struct line_marks *lines, const struct line_marks *other);
+void lines_free(struct line_marks *lines);
+// Counts each file's lines. The caller frees the result.
+struct line_coverage lines_count(const struct line_marks *lines);
 // In LCOV's tracefile format. The caller frees it.
-char *lines_lcov(const json_t *coverage);
+char *lines_lcov(const struct line_marks *lines);

@@ -4,10 +4,10 @@
 
 #include "nightly/store.h"
 
-// Each path is a shard's folder, or a tree that holds some. Returns a new object, as report/nightly.json has
-// it, or NULL. A preview only sorts the findings, and changes nothing.
-json_t *night_merge(struct night *night, char *const *paths, size_t count, bool is_preview,
-                    struct error *error);
+// Each path is a shard's folder, or a tree that holds some. A preview only sorts the findings, and changes
+// nothing. The caller frees *result either way.
+bool night_merge(struct night *night, char *const *paths, size_t count, bool is_preview,
+                 struct night_result *result, struct error *error);
 
 // In summary.c. Explains the new findings, and lists the others.
-void night_print(const struct night *night, const json_t *result);
+void night_print(const struct night *night, const struct night_result *result);

@@ -8,48 +8,63 @@
 #include "search/corpus.h"
 #include "util/counter.h"
 #include "util/files.h"
+#include "util/random.h"
 #include "util/text.h"
 
 #include <unistd.h>
 
-// A new reference, or NULL if the shard did not come as far.
-static json_t *read_survey(struct merge *merge, const struct shard *shard, const struct job *job) {
-    if (!json_is_true(json_object_get(shard_record(shard, job), "done")))
-        return NULL;
+struct surveys {
+    struct survey_record *items;
+    size_t count, capacity;
+};
+
+// Adds the shard's survey, which is empty if the shard did not come as far, and passes on its notes and losses.
+static struct survey_record *add_survey(struct merge *merge, const struct shard *shard, const struct job *job,
+                                        struct surveys *surveys, struct job_result *result) {
+    const struct job_progress *progress = shard_job(&shard->progress, job->name);
+    struct survey_record survey = {0};
     struct error problem;
     char *path = text_format("%s/%s/survey.json", shard->folder, job->name);
-    json_t *survey = json_read_versioned(path, SURVEY_FORMAT, &problem);
-    if (!survey)
+    if (progress && progress->done && !schema_read_file(&survey_record_schema, &survey, path, SURVEY_FORMAT, &problem))
         night_warn(merge->night, "%s; it was skipped", problem.text);
     free(path);
-    return survey;
+    words_extend(&result->notes, &survey.notes);
+    losses_add(&result->tested.losses, &survey.losses);
+    VEC_PUSH(surveys, survey);
+    return &surveys->items[surveys->count - 1];
 }
 
-// Adds the shards' tapes to the corpus, and returns a new array of their surveys.
-static json_t *read_shards(struct merge *merge, const struct job *job, struct corpus *corpus) {
-    json_t *surveys = json_array();
+static void surveys_free(struct surveys *surveys) {
+    VEC_EACH (survey, surveys)
+        schema_free(&survey_record_schema, survey);
+    VEC_FREE(surveys);
+}
+
+// Adds the shards' tapes to the corpus, and their lines to the coverage.
+static struct surveys read_shards(struct merge *merge, const struct job *job, struct corpus *corpus, struct job_result *result) {
+    struct surveys surveys = {0};
     VEC_EACH (shard, &merge->shards) {
         char *tapes = text_format("%s/%s/corpus", shard->folder, job->name);
         size_t problems = corpus->problems.count;
-        json_t *survey = read_survey(merge, shard, job);
+        struct survey_record *survey = add_survey(merge, shard, job, &surveys, result);
+        lines_join(&merge->lines, &survey->lines);
         corpus_read(corpus, tapes);
         if (corpus->problems.count > problems) // It may call a tape needless because of one that is now lost.
-            json_object_del(survey, "tapes");
-        if (survey)
-            json_array_append_new(surveys, survey);
+            schema_free(&survey_record_schema, survey);
         free(tapes);
     }
     return surveys;
 }
 
-static bool is_needed(const json_t *surveys, const char *name, struct counter *reached) {
+static bool is_needed(const struct surveys *surveys, const char *name, struct counter *reached) {
     bool was_traced = false, adds = false;
-    for (size_t i = 0; i < json_array_size(surveys); i++) {
-        const json_t *features = json_object_get(json_object_get(json_array_get(surveys, i), "tapes"), name);
-        was_traced |= json_is_array(features);
-        for (size_t at = 0; at < json_array_size(features); at++)
-            adds |= !counter_add(reached, (uint64_t)json_integer_value(json_array_get(features, at)));
-    }
+    VEC_EACH (survey, surveys)
+        VEC_EACH (tape, &survey->tapes)
+            if (text_equals(tape->name, name)) {
+                was_traced = true;
+                VEC_EACH (feature, &tape->features)
+                    adds |= !counter_add(reached, (uint64_t)*feature);
+            }
     return adds || !was_traced;
 }
 
@@ -61,27 +76,23 @@ static void set_aside(const char *path) {
     free(hidden);
 }
 
-static void set_counts(json_t *summary, size_t kept, size_t dropped) {
-    json_object_set_new(summary, "corpus",
-                        json_pack("{sI sI}", "kept", (json_int_t)kept, "dropped", (json_int_t)dropped));
+static void set_counts(struct job_result *result, size_t kept, size_t dropped) {
+    result->corpus = xalloc(sizeof *result->corpus);
+    *result->corpus = (struct corpus_counts){(long)kept, (long)dropped};
 }
 
 // For a harness: an input stays if any shard's own merge kept it, or if none saw it.
-static bool merge_inputs(struct merge *merge, const struct job *job, json_t *summary, json_t *notes,
-                         struct error *error) {
+static bool merge_inputs(struct merge *merge, const struct job *job, struct job_result *result, struct error *error) {
     char *folder = store_corpus(merge->night, job);
-    json_t *verdicts = json_object(), *verdict;
-    const char *name;
+    struct surveys surveys = {0};
+    struct counter seen = {0}, needed = {0};
     bool works = true;
     VEC_EACH (shard, &merge->shards) {
         char *own = text_format("%s/%s/corpus", shard->folder, job->name);
-        json_t *survey = read_survey(merge, shard, job);
+        const struct survey_record *survey = add_survey(merge, shard, job, &surveys, result);
         works = works && inputs_copy(own, folder, error);
-        json_object_foreach (json_object_get(survey, "inputs"), name, verdict)
-            if (!json_is_true(json_object_get(verdicts, name)))
-                json_object_set(verdicts, name, verdict);
-        json_array_extend(notes, json_object_get(survey, "notes"));
-        json_decref(survey);
+        VEC_EACH (input, &survey->inputs)
+            counter_add(input->is_needed ? &needed : &seen, hash_text(input->name));
         free(own);
     }
     struct words names = {0};
@@ -89,50 +100,47 @@ static bool merge_inputs(struct merge *merge, const struct job *job, json_t *sum
     inputs_list(folder, &names);
     VEC_EACH (each, &names) {
         char *path = text_format("%s/%s", folder, *each);
-        dropped += works && json_is_false(json_object_get(verdicts, *each)) && unlink(path) == 0;
+        dropped += works && counter_get(&seen, hash_text(*each)) && !counter_get(&needed, hash_text(*each)) && unlink(path) == 0;
         free(path);
     }
-    set_counts(summary, names.count - dropped, dropped);
+    set_counts(result, names.count - dropped, dropped);
     words_free(&names);
-    json_decref(verdicts);
+    surveys_free(&surveys);
+    counter_free(&seen);
+    counter_free(&needed);
     free(folder);
     return works;
 }
 
-bool merge_corpus(struct merge *merge, const struct job *job, json_t *summary, json_t *notes,
+bool merge_corpus(struct merge *merge, const struct job *job, struct job_result *result,
                   struct error *error) {
     if (job_is_harness(job))
-        return merge_inputs(merge, job, summary, notes, error);
+        return merge_inputs(merge, job, result, error);
     char *folder = store_corpus(merge->night, job);
     struct corpus corpus = {0};
     corpus_read(&corpus, folder);
     VEC_EACH (path, &corpus.damaged)
         set_aside(*path);
-    json_t *surveys = read_shards(merge, job, &corpus), *survey;
-    size_t index;
+    struct surveys surveys = read_shards(merge, job, &corpus, result);
     VEC_EACH (problem, &corpus.problems)
         night_warn(merge->night, "%s; it was skipped", *problem);
-    json_array_foreach (surveys, index, survey) {
-        lines_join(merge->lines, json_object_get(survey, "lines"));
-        json_array_extend(notes, json_object_get(survey, "notes"));
-    }
 
     struct counter reached = {0};
     struct words needless = {0};
     bool works = true;
     VEC_EACH (tape, &corpus.tapes)
-        if (is_needed(surveys, tape->name, &reached))
+        if (is_needed(&surveys, tape->name, &reached))
             works = works && corpus_write(folder, &tape->plan, error);
         else
             VEC_PUSH(&needless, text_format("%s/%s", folder, tape->name));
     VEC_EACH (path, &needless)
         if (works) // Only now that the tapes which replace it are stored.
             unlink(*path);
-    set_counts(summary, corpus.tapes.count - needless.count, needless.count);
+    set_counts(result, corpus.tapes.count - needless.count, needless.count);
     words_free(&needless);
     counter_free(&reached);
     corpus_free(&corpus);
-    json_decref(surveys);
+    surveys_free(&surveys);
     free(folder);
     return works;
 }

@@ -12,21 +12,17 @@
 enum { REPLAYS = 3, MOST_SECONDS_AROUND = 60 };
 #define PART_OF_BUDGET 0.4
 
-// Tonight's paths and settings, with what the case pinned. The caller frees it whatever the result.
-static bool target_for(const struct task *task, const struct saved_case *saved, struct target *target,
-                       struct error *error) {
-    json_t *tonight = target_to_json(&task->target);
-    bool is_copied = target_from_json(target, tonight, error);
-    json_decref(tonight);
-    target->libpython = xstrdup(task->target.libpython);
+// Tonight's paths and settings, with what the case pinned. The caller frees it.
+static void target_for(const struct task *task, const struct saved_case *saved, struct target *target) {
+    target_copy(target, &task->target);
     target->seed = saved->target.seed;
     target->epoch = saved->target.epoch;
     target->levers = saved->target.levers;
+    target->named_levers = saved->target.named_levers;
     target->fork_point = saved->target.fork_point;
     target->step_limit = saved->target.step_limit;
     target->run_timeout = fmax(target->run_timeout, saved->target.run_timeout);
-    target->leaks = saved->target.leaks && text_ends_with(json_get_text(saved->json, "kind", ""), "-leak");
-    return is_copied;
+    target->leaks = saved->target.leaks && kind_has(saved->finding->kind.id, KIND_IS_LEAK);
 }
 
 static bool replay(struct task *task, struct saved_case *saved, struct target *target, const char *out,
@@ -37,29 +33,27 @@ static bool replay(struct task *task, struct saved_case *saved, struct target *t
                             .symbols = symbols_create(),
                             .jobs = (size_t)task->options->processes,
                             .mode = target->leaks ? MODE_LEAKS : MODE_PLAIN};
-    json_t *finding =
-        confirm(&runner, &saved->plan, case_signature(saved), (struct shrink_budget){0}, REPLAYS);
+    struct finding *finding =
+        confirm(&runner, &saved->plan, saved->finding->signature, (struct shrink_budget){0}, REPLAYS);
     driver_stop(&driver);
     symbols_free(runner.symbols);
-    char *path = finding ? case_save(out, finding, target, &saved->plan, &saved->plan, error) : NULL;
-    bool works = !finding || path;
+    bool works = !finding || case_save(out, finding, target, &saved->plan, &saved->plan, error);
     *fails = finding;
-    json_decref(finding);
-    free(path);
+    finding_free(finding);
     return works && (!drivers_interrupted || fail(error, "interrupted"));
 }
 
-// A rebuild moves the tape's places, so a pass proves nothing until the same code has been searched again.
+// A rebuild moves the tape's steps and addresses, so a pass proves nothing until the same code has been searched again.
 static bool search_around(struct task *task, const struct saved_case *saved, struct target *target,
-                          const char *out, double seconds, const char **verdict, struct error *error) {
+                          const char *out, double seconds, enum recheck *verdict, struct error *error) {
     struct aim_list aims = {0};
-    uint32_t needed = levers_from_json(json_object_get(saved->json, "faults"));
-    bool has_place = window_aim(saved->json, &aims);
+    uint32_t needed = saved->finding->faults.levers;
+    bool has_window = window_aim(saved->finding, &aims);
     struct campaign_options options = {.seconds = seconds,
                                        .runs = task->runs,
                                        .stop_when_idle = true,
                                        .out = out,
-                                       .until = case_signature(saved),
+                                       .until = saved->finding->signature,
                                        .aims = &aims,
                                        .seed_tape = &saved->plan};
     struct campaign *campaign;
@@ -68,9 +62,9 @@ static bool search_around(struct task *task, const struct saved_case *saved, str
     target->step_limit = 0;
     bool works = task_campaign(task, target, &options, &campaign, error);
     const struct campaign_summary *summary = campaign_summary(campaign);
-    bool replayed_once = json_get_integer(json_object_get(saved->json, "replays"), "failed", 1) > 0;
+    bool replayed_once = saved->finding->replays.failed != 0;
     *verdict =
-        replayed_once && !json_array_size(summary->findings) && window_was_reached(summary, needed, has_place)
+        replayed_once && !summary->findings.count && window_was_reached(summary, needed, has_window)
             ? RECHECK_SAFE
             : RECHECK_UNPROVEN;
     campaign_free(campaign);
@@ -79,22 +73,22 @@ static bool search_around(struct task *task, const struct saved_case *saved, str
 }
 
 static bool recheck(struct task *task, struct saved_case *saved, double seconds, struct error *error) {
-    char *out = text_format("%s/recheck/%s", task->folder, path_name(saved->folder));
+    char *out = text_format("%s/recheck/%s", task->folder, path_name(saved->finding->folder));
     bool is_harness = job_is_harness(task->job);
-    const char *verdict = is_harness && json_get_integer(json_object_get(saved->json, "replays"), "failed", 0)
+    enum recheck verdict = is_harness && saved->finding->replays.failed > 0
                               ? RECHECK_SAFE
                               : RECHECK_UNPROVEN;
-    struct target target = {0};
+    struct target target;
+    target_for(task, saved, &target);
     bool fails = false;
     bool works = is_harness ? harness_recheck(task, saved, out, &fails, error)
-                            : target_for(task, saved, &target, error) &&
+                            : 
                                   replay(task, saved, &target, out, &fails, error);
-    if (works && !fails && !is_harness && !case_history(saved, "cleared_by"))
+    if (works && !fails && !is_harness && !saved->finding->history.cleared_by)
         works = search_around(task, saved, &target, out, seconds, &verdict, error);
     if (works) {
-        json_object_set_new(json_object_get(task->record, "rechecked"), case_signature(saved),
-                            json_string(fails ? "fails" : verdict));
-        task_say(task, fails ? "replays" : "passes", case_signature(saved));
+        VEC_PUSH(&task->record->rechecked, (struct rechecked_case){xstrdup(saved->finding->signature), fails ? RECHECK_FAILS : verdict});
+        task_say(task, fails ? "replays" : "passes", saved->finding->signature);
     }
     target_free(&target);
     free(out);
@@ -102,8 +96,8 @@ static bool recheck(struct task *task, struct saved_case *saved, double seconds,
 }
 
 static bool is_due(const struct task *task, const struct saved_case *saved) {
-    return task_owns(task, case_signature(saved)) &&
-           !json_object_get(json_object_get(task->record, "rechecked"), case_signature(saved));
+    return task_owns(task, saved->finding->signature) &&
+           !job_rechecked(task->record, saved->finding->signature);
 }
 
 bool task_recheck(struct task *task, struct error *error) {
@@ -116,7 +110,7 @@ bool task_recheck(struct task *task, struct error *error) {
     close(lock);
     size_t open = 1;
     VEC_EACH (saved, &known)
-        open += is_due(task, saved) && !case_history(saved, "cleared_by");
+        open += is_due(task, saved) && !saved->finding->history.cleared_by;
     double seconds = task->budget * PART_OF_BUDGET / (double)(open > 1 ? open - 1 : 1);
     bool works = true;
     VEC_EACH (saved, &known)

@@ -26,18 +26,13 @@ struct sorter {
 
 static struct sighting *find(const struct sightings *list, const struct job *job, const char *signature) {
     VEC_EACH (each, list)
-        if ((!job || each->job == job) && text_equals(case_signature(&each->saved), signature))
+        if ((!job || each->job == job) && text_equals(each->saved.finding->signature, signature))
             return each;
     return NULL;
 }
 
-static double replay_rate(const struct saved_case *saved) {
-    const json_t *replays = json_object_get(saved->json, "replays");
-    return json_get_number(replays, "failed", 0) / (json_get_number(replays, "tried", 0) + 1e-9);
-}
-
 static bool is_better(const struct saved_case *saved, const struct saved_case *other) {
-    double lead = replay_rate(saved) - replay_rate(other);
+    double lead = finding_replay_rate(saved->finding) - finding_replay_rate(other->finding);
     return lead > 0.01 || (lead > -0.01 && plan_size(&saved->plan) < plan_size(&other->plan));
 }
 
@@ -47,7 +42,7 @@ static void collect(struct merge *merge, struct sightings *list, char *folder, c
     struct saved_cases cases = {0};
     cases_read(merge->night, folder, &cases);
     VEC_EACH (saved, &cases) {
-        struct sighting sighting = {*saved, job, shard}, *held = find(list, job, case_signature(saved));
+        struct sighting sighting = {*saved, job, shard}, *held = find(list, job, saved->finding->signature);
         if (!held) {
             VEC_PUSH(list, sighting);
         } else if (is_better(saved, &held->saved)) {
@@ -61,126 +56,122 @@ static void collect(struct merge *merge, struct sightings *list, char *folder, c
     free(folder);
 }
 
-static bool is_of_tonight(const struct merge *merge, const struct saved_case *kept, const char *event) {
+static bool is_of_tonight(const struct merge *merge, const char *shard_id) {
     VEC_EACH (shard, &merge->shards)
-        if (text_equals(case_history(kept, event), shard_id(shard)))
+        if (text_equals(shard_id, shard->progress.id))
             return true;
     return false;
 }
 
-static bool was_cleared(const struct merge *merge, const struct saved_case *kept) {
-    return case_history(kept, "cleared_by") && !is_of_tonight(merge, kept, "cleared_by");
+static bool was_cleared(const struct merge *merge, const struct history *history) {
+    return history->cleared_by && !is_of_tonight(merge, history->cleared_by);
 }
 
-// A case by which the signature was known before tonight. A rare failure that a search merely missed stays
-// known; only one that was shown to be fixed is new when it returns.
-static const struct saved_case *known_by(const struct sorter *sorter, const char *signature) {
+// The history of a case by which the signature was known before tonight. A rare failure that a search merely
+// missed stays known; only one that was shown to be fixed is new when it returns.
+static const struct history *known_by(const struct sorter *sorter, const char *signature) {
     VEC_EACH (kept, &sorter->kept) {
-        const struct saved_case *saved = &kept->saved;
-        if (text_equals(case_signature(saved), signature) &&
-            !is_of_tonight(sorter->merge, saved, "found_by") &&
-            !(was_cleared(sorter->merge, saved) && text_equals(case_history(saved, "verdict"), RECHECK_SAFE)))
-            return saved;
+        const struct history *history = &kept->saved.finding->history;
+        if (text_equals(kept->saved.finding->signature, signature) &&
+            !is_of_tonight(sorter->merge, history->found_by) &&
+            !(was_cleared(sorter->merge, history) && history->verdict == RECHECK_SAFE))
+            return history;
     }
     return NULL;
 }
 
-static void add_to_report(struct merge *merge, const struct sighting *sighting, const char *path,
-                          const char *status, const char *reason) {
-    const struct settings_block *suppression =
-        config_suppression(merge->night->config, case_signature(&sighting->saved));
-    if (suppression && !text_equals(status, "fixed")) {
-        status = "suppressed";
-        reason = setting_text(suppression, KEY_REASON);
-    }
-    json_t *finding = json_copy(sighting->saved.json);
-    json_object_set_new(finding, "status", json_string(status));
-    json_object_set_new(finding, "reason", json_text(reason));
-    json_object_set_new(finding, "job", json_string(sighting->job->name));
-    report_add_finding(&merge->report, finding, path);
-    json_decref(finding);
+static void add_to_report(struct merge *merge, const struct sighting *sighting, enum status status, const char *reason) {
+    struct finding *finding = finding_copy(sighting->saved.finding);
+    const struct settings_block *suppression = config_suppression(merge->night->config, finding->signature);
+    bool is_suppressed = suppression && status != STATUS_FIXED;
+    finding->status = is_suppressed ? STATUS_SUPPRESSED : status;
+    free(finding->reason);
+    finding->reason = xstrdup(is_suppressed ? setting_text(suppression, KEY_REASON) : reason);
+    VEC_PUSH(&merge->report.findings, finding);
+    VEC_PUSH(&merge->finding_jobs, sighting->job);
 }
 
-static json_t *today(void) {
+static char *today(void) {
     char date[32];
     time_t now = time(NULL);
     strftime(date, sizeof date, "%Y-%m-%d", gmtime(&now));
-    return json_string(date);
+    return xstrdup(date);
 }
 
-static char *keep(struct merge *merge, const struct sighting *seen, struct error *error) {
-    char *out = store_cases(merge->night, seen->job),
-         *first = text_format("%s/original.tape", seen->saved.folder);
+static bool keep(struct merge *merge, const struct sighting *seen, struct error *error) {
+    struct finding *finding = seen->saved.finding;
+    char *out = store_cases(merge->night, seen->job), *first = text_format("%s/original.tape", finding->folder),
+         *input = text_format("%s/" CASE_INPUT, finding->folder);
     struct plan original = {0};
     struct error optional;
-    char *path = case_save(out, seen->saved.json, &seen->saved.target, &seen->saved.plan,
-                           plan_read(&original, first, &optional) ? &original : &seen->saved.plan, error);
-    char *input = text_format("%s/" CASE_INPUT, seen->saved.folder);
-    if (path && json_object_get(seen->saved.json, "harness") &&
-        !input_copy(input, path, CASE_INPUT, &optional))
-        night_warn(merge->night, "%s, so %s cannot be replayed", optional.text, path);
-    free(input);
+    bool is_kept = case_save(out, finding, &seen->saved.target, &seen->saved.plan,
+                             plan_read(&original, first, &optional) ? &original : &seen->saved.plan, error);
+    if (is_kept && finding->is_harness && !input_copy(input, finding->folder, CASE_INPUT, &optional))
+        night_warn(merge->night, "%s, so %s cannot be replayed", optional.text, finding->folder);
     plan_free(&original);
+    free(input);
     free(first);
     free(out);
-    return path;
+    return is_kept;
+}
+
+// Takes the new history's texts.
+static void set_history(struct finding *finding, struct history history) {
+    schema_free(&history_schema, &finding->history);
+    finding->history = history;
 }
 
 static bool sort_failing(struct sorter *sorter, const struct sighting *seen, struct error *error) {
     struct merge *merge = sorter->merge;
-    const char *signature = case_signature(&seen->saved);
-    const struct saved_case *known = known_by(sorter, signature);
-    const struct sighting *earlier = find(&sorter->kept, NULL, signature);
-    const char *since = known ? case_history(known, "since") : NULL;
+    struct finding *finding = seen->saved.finding;
+    const struct history *known = known_by(sorter, finding->signature);
+    const struct sighting *earlier = find(&sorter->kept, NULL, finding->signature);
     bool has_returned = !known && earlier &&
-                        (was_cleared(merge, &earlier->saved) || case_history(&earlier->saved, "returned"));
-    json_t *history =
-        known ? json_pack("{ss* ss*}", "found_by", case_history(known, "found_by"), "since", since)
-              : json_pack("{ss so so*}", "found_by", shard_id(seen->shard), "since", today(), "returned",
-                          has_returned ? today() : NULL);
-    json_object_set_new(seen->saved.json, "nightly", history);
-    char *path = merge->is_preview ? xstrdup(seen->saved.folder) : keep(merge, seen, error);
-    char *reason =
-        since ? text_format("since %s", since) : xstrdup(has_returned ? "it had been fixed" : NULL);
-    bool is_kept = path;
-    if (is_kept)
-        add_to_report(merge, seen, path, known ? "known" : "new", reason);
+                        (was_cleared(merge, &earlier->saved.finding->history) || earlier->saved.finding->history.returned);
+    set_history(finding, (struct history){.found_by = xstrdup(known ? known->found_by : seen->shard->progress.id),
+                                          .since = known ? xstrdup(known->since) : today(),
+                                          .returned = has_returned ? today() : NULL});
+    if (!merge->is_preview && !keep(merge, seen, error))
+        return false;
+    char *reason = known && known->since ? text_format("since %s", known->since)
+                                         : xstrdup(has_returned ? "it had been fixed" : NULL);
+    add_to_report(merge, seen, known ? STATUS_KNOWN : STATUS_NEW, reason);
     free(reason);
-    free(path);
-    return is_kept;
+    return true;
 }
 
 // A kept case that did not fail in its job tonight.
 static bool sort_quiet(struct sorter *sorter, const struct sighting *kept, struct error *error) {
     struct merge *merge = sorter->merge;
-    const struct saved_case *saved = &kept->saved;
-    const char *signature = case_signature(saved), *verdict = NULL, *checker = NULL;
-    if (was_cleared(merge, saved))
+    struct finding *finding = kept->saved.finding;
+    bool failed_elsewhere = find(&sorter->tonight, NULL, finding->signature);
+    enum recheck verdict = RECHECK_NONE;
+    const char *checker = NULL;
+    if (was_cleared(merge, &finding->history))
         return true;
     VEC_EACH (shard, &merge->shards) {
-        const char *said =
-            json_get_text(json_object_get(shard_record(shard, kept->job), "rechecked"), signature, "");
-        if (text_equals(said, RECHECK_SAFE) || text_equals(said, RECHECK_UNPROVEN)) {
+        enum recheck said = job_rechecked(shard_job(&shard->progress, kept->job->name), finding->signature);
+        if (said == RECHECK_SAFE || said == RECHECK_UNPROVEN) {
             verdict = said;
-            checker = shard_id(shard);
+            checker = shard->progress.id;
         }
     }
     if (!verdict) {
-        if (!merge->is_preview && !find(&sorter->tonight, NULL, signature))
-            add_to_report(merge, kept, saved->folder, known_by(sorter, signature) ? "known" : "new",
+        if (!merge->is_preview && !failed_elsewhere)
+            add_to_report(merge, kept, known_by(sorter, finding->signature) ? STATUS_KNOWN : STATUS_NEW,
                           "it was not replayed tonight");
         return true;
     }
-    if (!find(&sorter->tonight, NULL, signature))
-        add_to_report(merge, kept, saved->folder, "fixed",
-                      json_object_get(saved->json, "harness") ? "its input no longer fails this way"
-                      : text_equals(verdict, RECHECK_SAFE)
-                          ? "its window was searched, and nothing failed"
-                          : "it no longer fails this way, but its window was not shown to be safe");
-    json_object_set_new(saved->json, "nightly",
-                        json_pack("{ss* ss* ss ss}", "found_by", case_history(saved, "found_by"), "since",
-                                  case_history(saved, "since"), "cleared_by", checker, "verdict", verdict));
-    return merge->is_preview || case_update(saved, error);
+    if (!failed_elsewhere)
+        add_to_report(merge, kept, STATUS_FIXED,
+                      finding->is_harness       ? "its input no longer fails this way"
+                      : verdict == RECHECK_SAFE ? "its window was searched, and nothing failed"
+                                                : "it no longer fails this way, but its window was not shown to be safe");
+    set_history(finding, (struct history){.found_by = xstrdup(finding->history.found_by),
+                                          .since = xstrdup(finding->history.since),
+                                          .cleared_by = xstrdup(checker),
+                                          .verdict = verdict});
+    return merge->is_preview || case_update(&kept->saved, error);
 }
 
 static void free_sightings(struct sightings *list) {
@@ -200,7 +191,7 @@ bool merge_findings(struct merge *merge, struct error *error) {
     VEC_EACH (seen, &sorter.tonight)
         works = works && sort_failing(&sorter, seen, error);
     VEC_EACH (kept, &sorter.kept)
-        if (!find(&sorter.tonight, kept->job, case_signature(&kept->saved)))
+        if (!find(&sorter.tonight, kept->job, kept->saved.finding->signature))
             works = works && sort_quiet(&sorter, kept, error);
     free_sightings(&sorter.kept);
     free_sightings(&sorter.tonight);

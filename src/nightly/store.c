@@ -14,22 +14,15 @@
 
 enum { REMEMBERED_SHARDS = 4096 };
 
-static bool list_holds(const json_t *list, const char *text) {
-    for (size_t i = 0; i < json_array_size(list); i++)
-        if (text_equals(json_string_value(json_array_get(list, i)), text))
-            return true;
-    return false;
-}
-
 void night_warn(struct night *night, const char *format, ...) {
     struct error warning;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(warning.text, sizeof warning.text, format, arguments);
     va_end(arguments);
-    if (list_holds(night->warnings, warning.text))
+    if (words_hold(&night->warnings, warning.text))
         return;
-    json_array_append_new(night->warnings, json_text(warning.text));
+    words_add(&night->warnings, warning.text);
     fflush(night->out);
     fputs("jostle: warning: ", stderr);
     text_print_inert(stderr, warning.text);
@@ -65,42 +58,33 @@ int store_lock(const struct night *night, const char *name, struct error *error)
     return is_held ? lock : -1;
 }
 
-json_t *state_read(struct night *night, struct error *error) {
+bool state_read(struct night *night, struct night_state *state, struct error *error) {
     char *path = text_format("%s/kept/state.json", night->folder);
-    json_t *state = access(path, F_OK) == 0 ? json_read_versioned(path, INT32_MAX, error) : json_object();
-    if (!state) {
+    json_t *json = access(path, F_OK) == 0 ? schema_load(path, INT32_MAX, error) : json_object();
+    bool is_newer = json_get_integer(json, "format", 0) > STATE_FORMAT;
+    if (!json)
         night_warn(night, "%s; the count of nights starts again", error->text);
-        state = json_object();
-    } else if (json_get_integer(state, "format", 0) > STATE_FORMAT) {
+    if (is_newer)
         fail(error, "%s was written by a newer Jostle; upgrade, or choose another folder with --out", path);
-        json_decref(state);
-        state = NULL;
-    }
+    schema_read(&night_state_schema, json, state);
+    json_decref(json);
     free(path);
-    return state;
+    return !is_newer;
 }
 
-bool state_has_merged(const json_t *state, const char *shard_id) {
-    return list_holds(json_object_get(state, "merged"), shard_id);
-}
-
-bool state_close_night(const struct night *night, json_t *state, const json_t *shard_ids,
+bool state_close_night(const struct night *night, struct night_state *state, const struct words *shard_ids,
                        struct error *error) {
-    json_t *merged = json_array();
-    bool is_new = false;
-    json_array_extend(merged, json_object_get(state, "merged"));
-    for (size_t i = 0; i < json_array_size(shard_ids); i++)
-        if (!list_holds(merged, json_string_value(json_array_get(shard_ids, i)))) {
-            json_array_append(merged, json_array_get(shard_ids, i));
-            is_new = true;
-        }
-    while (json_array_size(merged) > REMEMBERED_SHARDS)
-        json_array_remove(merged, 0);
-    json_t *next = json_pack("{si sI so}", "format", STATE_FORMAT, "nights",
-                             (json_get_integer(state, "nights", 0) & INT32_MAX) + is_new, "merged", merged);
+    size_t before = state->merged.count;
+    VEC_EACH (id, shard_ids)
+        if (!words_hold(&state->merged, *id))
+            words_add(&state->merged, *id);
+    struct night_state next = {state->nights + (state->merged.count > before), state->merged};
+    if (next.merged.count > REMEMBERED_SHARDS) {
+        next.merged.items += next.merged.count - REMEMBERED_SHARDS;
+        next.merged.count = REMEMBERED_SHARDS;
+    }
     char *folder = text_format("%s/kept", night->folder), *path = text_format("%s/state.json", folder);
-    bool written = folder_make(folder, error) && json_write(path, next, error);
-    json_decref(next);
+    bool written = folder_make(folder, error) && schema_write_file(&night_state_schema, &next, path, STATE_FORMAT, error);
     free(folder);
     free(path);
     return written;
@@ -115,7 +99,7 @@ void cases_read(struct night *night, const char *folder, struct saved_cases *cas
         night_warn(night, "%s; it was skipped", *warning);
     VEC_EACH (item, &found.findings) {
         struct saved_case saved;
-        if (case_load(&saved, item->path, &problem))
+        if (case_load(&saved, (*item)->folder, &problem))
             VEC_PUSH(cases, saved);
         else
             night_warn(night, "%s; it was skipped", problem.text);
@@ -127,12 +111,4 @@ void cases_free(struct saved_cases *cases) {
     VEC_EACH (saved, cases)
         case_free(saved);
     VEC_FREE(cases);
-}
-
-const char *case_signature(const struct saved_case *saved) {
-    return json_get_text(saved->json, "signature", "");
-}
-
-const char *case_history(const struct saved_case *saved, const char *key) {
-    return json_get_text(json_object_get(saved->json, "nightly"), key, NULL);
 }

@@ -20,15 +20,15 @@ struct survey {
     struct runner runner;
     struct executed executed;
     struct counter by_empty_tape, by_any_tape, by_this_tape;
-    json_t *reached; // by this tape and not by the empty one, which is run on every night
+    struct survey_record record;
+    struct traced_tape traced; // what this tape reaches, but for what the empty one does
     double deadline;
-    bool is_cut_short;
 };
 
 static void reach(struct survey *survey, uint64_t kind, uint64_t what) {
     uint32_t feature = (uint32_t)hash_pair(kind, what);
     if (!counter_get(&survey->by_empty_tape, feature) && !counter_add(&survey->by_this_tape, feature))
-        json_array_append_new(survey->reached, json_integer(feature));
+        VEC_PUSH(&survey->traced.features, feature);
 }
 
 static void take_trace(struct survey *survey, const struct channel *channel) {
@@ -41,7 +41,7 @@ static void take_trace(struct survey *survey, const struct channel *channel) {
     for (uint32_t i = 0; i < result->instruction_count && i < MAX_INSTRUCTIONS; i++)
         if (executed_add(&survey->executed, survey->runner.target, channel, &channel->instructions[i]))
             reach(survey, 2, channel->instructions[i].pc.offset);
-    survey->is_cut_short |= result->instruction_count >= MAX_INSTRUCTIONS;
+    survey->record.losses.of[LIMIT_SURVEYED_LINES] += result->instruction_count >= MAX_INSTRUCTIONS;
 }
 
 static bool run_traced(struct survey *survey, const struct plan *plan, enum run_mode mode) {
@@ -56,25 +56,29 @@ static bool run_traced(struct survey *survey, const struct plan *plan, enum run_
     return is_whole;
 }
 
-// A new array. NULL if the tape did not run to its end, or if it had to run a new instruction and did not.
-static json_t *trace(struct survey *survey, const struct plan *plan, bool needs_new_code) {
+// False if the tape did not run to its end, or if it had to run a new instruction and did not.
+static bool trace(struct survey *survey, const struct plan *plan, bool needs_new_code) {
     size_t known = survey->executed.count;
-    survey->reached = json_array();
+    survey->traced.features.count = 0;
     counter_clear(&survey->by_this_tape);
-    if (run_traced(survey, plan, MODE_TRACE_INSTRUCTIONS) &&
-        (!needs_new_code || survey->executed.count > known) &&
-        (survey->runner.driver->channel->result.thread_count < 2 ||
-         run_traced(survey, plan, MODE_TRACE_CONFLICTS)))
-        return survey->reached;
-    json_decref(survey->reached);
-    return NULL;
+    return run_traced(survey, plan, MODE_TRACE_INSTRUCTIONS) &&
+           (!needs_new_code || survey->executed.count > known) &&
+           (survey->runner.driver->channel->result.thread_count < 2 ||
+            run_traced(survey, plan, MODE_TRACE_CONFLICTS));
 }
 
-static bool adds_to(struct counter *known, const json_t *features) {
+static bool adds_to(struct counter *known, const struct traced_tape *traced) {
     bool adds = false;
-    for (size_t i = 0; i < json_array_size(features); i++)
-        adds |= !counter_add(known, (uint64_t)json_integer_value(json_array_get(features, i)));
+    VEC_EACH (feature, &traced->features)
+        adds |= !counter_add(known, (uint64_t)*feature);
     return adds;
+}
+
+// Takes the name.
+static void record_trace(struct survey *survey, char *name) {
+    survey->traced.name = name;
+    VEC_PUSH(&survey->record.tapes, survey->traced);
+    survey->traced = (struct traced_tape){0};
 }
 
 // The tapes that this shard found, and its part of those that every shard started with.
@@ -90,70 +94,58 @@ static bool is_late(const struct survey *survey) {
 }
 
 // Adds the tape to the corpus if it runs an instruction that no other did.
-static void try_first(struct survey *survey, const struct plan *plan, const char *folder, json_t *tapes) {
-    // Where none of the target's own code runs, no tape can add any.
-    json_t *features = is_late(survey) || !survey->executed.count ? NULL : trace(survey, plan, true);
+static void try_first(struct survey *survey, const struct plan *plan, const char *folder) {
     struct error only_a_tape_is_lost;
-    char *name = corpus_name(plan);
-    if (features && corpus_write(folder, plan, &only_a_tape_is_lost))
-        json_object_set(tapes, name, features);
-    json_decref(features);
-    free(name);
+    // Where none of the target's own code runs, no tape can add any.
+    if (!is_late(survey) && survey->executed.count && trace(survey, plan, true) &&
+        corpus_write(folder, plan, &only_a_tape_is_lost))
+        record_trace(survey, corpus_name(plan));
 }
 
-static json_t *trace_corpus(struct task *task, struct survey *survey, json_t *notes) {
+static void trace_corpus(struct task *task, struct survey *survey) {
     char *own = text_format("%s/corpus", task->folder), *kept = store_corpus(task->night, task->job);
     struct corpus corpus = {0};
     corpus_read(&corpus, own);
-    json_t *tapes = json_object(), *features = trace(survey, &(struct plan){0}, false);
-    adds_to(&survey->by_empty_tape, features);
-    json_decref(features);
+    if (trace(survey, &(struct plan){0}, false))
+        adds_to(&survey->by_empty_tape, &survey->traced);
     survey->deadline = clock_seconds() + fmax(task_seconds_left(task), task->budget * LEAST_PART);
     VEC_EACH (tape, &corpus.tapes) {
-        if (!is_ours(task, kept, tape->name) || is_late(survey) ||
-            !(features = trace(survey, &tape->plan, false)))
+        if (!is_ours(task, kept, tape->name) || is_late(survey) || !trace(survey, &tape->plan, false))
             continue;
-        if (!adds_to(&survey->by_any_tape, features)) // Simpler tapes, which are listed, reach all of it.
-            json_array_clear(features);
-        json_object_set_new(tapes, tape->name, features);
+        if (!adds_to(&survey->by_any_tape, &survey->traced)) // Simpler tapes, which are listed, reach all of it.
+            survey->traced.features.count = 0;
+        record_trace(survey, xstrdup(tape->name));
     }
     VEC_EACH (plan, &task->first_faults)
-        try_first(survey, plan, own, tapes);
+        try_first(survey, plan, own);
     VEC_EACH (plan, &task->first_switches)
-        try_first(survey, plan, own, tapes);
+        try_first(survey, plan, own);
     if (is_late(survey))
-        json_array_append_new(notes,
-                              json_string("Time ran out before every tape was traced, so the corpus may not "
-                                          "be minimal, and some lines that ran may be shown as missed."));
-    fprintf(task->night->out, "  traced    %s%s\n",
-            count_text((json_int_t)json_object_size(tapes), "tape").text,
+        words_add(&survey->record.notes, "Time ran out before every tape was traced, so the corpus may not "
+                                         "be minimal, and some lines that ran may be shown as missed.");
+    fprintf(task->night->out, "  traced    %s%s\n", count_text((long)survey->record.tapes.count, "tape").text,
             is_late(survey) ? ", until time ran out" : "");
     corpus_free(&corpus);
     free(own);
     free(kept);
-    return tapes;
 }
 
 bool task_survey(struct task *task, struct error *error) {
     struct driver driver = {0};
     struct survey survey = {
-        .runner = {.target = &task->target, .driver = &driver, .symbols = symbols_create(), .jobs = 1}};
+        .runner = {.target = &task->target, .driver = &driver, .symbols = symbols_create(), .jobs = 1},
+        .record.losses = task->losses};
     task->target.run_timeout =
         TRACE_SLOWDOWN * (task->target.run_timeout > 0 ? task->target.run_timeout : FALLBACK_TIMEOUT);
-    json_t *notes = json_array(), *tapes = trace_corpus(task, &survey, notes);
+    trace_corpus(task, &survey);
     driver_stop(&driver);
-    if (survey.is_cut_short)
-        json_array_append_new(notes,
-                              json_string("A run had more instructions than a trace holds, so some lines "
-                                          "that ran are shown as missed."));
-    json_t *lines =
-        executed_lines(&survey.executed, survey.runner.symbols, task->night->config->folder, notes);
-    json_t *record =
-        json_pack("{si so so so}", "format", SURVEY_FORMAT, "tapes", tapes, "lines", lines, "notes", notes);
+    executed_lines(&survey.executed, survey.runner.symbols, task->night->config->folder, &survey.record);
     char *path = text_format("%s/survey.json", task->folder);
-    bool written = folder_make(task->folder, error) && json_write(path, record, error);
-    json_decref(record);
+    bool written = folder_make(task->folder, error) &&
+                   schema_write_file(&survey_record_schema, &survey.record, path, SURVEY_FORMAT, error);
     free(path);
+    schema_free(&survey_record_schema, &survey.record);
+    VEC_FREE(&survey.traced.features);
     executed_free(&survey.executed);
     counter_free(&survey.by_empty_tape);
     counter_free(&survey.by_any_tape);

@@ -9,7 +9,8 @@
 #define SAVE_PERIOD 1.0
 #define LONGEST_CAMPAIGN 1e9
 
-enum { MOST_FIRST_FAULTS = 2000, MOST_FIRST_SWITCHES = 100 };
+// A switch seldom reaches code that no other run does, and a fault often.
+enum { MOST_FIRST_SWITCHES = 100 };
 
 void task_free(struct task *task) {
     VEC_EACH (plan, &task->first_faults)
@@ -33,13 +34,12 @@ bool task_owns(const struct task *task, const char *name) {
 
 bool task_save(struct task *task, struct error *error) {
     task->last_saved = clock_seconds();
-    json_object_set_new(task->record, "seconds", json_real(task->last_saved - task->began));
-    return json_write(task->progress_path, task->progress, error);
+    task->record->seconds = task->last_saved - task->began;
+    return schema_write_file(&shard_progress_schema, task->progress, task->progress_path, SHARD_FORMAT, error);
 }
 
 static void count_runs(struct task *task, const struct campaign *campaign) {
-    json_object_set_new(task->record, "runs",
-                        json_integer(task->earlier_runs + campaign_summary(campaign)->runs));
+    task->record->runs = task->earlier_runs + campaign_summary(campaign)->record.runs;
 }
 
 static void on_progress(const struct campaign *campaign, void *context) {
@@ -57,24 +57,23 @@ void task_say(const struct task *task, const char *label, const char *text) {
     fflush(task->night->out);
 }
 
-static void on_finding(const json_t *finding, const char *path, void *context) {
-    (void)path;
-    task_say(context, "found", json_get_text(finding, "signature", ""));
+static void on_finding(const struct finding *finding, void *context) {
+    task_say(context, "found", finding->signature);
 }
 
 static void on_dull_run(const struct plan *plan, const struct channel *channel, void *context) {
     struct task *task = context;
     bool is_first = false, is_fault = plan_levers(plan) & ~LEVER_BIT(LEVER_SCHEDULE);
     __typeof__(task->first_faults) *firsts = is_fault ? &task->first_faults : &task->first_switches;
-    if (firsts->count == (is_fault ? MOST_FIRST_FAULTS : MOST_FIRST_SWITCHES))
-        return;
     for (uint32_t i = 0; i < channel->result.applied_count && i < MAX_CHOICES; i++) {
         const struct applied *applied = &channel->applied[i];
         if (applied->index < plan->choices.count)
             is_first |= !counter_add(&task->acted,
                                      hash_pair(plan->choices.items[applied->index].kind, applied->site));
     }
-    if (is_first) {
+    if (is_first && firsts->count == (is_fault ? MAX_SURVEYED_TAPES : MOST_FIRST_SWITCHES)) {
+        task->losses.of[LIMIT_SURVEYED_TAPES]++;
+    } else if (is_first) {
         VEC_PUSH(firsts, (struct plan){0});
         plan_copy(&firsts->items[firsts->count - 1], plan);
     }
@@ -89,7 +88,7 @@ bool task_campaign(struct task *task, struct target *target, struct campaign_opt
     options->on_finding = on_finding;
     options->on_dull_run = options->corpus ? on_dull_run : NULL;
     options->context = task;
-    task->earlier_runs = (long)(json_get_integer(task->record, "runs", 0) & INT64_MAX / 2);
+    task->earlier_runs = task->record->runs;
     *campaign = campaign_create(target, options);
     bool works = campaign_run(*campaign, error);
     count_runs(task, *campaign);

@@ -10,19 +10,20 @@ struct task {
     const struct job *job;
     struct target target;
     char *folder;   // shards/I-of-N/JOB
-    json_t *record; // its part of shard.json
+    struct job_progress *record; // its part of `progress`
     double budget;  // in seconds, infinite if only runs limit it
     long runs;      // 0 for no limit
 
     const char *progress_path;
-    json_t *progress;
+    struct shard_progress *progress;
     double began, last_saved; // `began` is set back by what earlier attempts spent
     long earlier_runs;
 
-    // Tapes that were the first to act at some place. The search sees only scheduling points, so it misses an
+    // Tapes that were the first to act at some site. The search sees only scheduling points, so it misses an
     // error path or a retry that has none; the survey looks for those among these.
     VEC(struct plan) first_faults, first_switches;
     struct counter acted;
+    struct losses losses; // its own, without those of its campaigns
 };
 
 void task_free(struct task *task);

@@ -11,16 +11,6 @@ static bool continues_character(char byte) {
     return (byte & 0xC0) == 0x80;
 }
 
-// Decodes the character at *at, in valid UTF-8, and steps past it.
-static unsigned next_character(const char **at) {
-    unsigned code = (unsigned char)*(*at)++;
-    if (code >= 0x80)
-        code &= code >= 0xF0 ? 0x07 : code >= 0xE0 ? 0x0F : 0x1F;
-    while (continues_character(**at))
-        code = code << 6 | (*(*at)++ & 0x3F);
-    return code;
-}
-
 static bool is_unprintable(unsigned code) {
     bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
     bool moves_text = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
@@ -32,7 +22,7 @@ static char *escape(const char *text, bool one_line) {
     char *escaped = xalloc(strlen(valid) * 4 + 1), *end = escaped;
     for (const char *at = valid; *at;) {
         const char *start = at;
-        unsigned code = next_character(&at);
+        unsigned code = text_next_character(&at);
         if (!one_line && code == '\r' && *at == '\n')
             continue;
         if (!is_unprintable(code) || (!one_line && (code == '\n' || code == '\t')))
@@ -66,7 +56,7 @@ char *shorten(char *text, size_t limit) {
         return text;
     const char *cut = text;
     for (size_t kept = 0; kept + 3 < limit; kept++)
-        next_character(&cut);
+        text_next_character(&cut);
     memcpy(text + (cut - text), "...", sizeof "...");
     return text;
 }
@@ -110,9 +100,9 @@ void markup_print(FILE *out, const char *format, ...) {
         } else if (text_starts_with(at, "zu")) {
             fprintf(out, "%zu", va_arg(arguments, size_t));
             at += 1;
-        } else if (text_starts_with(at, "lld")) {
-            fprintf(out, "%lld", va_arg(arguments, long long));
-            at += 2;
+        } else if (text_starts_with(at, "ld")) {
+            fprintf(out, "%ld", va_arg(arguments, long));
+            at += 1;
         } else {
             assert(at[0] == '.' && at[1] && at[2] == 'f');
             fprintf(out, "%.*f", at[1] - '0', va_arg(arguments, double));

@@ -17,7 +17,7 @@ size_t character_count(const char *text);
 const char *text_tail(const char *text, size_t limit);
 
 // printf for HTML and XML, as content or inside double quotes. The format is markup, and every %s is text.
-// Takes %s, %d, %zu, %lld, %.Nf and %%.
+// Takes %s, %d, %zu, %ld, %.Nf and %%.
 __attribute__((format(printf, 2, 3))) void markup_print(FILE *out, const char *format, ...);
 
 // A stream into memory. `text_stream_close` returns what was written.

@@ -3,8 +3,8 @@
 #include "report/escape.h"
 #include "report/formats.h"
 #include "report/terminal.h"
+#include "report/tested.h"
 #include "report/wording.h"
-#include "util/json.h"
 #include "util/text.h"
 
 enum { LONGEST_NAME = 500, LONGEST_BODY = 64 << 10 };
@@ -25,21 +25,21 @@ static void open_case(struct suite *suite, const char *class_name, const char *n
 }
 
 static void write_group(struct suite *suite, const struct group *group) {
-    const struct report_item *shown = group->cases.items[0];
+    const struct finding *shown = group->cases.items[0];
     struct summary summary;
-    summary_make(shown->json, shown->path, &summary);
-    char *message = xstrdup(summary.headline), *kind = escape_line(group->kind);
+    summary_make(shown, &summary);
+    char *message = xstrdup(summary.headline), *kind = escape_line(shown->kind.name);
     if (summary.status)
         text_append(&message, " [%s]", summary.status);
     if (summary.stress_only)
         text_append(&message, " [%s]", STRESS_ONLY_WARNING);
-    char *body = shorten(report_finding_text(shown->json, shown->path, REPORT_BRIEF), LONGEST_BODY);
+    char *body = shorten(report_finding_text(shown, REPORT_BRIEF), LONGEST_BODY);
     if (group->cases.count > 1)
         text_append(&body, "\n%zu cases have this signature.\n", group->cases.count);
 
-    open_case(suite, target_label(shown->json), group->signature,
-              json_get_number(shown->json, "first_seconds", 0));
-    const char *output = json_get_text(shown->json, "output", "");
+    open_case(suite, target_label(&shown->target), group->signature,
+              shown->first_seconds);
+    const char *output = or_empty(shown->output);
     if (group->status == STATUS_FIXED) {
         output = message;
     } else if (group->status == STATUS_SUPPRESSED) {
@@ -58,10 +58,10 @@ static void write_group(struct suite *suite, const struct group *group) {
     summary_free(&summary);
 }
 
-static void write_clean_campaign(struct suite *suite, const struct report_item *campaign) {
-    char *name = text_format("campaign %s", campaign->path ? campaign->path : target_label(campaign->json));
-    json_int_t runs = json_get_integer(campaign->json, "runs", -1);
-    open_case(suite, target_label(campaign->json), name, json_get_number(campaign->json, "seconds", 0));
+static void write_clean_campaign(struct suite *suite, const struct campaign_record *campaign) {
+    char *name = text_format("campaign %s", campaign->folder ? campaign->folder : target_label(&campaign->target));
+    long runs = campaign->runs;
+    open_case(suite, target_label(&campaign->target), name, campaign->seconds);
     if (runs == 0) {
         fputs("<error message=\"the campaign made no runs, so it tested nothing\"/>", suite->out);
         suite->errors++;
@@ -69,11 +69,12 @@ static void write_clean_campaign(struct suite *suite, const struct report_item *
     fputs("<system-out>", suite->out);
     if (runs > 0)
         markup_print(suite->out, "No findings in %s.\n", count_text(runs, "run").text);
-    size_t index;
-    const json_t *note;
-    json_array_foreach (json_object_get(campaign->json, "notes"), index, note)
-        if (json_is_string(note))
-            markup_print(suite->out, "%s\n", json_string_value(note));
+    struct tested_rows tested = tested_rows_make(&campaign->tested, false);
+    VEC_EACH (row, &tested)
+        markup_print(suite->out, "%s: %s\n", row->label, row->text);
+    tested_rows_free(&tested);
+    VEC_EACH (note, &campaign->notes)
+        markup_print(suite->out, "%s\n", *note);
     fputs("</system-out></testcase>\n", suite->out);
     free(name);
 }
@@ -96,8 +97,8 @@ void junit_write(FILE *out, const struct report *report, const struct groups *gr
     VEC_EACH (group, groups)
         write_group(&suite, group);
     VEC_EACH (campaign, &report->campaigns) {
-        seconds += json_get_number(campaign->json, "seconds", 0);
-        if (!json_array_size(json_object_get(campaign->json, "findings")))
+        seconds += campaign->seconds;
+        if (!campaign->findings.count)
             write_clean_campaign(&suite, campaign);
     }
     char *body = text_stream_close(&cases);

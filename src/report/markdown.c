@@ -4,8 +4,8 @@
 #include "report/escape.h"
 #include "report/formats.h"
 #include "report/terminal.h"
+#include "report/tested.h"
 #include "report/wording.h"
-#include "util/json.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -66,64 +66,60 @@ static void put_folded_block(FILE *out, const char *title, char *text) {
     fputs("</details>\n\n", out);
 }
 
-static void put_setting(FILE *out, const json_t *finding) {
-    const json_t *target = json_object_get(finding, "target"), *binary;
-    const char *python = json_get_text(target, "python", NULL);
-    const char *sanitizer = json_get_text(target, "sanitizer", "none");
-    put_span(out, "- Target: ", target_label(finding), "\n");
-    if (python)
-        put_span(out, "- Python: ", python, "\n");
-    if (!text_equals(sanitizer, "none"))
-        put_span(out, "- Sanitizer: ", sanitizer, "\n");
-    size_t index;
-    json_array_foreach (json_object_get(finding, "binaries"), index, binary) {
-        const char *path = json_get_text(binary, "path", NULL), *id = json_get_text(binary, "build_id", NULL);
-        if (!path || index >= MOST_LISTED)
-            continue;
-        put_span(out, "- Binary: ", path, id ? "" : "\n");
-        if (id)
-            put_span(out, ", build ID ", id, "\n");
+static void put_setting(FILE *out, const struct finding *finding) {
+    const struct target *target = &finding->target;
+    put_span(out, "- Target: ", target_label(target), "\n");
+    if (target->python)
+        put_span(out, "- Python: ", target->python, "\n");
+    if (target->sanitizer != SANITIZER_NONE)
+        put_span(out, "- Sanitizer: ", sanitizer_name(target->sanitizer), "\n");
+    for (size_t index = 0; index < finding->binaries.count && index < MOST_LISTED; index++) {
+        const struct binary *binary = &finding->binaries.items[index];
+        put_span(out, "- Binary: ", or_empty(binary->path), binary->build_id ? "" : "\n");
+        if (binary->build_id)
+            put_span(out, ", build ID ", binary->build_id, "\n");
     }
+    if (finding->binaries.count > MOST_LISTED)
+        fprintf(out, "- and %zu more binaries\n", finding->binaries.count - MOST_LISTED);
 }
 
 static void put_group(FILE *out, const struct group *group) {
-    const struct report_item *shown = group->cases.items[0];
+    const struct finding *shown = group->cases.items[0];
     struct summary summary;
-    summary_make(shown->json, shown->path, &summary);
+    summary_make(shown, &summary);
     put_span(out, "## ", summary.headline, "\n\n");
-    fprintf(out, "%s%s\n\n", (&kind_rows[kind_named(group->kind)])->meaning,
+    fprintf(out, "%s%s\n\n", kind_rows[shown->kind.id].meaning,
             summary.stress_only ? " **It was seen only under stress, and is not replayable.**" : "");
     if (summary.status)
         put_span(out, "- Status: ", summary.status, "\n");
     put_span(out, "- Signature: ", group->signature, "");
     fprintf(out, group->cases.count > 1 ? ", in %zu cases\n" : "\n", group->cases.count);
-    put_setting(out, shown->json);
+    put_setting(out, shown);
     fputc('\n', out);
-    put_block(out, report_finding_text(shown->json, shown->path, REPORT_BRIEF));
+    put_block(out, report_finding_text(shown, REPORT_BRIEF));
 
-    if (json_array_size(json_object_get(shown->json, "threads"))) {
-        json_t *stacks_only = json_copy(shown->json);
-        json_object_del(stacks_only, "output");
-        char *full = report_finding_text(stacks_only, NULL, REPORT_FULL);
+    if (shown->threads.count) {
+        struct finding stacks_only = *shown;
+        stacks_only.output = NULL;
+        char *full = report_finding_text(&stacks_only, REPORT_FULL);
         const char *past_summary = strstr(full, "\n\n");
         if (past_summary)
             put_folded_block(out, "Every thread", xstrdup(past_summary + 2));
         free(full);
-        json_decref(stacks_only);
     }
-    const char *output = json_get_text(shown->json, "output", "");
+    const char *output = or_empty(shown->output);
     if (*output)
         put_folded_block(out, "The end of the run's output", escape_block(text_tail(output, LONGEST_OUTPUT)));
     summary_free(&summary);
 }
 
 static void put_header(FILE *out, const struct report *report, const struct groups *groups) {
-    char *findings = findings_tally(groups), *campaigns = campaigns_tally(report);
+    char *findings = findings_total(groups), *campaigns = campaigns_total(report);
     fprintf(out, "**%s** from Jostle " JOSTLE_VERSION "%s%s.\n\n", findings, campaigns ? ": " : "",
             campaigns ? campaigns : "");
     free(findings);
     free(campaigns);
-    char *lines = lines_tally(report);
+    char *lines = lines_total(&report->lines);
     if (lines)
         fprintf(out, "Line coverage: %s.\n\n", lines);
     free(lines);
@@ -133,13 +129,28 @@ static void put_header(FILE *out, const struct report *report, const struct grou
         fprintf(out, "Skipped: %zu more.\n\n", report->warnings.count - MOST_LISTED);
 }
 
+static void put_tested(FILE *out, const struct report *report) {
+    for (size_t index = 0; index < report->campaigns.count && index < MOST_LISTED && ftell(out) < DETAILS_END; index++) {
+        const struct campaign_record *campaign = &report->campaigns.items[index];
+        struct tested_rows tested = tested_rows_make(&campaign->tested, true);
+        if (tested.count)
+            put_span(out, "## What was tested in ", target_label(&campaign->target), "\n\n");
+        VEC_EACH (row, &tested) {
+            fprintf(out, "- %s: ", row->label);
+            put_span(out, "", row->text, row + 1 < tested.items + tested.count ? "\n" : "\n\n");
+        }
+        tested_rows_free(&tested);
+    }
+    if (report->campaigns.count > MOST_LISTED)
+        fprintf(out, "The HTML report says what each of the %zu campaigns tested.\n\n", report->campaigns.count);
+}
+
 static void put_notes(FILE *out, const struct report *report) {
-    size_t count = 0, index;
-    const json_t *note;
+    size_t count = 0;
     VEC_EACH (campaign, &report->campaigns)
-        json_array_foreach (json_object_get(campaign->json, "notes"), index, note)
-            if (json_is_string(note) && count++ < MOST_LISTED)
-                put_span(out, count == 1 ? "## Notes\n\n- " : "- ", json_string_value(note), "\n");
+        VEC_EACH (note, &campaign->notes)
+            if (count++ < MOST_LISTED)
+                put_span(out, count == 1 ? "## Notes\n\n- " : "- ", *note, "\n");
     if (count > MOST_LISTED)
         fprintf(out, "- and %zu more\n", count - MOST_LISTED);
 }
@@ -158,16 +169,17 @@ void markdown_write(FILE *out, const struct report *report, const struct groups 
     }
     if (done < groups->count) {
         fprintf(out, "## %s\n\nFor the details of one, run `jostle report CASE --format markdown`.\n\n",
-                count_text((json_int_t)(groups->count - done), "more finding").text);
+                count_text((long)(groups->count - done), "more finding").text);
         for (; done < groups->count && ftell(out) < DOCUMENT_END; done++) {
-            const struct report_item *shown = groups->items[done].cases.items[0];
-            const char *status = json_get_text(shown->json, "status", NULL);
+            const struct finding *shown = groups->items[done].cases.items[0];
+            const char *status = status_name(shown->status);
             put_span(out, "- ", groups->items[done].signature, "");
             if (status)
                 put_span(out, ", ", status, "");
-            put_span(out, ": ", shown->path ? shown->path : target_label(shown->json), "\n");
+            put_span(out, ": ", shown->folder ? shown->folder : target_label(&shown->target), "\n");
         }
         fprintf(out, done < groups->count ? "- and %zu more\n\n" : "\n", groups->count - done);
     }
+    put_tested(out, report);
     put_notes(out, report);
 }

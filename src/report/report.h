@@ -6,36 +6,37 @@
 //     report_free(&report);
 #pragma once
 
-#include "util/error.h"
-#include "util/memory.h"
-
-#include <jansson.h>
+#include "finding/campaign_record.h"
+#include "util/counter.h"
 
 enum report_format { REPORT_HTML, REPORT_SARIF, REPORT_JUNIT, REPORT_MARKDOWN };
 
-struct report_item {
-    json_t *json; // the case.json or campaign.json object
-    char *path;   // its folder; may be NULL
+// How many of a source file's lines of code ran.
+struct file_coverage {
+    char *file;
+    long hit, lines;
 };
 
-// All zeros is an empty report. It owns all that it holds. Before rendering, a caller may set a finding's
-// "status" ("new", "known", "suppressed" or "fixed") and "reason".
+struct line_coverage {
+    struct file_coverage *items;
+    size_t count, capacity;
+};
+
+// All zeros is an empty report. It owns all that it holds.
 struct report {
-    VEC(struct report_item) findings, campaigns;
-    VEC(char *) warnings; // a sentence for each file that was skipped; every format shows them
+    struct findings findings;
+    VEC(struct campaign_record) campaigns;
+    struct words warnings; // a sentence for each file that was skipped; every format shows them
     size_t skipped_cases;
     const char *source_root; // borrowed. Paths in SARIF start here; NULL is the enclosing repository.
     bool without_source;     // Leave out source excerpts.
-    const json_t *lines;     // borrowed. Line coverage: an array of {"file", "hit", "lines"}, or NULL.
-    json_t *visited;         // private: the folders already loaded
+    struct line_coverage lines; // borrowed
+    struct counter visited;  // the folders already loaded
 };
 
 // Adds what `path` holds: a case, an output folder, or a tree of those. A damaged file becomes a warning.
 // Fails only when `path` is not there, or is some other file.
 bool report_load(struct report *report, const char *path, struct error *error);
-// Both take a reference of their own, and copy the path.
-void report_add_finding(struct report *report, json_t *finding, const char *case_path);
-void report_add_campaign(struct report *report, json_t *campaign, const char *path);
 void report_free(struct report *report);
 
 // The whole document, which the caller frees.

@@ -8,7 +8,6 @@
 #include "report/source.h"
 #include "report/stack_view.h"
 #include "report/wording.h"
-#include "symbols/stack_json.h"
 #include "util/json.h"
 #include "util/random.h"
 #include "util/text.h"
@@ -33,7 +32,7 @@ static char *rule_id_of(const char *kind) {
 }
 
 static json_t *make_rule(const char *id) {
-    const struct kind_row *help = (&kind_rows[kind_named(id)]);
+    const struct kind_row *help = &kind_rows[kind_named(id)];
     char *description = text_format("%s %s", help->meaning, help->advice);
     char *how =
         text_format("%s To see it happen, run jostle replay on the case folder that the result names; "
@@ -76,13 +75,13 @@ static json_t *result_message(const struct summary *summary) {
 }
 
 // One flow for all threads: the interleaving is the point, and viewers show separate flows apart.
-static json_t *code_flows(const struct sarif *sarif, const json_t *finding, const struct summary *summary,
+static json_t *code_flows(const struct sarif *sarif, const struct finding *finding, const struct summary *summary,
                           const json_t *primary) {
     json_t *steps = json_array();
     size_t count = summary->story.count;
     for (size_t index = count > MOST_STEPS ? count - MOST_STEPS : 0; index < count; index++) {
         const struct story_row *row = &summary->story.items[index];
-        bool native = json_get_text(row->native_frame, "file", NULL) || !row->python_frame;
+        bool native = (row->native_frame && row->native_frame->file) || !row->python_frame;
         json_t *location =
             sarif_location(finding, native ? row->native_frame : row->python_frame, sarif->root);
         if (!json_object_get(location, "physicalLocation"))
@@ -94,33 +93,33 @@ static json_t *code_flows(const struct sarif *sarif, const json_t *finding, cons
                               json_pack("{sosI}", "location", location, "executionOrder", (json_int_t)index));
         free(text);
     }
-    return json_pack("[{s[{so}]}]", "threadFlows", "locations", steps);
+    char *cut = count > MOST_STEPS ? text_format("%zu earlier steps are left out.", count - MOST_STEPS) : NULL;
+    json_t *flows = json_pack("[{s[{so}] so*}]", "threadFlows", "locations", steps, "message", cut ? sarif_message(cut) : NULL);
+    free(cut);
+    return flows;
 }
 
-static void append_frames(const struct sarif *sarif, const json_t *finding, const json_t *stored,
+static void append_frames(const struct sarif *sarif, const struct finding *finding, const struct stack *stack,
                           json_t *frames) {
     struct stack_view view;
-    stack_view_make(stored, REPORT_BRIEF, &view);
+    stack_view_make(stack, REPORT_BRIEF, &view);
     VEC_EACH (row, &view.rows) {
         if (!row->frame)
             continue;
-        json_t *frame = frame_to_json(row->frame);
-        json_array_append_new(frames,
-                              json_pack("{sosO*}", "location", sarif_location(finding, frame, sarif->root),
-                                        "module", json_object_get(frame, "module")));
-        json_decref(frame);
+        json_array_append_new(frames, json_pack("{soso*}", "location", sarif_location(finding, row->frame, sarif->root),
+                                                "module", row->frame->module ? json_text(row->frame->module) : NULL));
     }
     stack_view_free(&view);
 }
 
-static json_t *stacks_of(const struct sarif *sarif, const json_t *finding) {
+static json_t *stacks_of(const struct sarif *sarif, const struct finding *finding) {
     json_t *stacks = json_array();
     struct sections sections;
     sections_make(finding, REPORT_BRIEF, &sections);
     VEC_EACH (section, &sections) {
         json_t *frames = json_array();
-        append_frames(sarif, finding, section->native, frames);
-        append_frames(sarif, finding, section->python, frames);
+        append_frames(sarif, finding, &section->at->native, frames);
+        append_frames(sarif, finding, &section->at->python, frames);
         json_t *stack = json_pack("{soso}", "message", sarif_message(section->title), "frames", frames);
         bool repeated = false; // The schema wants them distinct.
         for (size_t index = 0; index < json_array_size(stacks); index++)
@@ -134,10 +133,9 @@ static json_t *stacks_of(const struct sarif *sarif, const json_t *finding) {
 }
 
 static void add_result(struct sarif *sarif, const struct group *group, const struct summary *summary) {
-    const struct report_item *shown = group->cases.items[0];
-    const json_t *finding = shown->json;
-    char *id = rule_id_of(group->kind);
-    json_t *primary = sarif_primary_location(finding, summary->site, sarif->root);
+    const struct finding *finding = group->cases.items[0];
+    char *id = rule_id_of(finding->kind.name);
+    json_t *primary = sarif_primary_location(finding, summary->frame, sarif->root);
     json_t *result = json_pack("{ss sI ss so s[o] sI so}", "ruleId", id, "ruleIndex", rule_index(sarif, id),
                                "level", summary->stress_only ? "warning" : "error", "message",
                                result_message(summary), "locations", primary, "occurrenceCount",
@@ -154,12 +152,12 @@ static void add_result(struct sarif *sarif, const struct group *group, const str
     if (group->status == STATUS_SUPPRESSED)
         json_object_set_new(result, "suppressions",
                             json_pack("[{ssss*}]", "kind", "external", "justification",
-                                      json_get_text(finding, "reason", NULL)));
+                                      finding->reason));
     json_object_set_new(result, "properties",
-                        json_pack("{ss ss so sb sO* ss*}", "signature", group->signature, "target",
-                                  target_label(finding), "case", json_text(shown->path), "replayable",
-                                  !summary->stress_only, "faults", json_object_get(finding, "faults"),
-                                  "status", json_get_text(finding, "status", NULL)));
+                        json_pack("{ss ss so sb so* ss*}", "signature", group->signature, "target",
+                                  target_label(&finding->target), "case", json_text(finding->folder), "replayable",
+                                  !summary->stress_only, "faults", finding->faults.are_known ? levers_to_json(finding->faults.levers) : NULL,
+                                  "status", status_name(finding->status)));
     json_array_append_new(sarif->results, result);
     free(id);
 }
@@ -177,7 +175,7 @@ static void add_groups(struct sarif *sarif, const struct groups *groups) {
         sarif->has_baseline &= group->status != STATUS_NONE;
     VEC_EACH (group, groups) {
         struct summary summary;
-        summary_make(group->cases.items[0]->json, group->cases.items[0]->path, &summary);
+        summary_make(group->cases.items[0], &summary);
         // Code scanning closes an alert only when its result is gone.
         if (group->status == STATUS_FIXED)
             notify(sarif, "note", text_format("%s is %s", summary.headline, summary.status));
@@ -196,16 +194,13 @@ static void add_groups(struct sarif *sarif, const struct groups *groups) {
 static bool add_campaigns(struct sarif *sarif, const struct report *report) {
     bool all_ran = true;
     VEC_EACH (campaign, &report->campaigns) {
-        const char *label = target_label(campaign->json);
-        if (json_get_integer(campaign->json, "runs", -1) == 0) {
+        const char *label = target_label(&campaign->target);
+        if (campaign->runs == 0) {
             notify(sarif, "error", text_format("%s: the campaign made no runs, so it tested nothing", label));
             all_ran = false;
         }
-        size_t index;
-        const json_t *note;
-        json_array_foreach (json_object_get(campaign->json, "notes"), index, note)
-            if (json_is_string(note))
-                notify(sarif, "note", text_format("%s: %s", label, json_string_value(note)));
+        VEC_EACH (note, &campaign->notes)
+            notify(sarif, "note", text_format("%s: %s", label, *note));
     }
     return all_ran;
 }

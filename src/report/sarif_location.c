@@ -47,7 +47,7 @@ static json_t *region_of(const char *located, json_int_t line) {
     return region;
 }
 
-static json_t *physical_location(const json_t *finding, const char *file, json_int_t line, const char *root) {
+static json_t *physical_location(const struct finding *finding, const char *file, json_int_t line, const char *root) {
     char *located = source_locate(finding, file, root);
     const char *relative = source_below_root(located, root);
     char *uri = sarif_uri(relative ? relative : located ? located : file);
@@ -59,12 +59,12 @@ static json_t *physical_location(const json_t *finding, const char *file, json_i
     return location;
 }
 
-json_t *sarif_location(const json_t *finding, const json_t *frame, const char *root) {
+json_t *sarif_location(const struct finding *finding, const struct frame *frame, const char *root) {
     json_t *location = json_object();
-    const char *file = json_get_text(frame, "file", ""), *function = json_get_text(frame, "function", "");
+    const char *file = frame ? or_empty(frame->file) : "", *function = frame ? or_empty(frame->function) : "";
     if (*file)
         json_object_set_new(location, "physicalLocation",
-                            physical_location(finding, file, json_get_integer(frame, "line", 1), root));
+                            physical_location(finding, file, frame->line, root));
     if (*function) {
         char *name = escape_line(function);
         json_object_set_new(location, "logicalLocations",
@@ -74,32 +74,30 @@ json_t *sarif_location(const json_t *finding, const json_t *frame, const char *r
     return location;
 }
 
-static bool is_under_root(const json_t *finding, const char *file, const char *root) {
+static bool is_under_root(const struct finding *finding, const char *file, const char *root) {
     char *located = source_locate(finding, file, root);
     bool under = source_below_root(located, root);
     free(located);
     return under;
 }
 
-static const json_t *first_under_root(const json_t *finding, const json_t *stacks, const char *root) {
-    static const char *const languages[] = {"native", "python"};
-    for (size_t language = 0; language < COUNT_OF(languages); language++) {
-        const json_t *frames = json_object_get(stacks, languages[language]);
-        for (size_t index = 0; index < json_array_size(frames) && index < MOST_FRAMES_SEARCHED; index++)
-            if (is_under_root(finding, json_get_text(json_array_get(frames, index), "file", NULL), root))
-                return json_array_get(frames, index);
-    }
+static const struct frame *first_under_root(const struct finding *finding, const struct stack *stack, const char *root) {
+    for (size_t index = 0; index < stack->count && index < MOST_FRAMES_SEARCHED; index++)
+        if (is_under_root(finding, stack->items[index].file, root))
+            return &stack->items[index];
     return NULL;
 }
 
-json_t *sarif_primary_location(const json_t *finding, const json_t *site, const char *root) {
-    const char *site_file = json_get_text(site, "file", "");
-    const char *target_file = json_get_text(json_object_get(finding, "target"), "path", "");
-    const json_t *frame = is_under_root(finding, site_file, root)
-                              ? site
-                              : first_under_root(finding, failed_thread(finding), root);
-    if (!frame && *site_file && !is_under_root(finding, target_file, root))
-        frame = site;
+json_t *sarif_primary_location(const struct finding *finding, const struct frame *named, const char *root) {
+    const char *named_file = named ? or_empty(named->file) : "", *target_file = or_empty(finding->target.path);
+    const struct thread_at_failure *failed = finding_failed_thread(finding);
+    const struct frame *frame = is_under_root(finding, named_file, root) ? named : NULL;
+    if (!frame && failed)
+        frame = first_under_root(finding, &failed->at.native, root);
+    if (!frame && failed)
+        frame = first_under_root(finding, &failed->at.python, root);
+    if (!frame && *named_file && !is_under_root(finding, target_file, root))
+        frame = named;
     if (frame)
         return sarif_location(finding, frame, root);
     return json_pack("{so}", "physicalLocation",

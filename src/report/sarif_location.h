@@ -1,7 +1,7 @@
 // Frames as SARIF locations. Every json_t result is a new reference.
 #pragma once
 
-#include <jansson.h>
+#include "finding/finding.h"
 
 // A message object that says exactly `text`: nothing in it becomes a link or a placeholder.
 json_t *sarif_message(const char *text);
@@ -9,8 +9,9 @@ json_t *sarif_message(const char *text);
 char *sarif_uri(const char *path);
 
 // `frame` may be NULL. The result has no physical location when the frame names no file.
-json_t *sarif_location(const json_t *finding, const json_t *frame, const char *root);
+json_t *sarif_location(const struct finding *finding, const struct frame *frame, const char *root);
 
 // Where code scanning should show the finding: the frame nearest to the failure that is in a file under
 // `root`, or else the target's file. It always has a physical location with a whole region.
-json_t *sarif_primary_location(const json_t *finding, const json_t *site, const char *root);
+// `named` is the frame of its headline, or NULL.
+json_t *sarif_primary_location(const struct finding *finding, const struct frame *named, const char *root);

@@ -2,7 +2,8 @@
 
 #include "report/escape.h"
 #include "report/wording.h"
-#include "util/json.h"
+#include "util/counter.h"
+#include "util/random.h"
 #include "util/text.h"
 
 #include <ctype.h>
@@ -14,10 +15,11 @@ enum { BRIEF_THREAD_SECTIONS = 6, MOST_NAMED_THREADS = 4, LONGEST_TITLE = 400 };
 enum role { FAILED, AWAITED, STUCK, BYSTANDER };
 
 struct thread_group {
-    const json_t *thread; // the first
+    const struct thread_at_failure *thread; // the first
     enum role role;
+    uint64_t likeness;
     size_t count;
-    json_int_t ids[MOST_NAMED_THREADS];
+    long ids[MOST_NAMED_THREADS];
 };
 
 struct thread_groups {
@@ -25,75 +27,59 @@ struct thread_groups {
     size_t count, capacity;
 };
 
-static bool is_hang(const json_t *finding) {
-    const char *kind = json_get_text(finding, "kind", NULL);
-    return text_equals(kind, "deadlock") || text_equals(kind, "livelock") || text_equals(kind, "timeout");
+static bool is_stuck(const struct finding *finding) {
+    return finding->kind.id == KIND_DEADLOCK || finding->kind.id == KIND_LIVELOCK || finding->kind.id == KIND_TIMEOUT;
 }
 
-// The threads that another's state names ("...that T2 holds"), as keys of a new object.
-static json_t *awaited_threads(const json_t *threads) {
-    json_t *awaited = json_object();
-    size_t index;
-    const json_t *thread;
-    json_array_foreach (threads, index, thread)
-        for (const char *at = json_get_text(thread, "state", ""); (at = strchr(at, 'T')); at++)
+// The threads that another's state names, as in "...that T2 holds".
+static void count_awaited(const struct finding *finding, struct counter *awaited) {
+    VEC_EACH (thread, &finding->threads)
+        for (const char *at = or_empty(thread->state); (at = strchr(at, 'T')); at++)
             if (isdigit((unsigned char)at[1]))
-                json_object_setn_new(awaited, at + 1, strspn(at + 1, "0123456789"), json_true());
-    return awaited;
+                counter_add(awaited, strtoul(at + 1, NULL, 10));
 }
 
-static enum role role_of(const json_t *thread, const json_t *awaited, bool hang) {
-    if (json_is_true(json_object_get(thread, "failed")))
+static enum role role_of(const struct thread_at_failure *thread, const struct counter *awaited, bool hang) {
+    if (thread->failed)
         return FAILED;
     if (!hang)
         return BYSTANDER;
-    char id[24];
-    snprintf(id, sizeof id, "%lld", json_get_integer(thread, "id", -1));
-    return json_object_get(awaited, id) ? AWAITED : STUCK;
+    return counter_get(awaited, (uint64_t)thread->at.thread) ? AWAITED : STUCK;
 }
 
-// Equal for threads that look alike. The caller frees it.
-static char *likeness(const json_t *thread) {
-    json_t *parts = json_pack("[O?O?O?]", json_object_get(thread, "state"), json_object_get(thread, "native"),
-                              json_object_get(thread, "python"));
-    char *text = json_dumps(parts, JSON_COMPACT);
-    json_decref(parts);
-    return text;
-}
-
-static void group_threads(const json_t *finding, bool merge, struct thread_groups *groups) {
-    const json_t *threads = json_object_get(finding, "threads"), *thread;
-    json_t *awaited = awaited_threads(threads), *group_of = json_object();
-    size_t index;
-    json_array_foreach (threads, index, thread) {
-        if (!json_is_object(thread))
-            continue;
-        enum role role = role_of(thread, awaited, is_hang(finding));
-        char *key = merge && role >= STUCK ? likeness(thread) : NULL;
-        size_t at = key ? (size_t)json_get_integer(group_of, key, (json_int_t)groups->count) : groups->count;
-        if (at >= groups->count) {
-            at = groups->count;
-            VEC_PUSH(groups, (struct thread_group){.thread = thread, .role = role});
-            if (key)
-                json_object_set_new(group_of, key, json_integer((json_int_t)at));
+// Equal for threads that look alike.
+static uint64_t likeness(const struct thread_at_failure *thread) {
+    uint64_t hash = hash_text(or_empty(thread->state));
+    const struct stack *stacks[] = {&thread->at.native, &thread->at.python};
+    for (size_t i = 0; i < COUNT_OF(stacks); i++)
+        VEC_EACH (frame, stacks[i]) {
+            hash = hash_pair(hash_pair(hash, hash_text(or_empty(frame->function))), hash_text(or_empty(frame->file)));
+            hash = hash_pair(hash_pair(hash, frame->offset), (uint64_t)frame->line);
         }
+    return hash;
+}
+
+static void group_threads(const struct finding *finding, bool merge, struct thread_groups *groups) {
+    struct counter awaited = {0};
+    count_awaited(finding, &awaited);
+    VEC_EACH (thread, &finding->threads) {
+        struct thread_group own = {thread, role_of(thread, &awaited, is_stuck(finding)), likeness(thread)};
+        size_t at = merge && own.role >= STUCK ? 0 : groups->count;
+        while (at < groups->count && (groups->items[at].role != own.role || groups->items[at].likeness != own.likeness))
+            at++;
+        if (at == groups->count)
+            VEC_PUSH(groups, own);
         struct thread_group *group = &groups->items[at];
         if (group->count < MOST_NAMED_THREADS)
-            group->ids[group->count] = json_get_integer(thread, "id", -1);
+            group->ids[group->count] = thread->at.thread;
         group->count++;
-        free(key);
     }
-    json_decref(awaited);
-    json_decref(group_of);
+    counter_free(&awaited);
 }
 
 // Takes `title`.
-static void add_section(struct sections *sections, char *title, const json_t *stacks,
-                        struct section section) {
-    section.title = shorten(escape_line(title), LONGEST_TITLE);
-    section.native = json_object_get(stacks, "native");
-    section.python = json_object_get(stacks, "python");
-    VEC_PUSH(sections, section);
+static void add_section(struct sections *sections, char *title, const struct thread_stacks *at, bool explains) {
+    VEC_PUSH(sections, (struct section){shorten(escape_line(title), LONGEST_TITLE), at, explains});
     free(title);
 }
 
@@ -103,30 +89,26 @@ static void add_thread_section(struct sections *sections, const struct thread_gr
         text_append(&title, "%s%s", index ? ", " : "", thread_name(group->ids[index]).text);
     if (group->count > MOST_NAMED_THREADS)
         text_append(&title, " and %zu more", group->count - MOST_NAMED_THREADS);
-    const char *state = json_get_text(group->thread, "state", "");
+    const char *state = or_empty(group->thread->state);
     if (group->role == FAILED && !(hang && *state))
         text_append(&title, *state ? " failed here (%s)" : " failed here%s", state);
     else if (*state)
         text_append(&title, group->count > 1 ? ": each %s" : " %s", state);
-    add_section(sections, title, group->thread,
-                (struct section){.thread = group->ids[0], .explains = group->role != BYSTANDER});
+    add_section(sections, title, &group->thread->at, group->role != BYSTANDER);
 }
 
-static void add_memory_section(struct sections *sections, const json_t *finding, const char *event) {
-    const json_t *stacks = json_object_get(json_object_get(finding, "memory"), event);
-    if (!json_is_object(stacks))
+static void add_memory_section(struct sections *sections, const struct thread_stacks *at, const char *event) {
+    if (!at)
         return;
-    json_int_t thread = json_get_integer(stacks, "thread", -1);
-    char *title = thread < 0 ? text_format("the block was %s here", event)
-                             : text_format("%s %s the block here", thread_name(thread).text, event);
-    add_section(sections, title, stacks,
-                (struct section){.thread = thread, .explains = true, .memory = true});
+    char *title = at->thread < 0 ? text_format("the block was %s here", event)
+                                 : text_format("%s %s the block here", thread_name(at->thread).text, event);
+    add_section(sections, title, at, true);
 }
 
-void sections_make(const json_t *finding, enum report_detail detail, struct sections *sections) {
+void sections_make(const struct finding *finding, enum report_detail detail, struct sections *sections) {
     *sections = (struct sections){0};
     struct thread_groups groups = {0};
-    group_threads(finding, detail != REPORT_PLUMBING, &groups);
+    group_threads(finding, detail != REPORT_EVERYTHING, &groups);
     for (enum role role = FAILED; role < BYSTANDER; role++)
         VEC_EACH (group, &groups) {
             if (group->role != role)
@@ -134,10 +116,10 @@ void sections_make(const json_t *finding, enum report_detail detail, struct sect
             if (detail == REPORT_BRIEF && sections->count == BRIEF_THREAD_SECTIONS)
                 sections->threads_left_out += group->count;
             else
-                add_thread_section(sections, group, is_hang(finding));
+                add_thread_section(sections, group, is_stuck(finding));
         }
-    add_memory_section(sections, finding, "freed");
-    add_memory_section(sections, finding, "allocated");
+    add_memory_section(sections, finding->memory.freed, "freed");
+    add_memory_section(sections, finding->memory.allocated, "allocated");
     VEC_EACH (group, &groups)
         if (group->role == BYSTANDER && detail != REPORT_BRIEF)
             add_thread_section(sections, group, false);

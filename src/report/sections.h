@@ -8,19 +8,17 @@
 
 struct section {
     char *title;                   // one printable line: "T1 waits for a mutex that T2 holds"
-    const json_t *native, *python; // borrowed from the finding; may be NULL
-    json_int_t thread;             // the first one, or -1
+    const struct thread_stacks *at; // borrowed from the finding
     bool explains;                 // It is part of the failure, not a bystander.
-    bool memory;                   // where the block was allocated or freed
 };
 
 // Those that explain the failure come first. Threads that look alike share a section, except in
-// REPORT_PLUMBING.
+// REPORT_EVERYTHING.
 struct sections {
     struct section *items;
     size_t count, capacity;
     size_t threads_left_out; // by REPORT_BRIEF, of those that are stuck
 };
 
-void sections_make(const json_t *finding, enum report_detail detail, struct sections *sections);
+void sections_make(const struct finding *finding, enum report_detail detail, struct sections *sections);
 void sections_free(struct sections *sections);

@@ -1,7 +1,6 @@
 #include "report/source.h"
 
 #include "util/files.h"
-#include "util/json.h"
 #include "util/memory.h"
 #include "util/text.h"
 
@@ -43,10 +42,10 @@ static char *real_path_in(const char *folder, const char *name) {
     return real;
 }
 
-char *source_locate(const json_t *finding, const char *file, const char *root) {
+char *source_locate(const struct finding *finding, const char *file, const char *root) {
     if (!file || !*file)
         return NULL;
-    const char *folder = json_get_text(json_object_get(finding, "target"), "folder", root);
+    const char *folder = finding->target.folder ? finding->target.folder : root;
     char *found = file[0] == '/' ? realpath(file, NULL) : real_path_in(folder, file);
     const char *relative = file[0] == '/' ? below(file, folder) : file;
     return found || !relative ? found : real_path_in(root, relative);
@@ -87,7 +86,7 @@ bool source_read(const char *path, struct source *source) {
     return true;
 }
 
-const char *source_line(const struct source *source, json_int_t line) {
+const char *source_line(const struct source *source, long line) {
     const char *at = line > 0 ? source->text : NULL;
     for (; at && line > 1; line--)
         if ((at = strchr(at, '\n')))

@@ -1,8 +1,8 @@
 // The source files that frames name. A case is input, so it must not get any other file into a report.
 #pragma once
 
-#include <jansson.h>
-#include <stdbool.h>
+#include "finding/finding.h"
+
 #include <time.h>
 
 // The real path of `given`; for NULL, the nearest folder from the working one upwards that has a .git, or
@@ -11,7 +11,7 @@ char *source_root_find(const char *given);
 
 // Where a frame's file is on this machine, or NULL. The caller frees it. A relative name starts at the
 // target's working folder. A case from another machine is looked up with `root` in place of that folder.
-char *source_locate(const json_t *finding, const char *file, const char *root);
+char *source_locate(const struct finding *finding, const char *file, const char *root);
 
 // The part of a located path below the root, or NULL for a file outside it or in an installed package.
 const char *source_below_root(const char *path, const char *root);
@@ -26,4 +26,4 @@ struct source {
 bool source_read(const char *path, struct source *source);
 
 // The start of a line, counting from 1, or NULL past the end.
-const char *source_line(const struct source *source, json_int_t line);
+const char *source_line(const struct source *source, long line);

@@ -1,7 +1,6 @@
 #include "report/stack_view.h"
 
 #include "report/escape.h"
-#include "symbols/stack_json.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -67,9 +66,9 @@ static bool all_minor(const struct frame *frames, size_t count) {
 
 static void add_cycle(struct builder *builder, size_t start, const struct recursion *recursion) {
     size_t length = recursion->length, total = length * recursion->repeats;
-    bool plumbing = all_minor(builder->view->stack.items + start, length);
+    bool is_machinery = all_minor(builder->view->stack.items + start, length);
     // The interpreter's own recursion is worth showing when it is most of the stack, as in an overflow.
-    if (plumbing && total * 2 < builder->view->stack.count) {
+    if (is_machinery && total * 2 < builder->view->stack.count) {
         add_frames(builder, start, start + total, false, false);
     } else if (builder->shown == builder->limit) {
         builder->cut += total;
@@ -77,7 +76,7 @@ static void add_cycle(struct builder *builder, size_t start, const struct recurs
         note_gap(builder, false);
         char *heading = text_format("%zu times over (%zu frames):", recursion->repeats, total);
         VEC_PUSH(&builder->view->rows, (struct stack_row){.note = heading, .repeats = true, .heading = true});
-        add_frames(builder, start, start + length, true, plumbing);
+        add_frames(builder, start, start + length, true, is_machinery);
         if (!builder->cut)
             note_gap(builder, true);
     }
@@ -98,15 +97,14 @@ static void add_folded(struct builder *builder, size_t start, size_t end, int fo
     add_folded(builder, cycle + recursion.length * recursion.repeats, end, folds_left - 1);
 }
 
-void stack_view_make(const json_t *frames, enum report_detail detail, struct stack_view *view) {
-    *view = (struct stack_view){0};
-    stack_from_json(frames, &view->stack);
+void stack_view_make(const struct stack *stack, enum report_detail detail, struct stack_view *view) {
+    *view = (struct stack_view){*stack};
     struct builder builder = {
         .view = view,
         .first = stack_first_that_matters(&view->stack),
         .limit = detail == REPORT_BRIEF ? BRIEF_FRAMES : SIZE_MAX,
     };
-    if (detail == REPORT_PLUMBING)
+    if (detail == REPORT_EVERYTHING)
         add_frames(&builder, 0, view->stack.count, false, true);
     else
         add_folded(&builder, 0, view->stack.count, MOST_NESTED_FOLDS);
@@ -118,7 +116,6 @@ void stack_view_free(struct stack_view *view) {
     VEC_EACH (row, &view->rows)
         free(row->note);
     VEC_FREE(&view->rows);
-    stack_free(&view->stack);
 }
 
 static char *printable(char *text) {

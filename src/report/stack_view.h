@@ -1,4 +1,4 @@
-// A stack as a reader should see it: plumbing hidden, recursion folded, and a long tail cut.
+// A stack as a reader should see it: call machinery hidden, recursion folded, and a long tail cut.
 #pragma once
 
 #include "report/terminal.h"
@@ -9,15 +9,15 @@ struct stack_row {
     char *note;                // "4 frames hidden", or NULL
     bool repeats;              // part of a folded recursion
     bool heading;              // The note opens a folded recursion.
-    bool minor;                // plumbing or a wrapper
+    bool minor;                // call machinery or a wrapper
 };
 
 struct stack_view {
-    struct stack stack;
+    struct stack stack; // borrowed
     VEC(struct stack_row) rows;
 };
 
-void stack_view_make(const json_t *frames, enum report_detail detail, struct stack_view *view);
+void stack_view_make(const struct stack *stack, enum report_detail detail, struct stack_view *view);
 void stack_view_free(struct stack_view *view);
 
 // Both give one printable line, which the caller frees.

@@ -4,7 +4,6 @@
 #include "report/sections.h"
 #include "report/stack_view.h"
 #include "report/wording.h"
-#include "util/json.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -101,9 +100,9 @@ static void put_story(const struct printer *printer, const struct summary *summa
     }
 }
 
-static void put_summary(const struct printer *printer, const json_t *finding, const char *case_path) {
+static void put_summary(const struct printer *printer, const struct finding *finding) {
     struct summary summary;
-    summary_make(finding, case_path, &summary);
+    summary_make(finding, &summary);
     put_label(printer, "found");
     put(printer, ALARM, summary.headline);
     if (summary.seen) {
@@ -120,7 +119,7 @@ static void put_summary(const struct printer *printer, const json_t *finding, co
     put_field(printer, "replay", PLAIN, summary.replay);
     if (summary.stress_only) {
         put_field(printer, "replay", WARNING, STRESS_ONLY_WARNING);
-        char *path = case_path ? escape_line(case_path) : NULL;
+        char *path = finding->folder ? escape_line(finding->folder) : NULL;
         put_field(printer, "case", PLAIN, path);
         free(path);
     }
@@ -162,8 +161,8 @@ static void put_stack(const struct printer *printer, const char *language, const
 
 static void put_section(const struct printer *printer, const struct section *section) {
     struct stack_view native, python;
-    stack_view_make(section->native, printer->detail, &native);
-    stack_view_make(section->python, printer->detail, &python);
+    stack_view_make(&section->at->native, printer->detail, &native);
+    stack_view_make(&section->at->python, printer->detail, &python);
     size_t width = 0;
     widen_for_frames(&width, &native);
     widen_for_frames(&width, &python);
@@ -189,17 +188,17 @@ static void put_output(const struct printer *printer, const char *output) {
     free(printable);
 }
 
-static void put_finding(const struct printer *printer, const json_t *finding, const char *case_path) {
-    put_summary(printer, finding, case_path);
+static void put_finding(const struct printer *printer, const struct finding *finding) {
+    put_summary(printer, finding);
     struct sections sections;
     sections_make(finding, printer->detail, &sections);
     VEC_EACH (section, &sections)
         put_section(printer, section);
     if (sections.threads_left_out)
         fprintf(printer->out, "\n... and %s; jostle explain shows them all\n",
-                count_text((json_int_t)sections.threads_left_out, "more thread").text);
+                count_text((long)sections.threads_left_out, "more thread").text);
     sections_free(&sections);
-    const char *output = json_get_text(finding, "output", "");
+    const char *output = or_empty(finding->output);
     if (printer->detail != REPORT_BRIEF && *output)
         put_output(printer, output);
 }
@@ -209,12 +208,12 @@ static bool wants_colour(FILE *out) {
     return isatty(fileno(out)) && !(refusal && *refusal) && !text_equals(getenv("TERM"), "dumb");
 }
 
-void report_finding(FILE *out, const json_t *finding, const char *case_path, enum report_detail detail) {
-    put_finding(&(struct printer){out, wants_colour(out), detail}, finding, case_path);
+void report_finding(FILE *out, const struct finding *finding, enum report_detail detail) {
+    put_finding(&(struct printer){out, wants_colour(out), detail}, finding);
 }
 
-char *report_finding_text(const json_t *finding, const char *case_path, enum report_detail detail) {
+char *report_finding_text(const struct finding *finding, enum report_detail detail) {
     struct text_stream stream;
-    put_finding(&(struct printer){text_stream_open(&stream), false, detail}, finding, case_path);
+    put_finding(&(struct printer){text_stream_open(&stream), false, detail}, finding);
     return text_stream_close(&stream);
 }

@@ -39,10 +39,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
         return 0;
     }
     struct crash_report report;
-    case_to_report(saved.json, &report);
+    finding_to_report(saved.finding, &report);
     crash_report_free(&report);
     free(target_describe(&saved.target));
-    json_decref(target_to_json(&saved.target));
+    json_decref(finding_to_json(saved.finding));
     case_free(&saved);
     return 0;
 }

@@ -46,11 +46,12 @@ static void a_stack_survives_json(void **state) {
 static void every_format_shows_a_status_set_in_memory(void **state) {
     (void)state;
     struct report report = {0};
-    json_t *finding = json_pack("{ssss}", "kind", "segv", "signature", "segv in f");
-    report_add_finding(&report, finding, NULL);
-    json_decref(finding);
-    json_object_set_new(report.findings.items[0].json, "status", json_string("suppressed"));
-    json_object_set_new(report.findings.items[0].json, "reason", json_string("fixed upstream"));
+    struct finding *finding = finding_create();
+    finding->kind = (struct failure_kind){KIND_SEGV, xstrdup("segv")};
+    finding->signature = xstrdup("segv in f");
+    finding->status = STATUS_SUPPRESSED;
+    finding->reason = xstrdup("fixed upstream");
+    VEC_PUSH(&report.findings, finding);
     for (enum report_format format = REPORT_HTML; format <= REPORT_MARKDOWN; format++) {
         char *document = report_render(&report, format);
         assert_non_null(strstr(document, "segv in f"));

@@ -1,7 +1,7 @@
 // A campaign's card: coverage against time, what each lever did, and its notes.
 #include "report/escape.h"
 #include "report/html/html.h"
-#include "util/json.h"
+#include "report/tested.h"
 #include "util/text.h"
 
 #include <math.h>
@@ -12,12 +12,11 @@ enum {
     CHART_SIDE = 1000, // of the curve's own coordinates, which stretch to the picture
     SMALLEST_STEP = 3, // across, in those coordinates; closer samples are merged
     MOST_NOTES = 50,
-    MOST_LEVERS = 32,
     MOST_FLAGS = 40,
 };
 
 struct found {
-    const json_t **items;
+    const struct finding **items;
     size_t count, capacity;
 };
 
@@ -40,23 +39,20 @@ static double share_of(double value, double whole) {
     return whole > 0 ? fmin(fmax(value / whole, 0), 1) : 0;
 }
 
-static double sample_part(const json_t *coverage, size_t index, size_t part) {
-    return json_number_value(json_array_get(json_array_get(coverage, index), part));
-}
-
 // Coverage holds between samples, so the curve is a staircase.
-static void draw_curve(FILE *out, const json_t *coverage, double span, double top) {
+static void draw_curve(FILE *out, const struct campaign_record *campaign, double span, double top) {
     struct text_stream stream;
     FILE *path = text_stream_open(&stream);
-    size_t count = json_array_size(coverage);
+    size_t count = campaign->coverage.count;
     double drawn = -SMALLEST_STEP;
     fprintf(path, "M0 %d", CHART_SIDE);
     for (size_t index = 0; index < count; index++) {
-        double x = share_of(sample_part(coverage, index, 0), span) * CHART_SIDE;
+        const struct coverage_sample *sample = &campaign->coverage.items[index];
+        double x = share_of(sample->seconds, span) * CHART_SIDE;
         if (x - drawn < SMALLEST_STEP && index + 1 < count)
             continue;
         drawn = fmax(x, drawn);
-        fprintf(path, "H%.0fV%.0f", drawn, (1 - share_of(sample_part(coverage, index, 1), top)) * CHART_SIDE);
+        fprintf(path, "H%.0fV%.0f", drawn, (1 - share_of((double)sample->reached, top)) * CHART_SIDE);
     }
     char *steps = text_stream_close(&stream);
     markup_print(
@@ -93,9 +89,9 @@ static void draw_axes(FILE *out, double span, struct axis up) {
 
 static void draw_flags(FILE *out, const struct found *found, double span) {
     for (size_t index = 0; index < found->count && index < MOST_FLAGS; index++) {
-        double seconds = json_get_number(found->items[index], "first_seconds", -1),
+        double seconds = found->items[index]->first_seconds,
                x = share_of(seconds, span) * 100;
-        const char *signature = json_get_text(found->items[index], "signature", "failure");
+        const char *signature = found->items[index]->signature;
         if (seconds >= 0)
             markup_print(
                 out,
@@ -105,16 +101,15 @@ static void draw_flags(FILE *out, const struct found *found, double span) {
     }
 }
 
-static void write_coverage(FILE *out, const json_t *campaign, const struct found *found) {
-    const json_t *coverage = json_object_get(campaign, "coverage");
-    if (!json_array_size(coverage))
+static void write_coverage(FILE *out, const struct campaign_record *campaign, const struct found *found) {
+    if (!campaign->coverage.count)
         return;
-    double span = fmax(json_get_number(campaign, "seconds", 0), 0.001), most = 0, last_rise = 0;
-    for (size_t index = 0; index < json_array_size(coverage); index++) {
-        span = fmax(span, sample_part(coverage, index, 0));
-        if (sample_part(coverage, index, 1) > most) {
-            most = fmin(sample_part(coverage, index, 1), 1e15);
-            last_rise = sample_part(coverage, index, 0);
+    double span = fmax(campaign->seconds, 0.001), most = 0, last_rise = 0;
+    VEC_EACH (sample, &campaign->coverage) {
+        span = fmax(span, sample->seconds);
+        if ((double)sample->reached > most) {
+            most = (double)sample->reached;
+            last_rise = sample->seconds;
         }
     }
     struct axis up = axis_for(most, 1);
@@ -122,44 +117,40 @@ static void write_coverage(FILE *out, const json_t *campaign, const struct found
           "height=\"160\">",
           out);
     draw_axes(out, span, up);
-    draw_curve(out, coverage, span, up.end);
+    draw_curve(out, campaign, span, up.end);
     draw_flags(out, found, span);
     markup_print(
         out,
-        "</svg><figcaption>Distinct places and cross-thread conflicts: %s, the last new one at %s of %s.%s"
-        "</figcaption></figure>\n",
-        count_text((json_int_t)most, "").text, duration_text(last_rise).text, duration_text(span).text,
+        "</svg><figcaption>Distinct sites and cross-thread conflicts: %s, the last new one at %s of %s.%s"
+        ,
+        count_text((long)most, "").text, duration_text(last_rise).text, duration_text(span).text,
         found->count ? " A pin marks the first sight of a finding." : "");
+    if (found->count > MOST_FLAGS)
+        markup_print(out, " %zu more have none.", found->count - MOST_FLAGS);
+    fputs("</figcaption></figure>\n", out);
 }
 
 static size_t count_needing(const struct found *found, const char *lever) {
-    size_t count = 0, index;
-    const json_t *fault;
+    size_t count = 0;
     VEC_EACH (finding, found)
-        json_array_foreach (json_object_get(*finding, "faults"), index, fault)
-            count += text_equals(json_string_value(fault), lever);
+        count += ((*finding)->faults.levers & LEVER_BIT(lever_named(lever))) != 0;
     return count;
 }
 
-static void write_levers(FILE *out, const json_t *campaign, const struct found *found) {
-    json_t *levers = json_object_get(campaign, "levers"), *lever;
-    if (!json_object_size(levers))
+static void write_levers(FILE *out, const struct campaign_record *campaign, const struct found *found) {
+    if (!campaign->levers.count)
         return;
-    fputs("<h4>Levers</h4>\n<table class=\"levers\"><thead><tr><th>Lever</th><th>Places it could act</th>"
+    fputs("<h4>Levers</h4>\n<table class=\"levers\"><thead><tr><th>Lever</th><th>Sites where it could act</th>"
           "<th>Runs it acted in</th><th>Findings that need it</th></tr></thead><tbody>\n",
           out);
-    const char *name;
-    size_t written = 0;
-    json_object_foreach (levers, name, lever) {
-        if (written++ == MOST_LEVERS)
-            break;
-        json_int_t chances = json_get_integer(lever, "chances", 0),
-                   fired = json_get_integer(lever, "fired", 0);
+    VEC_EACH (lever, &campaign->levers) {
+        const char *name = lever->name;
+        long chances = lever->chances, fired = lever->fired;
         markup_print(out, "<tr><th>%s</th><td>%s</td><td>", name, count_text(chances, "").text);
         if (fired > 0)
             markup_print(out, "%s<span class=\"bar\"><i style=\"width:%.1f%%\"></i></span>",
                          count_text(fired, "").text,
-                         share_of((double)fired, json_get_number(campaign, "runs", 0)) * 100);
+                         share_of((double)fired, (double)campaign->runs) * 100);
         else
             markup_print(out, "<span class=\"idle\">%s</span>",
                          chances > 0 ? "never acted" : "had no chance");
@@ -168,14 +159,22 @@ static void write_levers(FILE *out, const json_t *campaign, const struct found *
     fputs("</tbody></table>\n", out);
 }
 
-static void write_notes(FILE *out, const json_t *notes) {
-    size_t count = json_array_size(notes);
+static void write_tested(FILE *out, const struct tested *tested) {
+    struct tested_rows rows = tested_rows_make(tested, false);
+    fputs(rows.count ? "<h4>What was tested</h4>\n<dl class=\"tested\">\n" : "", out);
+    VEC_EACH (row, &rows)
+        markup_print(out, "<dt>%s</dt><dd>%s</dd>\n", row->label, row->text);
+    fputs(rows.count ? "</dl>\n" : "", out);
+    tested_rows_free(&rows);
+}
+
+static void write_notes(FILE *out, const struct words *notes) {
+    size_t count = notes->count;
     if (!count)
         return;
     fputs("<h4>Notes</h4>\n<ul class=\"notes\">\n", out);
     for (size_t index = 0; index < count && index < MOST_NOTES; index++)
-        if (json_is_string(json_array_get(notes, index)))
-            markup_print(out, "<li>%s</li>\n", json_string_value(json_array_get(notes, index)));
+        markup_print(out, "<li>%s</li>\n", notes->items[index]);
     if (count > MOST_NOTES)
         markup_print(out, "<li class=\"more\">and %zu more</li>\n", count - MOST_NOTES);
     fputs("</ul>\n", out);
@@ -189,15 +188,15 @@ static bool is_directly_in(const char *path, const char *folder) {
     return text_starts_with(path, folder) && strrchr(path, '/') == path + strlen(folder);
 }
 
-void html_campaign(const struct page *page, const struct report_item *campaign) {
+void html_campaign(const struct page *page, const struct campaign_record *campaign) {
     FILE *out = page->out;
     struct found found = {0};
     VEC_EACH (finding, &page->report->findings)
-        if (is_directly_in(finding->path, campaign->path))
-            VEC_PUSH(&found, finding->json);
-    size_t listed = json_array_size(json_object_get(campaign->json, "findings"));
+        if (is_directly_in((*finding)->folder, campaign->folder))
+            VEC_PUSH(&found, *finding);
+    size_t listed = campaign->findings.count;
     size_t findings = listed > found.count ? listed : found.count;
-    json_int_t runs = json_get_integer(campaign->json, "runs", -1);
+    long runs = campaign->runs;
     markup_print(out,
                  "<details class=\"card campaign\"%s><summary class=\"%s\"><h3>%s</h3><span class=\"tags\">"
                  "<span class=\"tag status\">%s</span>",
@@ -205,21 +204,22 @@ void html_campaign(const struct page *page, const struct report_item *campaign) 
                  findings ? ""
                  : runs   ? "fixed"
                           : "known",
-                 target_label(campaign->json),
-                 findings ? count_text((json_int_t)findings, "finding").text
+                 target_label(&campaign->target),
+                 findings ? count_text((long)findings, "finding").text
                  : runs   ? "no findings"
                           : "tested nothing");
     if (runs >= 0)
         markup_print(out, "<span class=\"tag\">%s in %s</span>", count_text(runs, "run").text,
-                     duration_text(json_get_number(campaign->json, "seconds", 0)).text);
-    if (json_is_integer(json_object_get(campaign->json, "seed")))
-        markup_print(out, "<span class=\"tag\">seed %lld</span>",
-                     json_get_integer(campaign->json, "seed", 0));
+                     duration_text(campaign->seconds).text);
+    if (campaign->seed >= 0)
+        markup_print(out, "<span class=\"tag\">seed %ld</span>",
+                     campaign->seed);
     markup_print(out, "<small>%s</small></span></summary>\n<div class=\"body\">\n",
-                 campaign->path ? campaign->path : "");
-    write_coverage(out, campaign->json, &found);
-    write_levers(out, campaign->json, &found);
-    write_notes(out, json_object_get(campaign->json, "notes"));
+                 campaign->folder ? campaign->folder : "");
+    write_tested(out, &campaign->tested);
+    write_coverage(out, campaign, &found);
+    write_levers(out, campaign, &found);
+    write_notes(out, &campaign->notes);
     fputs("</div></details>\n", out);
     VEC_FREE(&found);
 }

@@ -2,7 +2,6 @@
 #include "report/escape.h"
 #include "report/html/html.h"
 #include "report/source.h"
-#include "util/json.h"
 #include "util/text.h"
 
 #include <limits.h>
@@ -14,7 +13,7 @@ enum { CONTEXT_LINES = 3, MOST_MARKS = 12, LONGEST_LINE = 200 };
 struct mark {
     const char *file;
     int line;
-    json_int_t thread;
+    long thread;
     const char *text;
     bool failure;
 };
@@ -24,17 +23,17 @@ struct marks {
     size_t count;
 };
 
-static bool same_line(const struct mark *mark, const char *file, json_int_t line) {
+static bool same_line(const struct mark *mark, const char *file, long line) {
     return mark->line == line && text_equals(mark->file, file);
 }
 
 // `unless_marked` is for what the story may already have said.
-static void add_mark(struct marks *marks, const json_t *frame, struct mark mark, bool unless_marked) {
-    json_int_t line = json_get_integer(frame, "line", 0);
-    mark.file = json_get_text(frame, "file", NULL);
+static void add_mark(struct marks *marks, const struct frame *frame, struct mark mark, bool unless_marked) {
+    int line = frame ? frame->line : 0;
+    mark.file = frame ? frame->file : NULL;
     if (!mark.file || line < 1 || line > INT_MAX - CONTEXT_LINES - 1)
         return;
-    mark.line = (int)line;
+    mark.line = line;
     for (struct mark *other = marks->items; other < marks->items + marks->count; other++)
         if (same_line(other, mark.file, line) && other->thread == mark.thread &&
             (unless_marked || text_equals(other->text, mark.text))) {
@@ -45,23 +44,24 @@ static void add_mark(struct marks *marks, const json_t *frame, struct mark mark,
         marks->items[marks->count++] = mark;
 }
 
-static void collect_marks(const json_t *finding, const struct summary *summary, struct marks *marks) {
+static void mark_event(struct marks *marks, const struct thread_stacks *at, const char *text) {
+    if (at)
+        add_mark(marks, frame_that_matters(&at->native), (struct mark){.thread = at->thread, .text = text}, true);
+}
+
+static void collect_marks(const struct finding *finding, const struct summary *summary, struct marks *marks) {
     // The end of a long story is its point. Room stays for the failure and the block's two stacks.
     size_t count = summary->story.count, room = (MOST_MARKS - 4) / 2, first = count > room ? count - room : 0;
     for (size_t index = first; index < count; index++) {
         const struct story_row *row = &summary->story.items[index];
         add_mark(marks, row->native_frame, (struct mark){.thread = row->thread, .text = row->text}, false);
     }
-    json_int_t failed = json_get_integer(failed_thread(finding), "id", -1);
-    add_mark(marks, summary->site, (struct mark){.thread = failed, .text = "fails here", .failure = true},
+    const struct thread_at_failure *thread = finding_failed_thread(finding);
+    long failed = thread ? thread->at.thread : -1;
+    add_mark(marks, summary->frame, (struct mark){.thread = failed, .text = "fails here", .failure = true},
              true);
-    static const char *const events[][2] = {{"freed", "frees the block"},
-                                            {"allocated", "allocates the block"}};
-    for (size_t index = 0; index < COUNT_OF(events); index++) {
-        const json_t *stacks = json_object_get(json_object_get(finding, "memory"), events[index][0]);
-        struct mark mark = {.thread = json_get_integer(stacks, "thread", -1), .text = events[index][1]};
-        add_mark(marks, frame_that_matters(json_object_get(stacks, "native")), mark, true);
-    }
+    mark_event(marks, finding->memory.freed, "frees the block");
+    mark_event(marks, finding->memory.allocated, "allocates the block");
     for (size_t index = first; index < count; index++) {
         const struct story_row *row = &summary->story.items[index];
         struct mark mark = {.thread = row->thread, .text = row->native_frame ? "is in this call" : row->text};
@@ -108,9 +108,9 @@ static bool changed_since_saved(const struct source *source, const char *case_pa
     return changed;
 }
 
-static void write_file(const struct page *page, const struct report_item *shown, const struct marks *marks,
+static void write_file(const struct page *page, const struct finding *shown, const struct marks *marks,
                        const struct mark *first, bool *headed) {
-    char *path = source_locate(shown->json, first->file, page->source_root);
+    char *path = source_locate(shown, first->file, page->source_root);
     struct source source;
     if (source_read(path, &source) && source_line(&source, first->line)) {
         const char *relative = source_below_root(path, page->source_root), *start;
@@ -121,7 +121,7 @@ static void write_file(const struct page *page, const struct report_item *shown,
             "<figure class=\"source\"><figcaption><code>%s</code> <small>%s</small></figcaption>"
             "<div class=\"scroll\" tabindex=\"0\"><table>\n",
             relative ? relative : path,
-            changed_since_saved(&source, shown->path) ? "newer than the case, so lines may have moved" : "");
+            changed_since_saved(&source, shown->folder) ? "newer than the case, so lines may have moved" : "");
         for (int last = 0, line;
              (line = next_shown_line(marks, first->file, last + 1)) && (start = source_line(&source, line));
              last = line) {
@@ -135,9 +135,9 @@ static void write_file(const struct page *page, const struct report_item *shown,
     free(path);
 }
 
-void html_excerpts(const struct page *page, const struct report_item *shown, const struct summary *summary) {
+void html_excerpts(const struct page *page, const struct finding *shown, const struct summary *summary) {
     struct marks marks = {0};
-    collect_marks(shown->json, summary, &marks);
+    collect_marks(shown, summary, &marks);
     bool headed = false;
     for (size_t index = 0; index < marks.count; index++) {
         size_t first = 0;

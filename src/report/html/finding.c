@@ -1,7 +1,6 @@
 #include "model/kinds.h"
 #include "report/escape.h"
 #include "report/html/html.h"
-#include "util/json.h"
 #include "util/random.h"
 #include "util/text.h"
 
@@ -22,22 +21,20 @@ static void write_line(FILE *out, const char *element, const char *text) {
 }
 
 static void write_heading(FILE *out, const struct group *group, const struct summary *summary) {
-    static const char *const classes[] = {"new", "", "known", "suppressed", "fixed"};
-    const json_t *finding = group->cases.items[0]->json;
-    markup_print(out, "<summary class=\"%s\"><h3>%s</h3><span class=\"tags\">", classes[group->status],
+    const char *status = or_empty(status_name(group->status));
+    const struct finding *finding = group->cases.items[0];
+    markup_print(out, "<summary class=\"%s\"><h3>%s</h3><span class=\"tags\">", status,
                  summary->headline);
     if (group->status != STATUS_NONE)
-        markup_print(out, "<span class=\"tag status\">%s</span>", classes[group->status]);
+        markup_print(out, "<span class=\"tag status\">%s</span>", status);
     if (summary->stress_only)
         fputs("<span class=\"tag stress\">not replayable</span>", out);
-    const json_t *faults = json_object_get(finding, "faults");
-    for (size_t index = 0; index < json_array_size(faults) && index < 8; index++)
-        if (json_is_string(json_array_get(faults, index)))
-            markup_print(out, "<span class=\"tag\">%s</span>",
-                         json_string_value(json_array_get(faults, index)));
+    for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
+        if (finding->faults.levers & LEVER_BIT(lever))
+            markup_print(out, "<span class=\"tag\">%s</span>", lever_name(lever));
     if (group->cases.count > 1)
         markup_print(out, "<span class=\"tag\">%zu cases</span>", group->cases.count);
-    write_line(out, "small", target_label(finding));
+    write_line(out, "small", target_label(&finding->target));
     fputs("</span></summary>\n", out);
 }
 
@@ -50,10 +47,9 @@ static void write_fact(FILE *out, const char *name, const char *element, const c
 }
 
 static void write_facts(FILE *out, const struct group *group, const struct summary *summary) {
-    const struct report_item *shown = group->cases.items[0];
-    const json_t *target = json_object_get(shown->json, "target");
-    const char *sanitizer = json_get_text(target, "sanitizer", NULL);
-    const struct kind_row *help = (&kind_rows[kind_named(group->kind)]);
+    const struct finding *shown = group->cases.items[0];
+    const struct target *target = &shown->target;
+    const struct kind_row *help = &kind_rows[shown->kind.id];
     markup_print(out, "<p>%s <span class=\"quiet\">%s</span></p>\n<dl>\n", help->meaning, help->advice);
     write_fact(out, "Status", "span", summary->status);
     write_fact(out, "Message", "span", summary->message);
@@ -62,13 +58,13 @@ static void write_facts(FILE *out, const struct group *group, const struct summa
     write_fact(out, "Blame", "span", summary->blame);
     write_fact(out, "Found", "span", summary->seen);
     write_fact(out, "Signature", "code", group->signature);
-    write_fact(out, "Python", "code", json_get_text(target, "python", NULL));
-    write_fact(out, "Sanitizer", "span", text_equals(sanitizer, "none") ? NULL : sanitizer);
+    write_fact(out, "Python", "code", target->python);
+    write_fact(out, "Sanitizer", "span", target->sanitizer ? sanitizer_name(target->sanitizer) : NULL);
     if (summary->replay)
         markup_print(out, "<dt>Replay</dt><dd><kbd>%s</kbd></dd>\n", summary->replay);
     if (summary->stress_only) {
         write_fact(out, "Replay", "strong", STRESS_ONLY_WARNING);
-        write_fact(out, "Case", "code", shown->path);
+        write_fact(out, "Case", "code", shown->folder);
     }
     fputs("</dl>\n", out);
 }
@@ -81,7 +77,7 @@ static void write_story(FILE *out, const struct summary *summary) {
     for (size_t index = 0; index < count; index++) {
         if (skipped && index == MOST_STORY_ROWS / 3) {
             markup_print(out, "<li class=\"more\">%s</li>\n",
-                         count_text((json_int_t)skipped, "more row").text);
+                         count_text((long)skipped, "more row").text);
             index += skipped;
         }
         const struct story_row *row = &summary->story.items[index];
@@ -95,8 +91,8 @@ static void write_story(FILE *out, const struct summary *summary) {
     fputs("</ol>\n", out);
 }
 
-static void write_output(FILE *out, const json_t *finding, bool abridged) {
-    const char *output = json_get_text(finding, "output", "");
+static void write_output(FILE *out, const struct finding *finding, bool abridged) {
+    const char *output = or_empty(finding->output);
     if (*output)
         markup_print(out,
                      "<details class=\"fold\"><summary>The end of the run's output</summary>"
@@ -109,14 +105,14 @@ static void write_other_cases(FILE *out, const struct group *group) {
     if (count == 1)
         return;
     markup_print(out, "<details class=\"fold cases\"><summary>%s with this signature</summary><ul>\n",
-                 count_text((json_int_t)count - 1, "other case").text);
+                 count_text((long)count - 1, "other case").text);
     for (size_t index = 1; index < count && index <= MOST_OTHER_CASES; index++) {
-        const struct report_item *other = group->cases.items[index];
+        const struct finding *other = group->cases.items[index];
         struct summary summary;
-        summary_make(other->json, NULL, &summary);
+        summary_make(other, &summary);
         fputs("<li>", out);
-        write_line(out, "code", other->path ? other->path : "unsaved");
-        char *facts = xstrdup(target_label(other->json));
+        write_line(out, "code", other->folder ? other->folder : "unsaved");
+        char *facts = xstrdup(target_label(&other->target));
         const char *parts[] = {summary.status, summary.seen,
                                summary.stress_only ? STRESS_ONLY_WARNING : summary.needs};
         for (size_t part = 0; part < COUNT_OF(parts); part++)
@@ -135,10 +131,10 @@ static void write_other_cases(FILE *out, const struct group *group) {
 
 void html_finding(const struct page *page, const struct group *group) {
     FILE *out = page->out;
-    const struct report_item *shown = group->cases.items[0];
+    const struct finding *shown = group->cases.items[0];
     bool abridged = group - page->groups->items >= MOST_UNABRIDGED;
     struct summary summary;
-    summary_make(shown->json, shown->path, &summary);
+    summary_make(shown, &summary);
     fprintf(out, "<details class=\"card finding\"%s>",
             page->groups->count <= MOST_OPEN && group->status < STATUS_SUPPRESSED ? " open" : "");
     write_heading(out, group, &summary);
@@ -146,11 +142,11 @@ void html_finding(const struct page *page, const struct group *group) {
     markup_print(out, "<div class=\"body\" id=\"%s\">\n", finding_anchor(group->signature).text);
     write_facts(out, group, &summary);
     write_story(out, &summary);
-    html_lanes(out, shown->json);
+    html_lanes(out, shown);
     if (!page->report->without_source)
         html_excerpts(page, shown, &summary);
-    html_stacks(out, shown->json, abridged);
-    write_output(out, shown->json, abridged);
+    html_stacks(out, shown, abridged);
+    write_output(out, shown, abridged);
     write_other_cases(out, group);
     fputs("</div></details>\n", out);
     summary_free(&summary);

@@ -1,7 +1,6 @@
 #include "report/html/lane_layout.h"
 
-#include "util/json.h"
-#include "util/text.h"
+#include "util/counter.h"
 
 #include <math.h>
 
@@ -25,16 +24,13 @@ static void insert_mark(struct lane_layout *layout, struct lane_mark mark) {
 }
 
 // Goes back from the failure.
-static void choose_marks(const json_t *finding, bool switches, struct lane_layout *layout) {
-    const json_t *timeline = json_object_get(finding, "timeline"),
-                 *choices = json_object_get(finding, "choices");
-    for (size_t turn = json_array_size(timeline); turn--;) {
-        const json_t *indexes = json_object_get(json_array_get(timeline, turn), "choices");
-        for (size_t at = json_array_size(indexes); at--;) {
-            const json_t *index = json_array_get(indexes, at);
-            const json_t *choice = json_array_get(choices, (size_t)json_integer_value(index));
-            if (!json_is_integer(index) || !json_is_object(choice) ||
-                text_equals(json_get_text(choice, "lever", NULL), "schedule") != switches)
+static void choose_marks(const struct finding *finding, bool switches, struct lane_layout *layout) {
+    for (size_t turn = finding->timeline.count; turn--;) {
+        const struct turn *made_in = &finding->timeline.items[turn];
+        for (size_t at = made_in->choices.count; at--;) {
+            size_t index = (size_t)made_in->choices.items[at];
+            const struct made_choice *choice = index < finding->choices.count ? &finding->choices.items[index] : NULL;
+            if (!choice || (choice->lever == LEVER_SCHEDULE) != switches)
                 continue;
             if (layout->mark_count < MOST_MARKS)
                 insert_mark(layout, (struct lane_mark){choice, turn, switches});
@@ -44,13 +40,18 @@ static void choose_marks(const json_t *finding, bool switches, struct lane_layou
     }
 }
 
+// NULL past the end.
+static const struct turn *turn_at(const struct finding *finding, size_t index) {
+    return index < finding->timeline.count ? &finding->timeline.items[index] : NULL;
+}
+
 // Flags for the turns to draw, which the caller frees. They grow outwards from the ends and the marks.
-static bool *choose_turns(const json_t *timeline, const struct lane_layout *layout) {
-    size_t count = json_array_size(timeline), anchors[MOST_MARKS + 3] = {count - 1, 0}, anchor_count = 2;
+static bool *choose_turns(const struct finding *finding, const struct lane_layout *layout) {
+    size_t count = finding->timeline.count, anchors[MOST_MARKS + 3] = {count - 1, 0}, anchor_count = 2;
     for (size_t index = layout->mark_count; index--;)
         anchors[anchor_count++] = layout->marks[index].turn;
     for (size_t turn = count; turn--;)
-        if (text_equals(json_get_text(json_array_get(timeline, turn), "ends", NULL), "failure")) {
+        if (finding->timeline.items[turn].end == TURN_FAILURE) {
             anchors[anchor_count++] = turn;
             break;
         }
@@ -67,15 +68,15 @@ static bool *choose_turns(const json_t *timeline, const struct lane_layout *layo
     return shown;
 }
 
-static void make_columns(const json_t *timeline, struct lane_layout *layout) {
-    size_t count = json_array_size(timeline);
-    bool *shown = choose_turns(timeline, layout);
+static void make_columns(const struct finding *finding, struct lane_layout *layout) {
+    size_t count = finding->timeline.count;
+    bool *shown = choose_turns(finding, layout);
     for (size_t turn = 0; turn < count;) {
         size_t hidden = 0;
         while (turn + hidden < count && !shown[turn + hidden])
             hidden++;
         bool gap = hidden >= SMALLEST_GAP;
-        VEC_PUSH(&layout->columns, (struct column){.turn = gap ? NULL : json_array_get(timeline, turn),
+        VEC_PUSH(&layout->columns, (struct column){.turn = gap ? NULL : turn_at(finding, turn),
                                                    .index = turn,
                                                    .skipped = gap ? hidden : 0});
         turn += gap ? hidden : 1;
@@ -83,15 +84,15 @@ static void make_columns(const json_t *timeline, struct lane_layout *layout) {
     free(shown);
 }
 
-static size_t lane_of(const struct lane_layout *layout, json_int_t thread) {
+static size_t lane_of(const struct lane_layout *layout, long thread) {
     size_t lane = 0;
     while (lane < layout->lanes && layout->threads[lane] != thread)
         lane++;
     return lane;
 }
 
-static void offer_lane(struct lane_layout *layout, const json_t *turn) {
-    json_int_t thread = json_get_integer(turn, "thread", -1);
+static void offer_lane(struct lane_layout *layout, const struct turn *turn) {
+    long thread = turn ? turn->thread : -1;
     if (!turn || layout->lanes == MOST_LANES || lane_of(layout, thread) < layout->lanes)
         return;
     size_t at = layout->lanes++;
@@ -100,33 +101,30 @@ static void offer_lane(struct lane_layout *layout, const json_t *turn) {
     layout->threads[at] = thread;
 }
 
-static void assign_lanes(const json_t *timeline, struct lane_layout *layout) {
-    size_t count = json_array_size(timeline);
-    offer_lane(layout, json_array_get(timeline, count - 1));
+static void assign_lanes(const struct finding *finding, struct lane_layout *layout) {
+    size_t count = finding->timeline.count;
+    offer_lane(layout, turn_at(finding, count - 1));
     for (size_t after = 0; after < 2; after++) // The thread that a choice acts on, then the one that follows.
         for (size_t index = layout->mark_count; index--;)
-            offer_lane(layout, json_array_get(timeline, layout->marks[index].turn + after));
+            offer_lane(layout, turn_at(finding, layout->marks[index].turn + after));
     for (size_t index = layout->columns.count; index--;)
         offer_lane(layout, layout->columns.items[index].turn);
     VEC_EACH (column, &layout->columns)
-        column->lane = lane_of(layout, json_get_integer(column->turn, "thread", -1));
+        column->lane = lane_of(layout, column->turn ? column->turn->thread : -1);
 
-    json_t *sharing = json_object();
+    struct counter sharing = {0};
     for (size_t turn = 0; turn < count; turn++) {
-        json_int_t thread = json_get_integer(json_array_get(timeline, turn), "thread", -1);
-        char key[24];
-        snprintf(key, sizeof key, "%lld", thread);
+        long thread = finding->timeline.items[turn].thread;
         if (lane_of(layout, thread) == layout->lanes)
-            json_object_set_new(sharing, key, json_true());
+            layout->threads_sharing += !counter_add(&sharing, (uint64_t)thread);
     }
-    layout->threads_sharing = json_object_size(sharing);
-    json_decref(sharing);
+    counter_free(&sharing);
 }
 
 // Steps range from one to millions, so a turn's width follows their logarithm.
 static void size_columns(struct lane_layout *layout) {
     VEC_EACH (column, &layout->columns) {
-        double steps = fmin(fmax(json_get_number(column->turn, "steps", 1), 1), 1e9);
+        double steps = fmin(fmax(column->turn ? (double)column->turn->steps : 1, 1), 1e9);
         column->width = column->turn ? 1 + log10(steps) / 2 : GAP_UNITS;
         for (size_t index = 0; index < layout->mark_count; index++)
             column->width += layout->marks[index].turn == column->index ? MARK_UNITS : 0;
@@ -139,16 +137,15 @@ static void size_columns(struct lane_layout *layout) {
     }
 }
 
-void lane_layout_make(const json_t *finding, struct lane_layout *layout) {
+void lane_layout_make(const struct finding *finding, struct lane_layout *layout) {
     *layout = (struct lane_layout){0};
-    const json_t *timeline = json_object_get(finding, "timeline");
-    if (!json_array_size(timeline))
+    if (!finding->timeline.count)
         return;
     // Faults are rarer than switches, and say more.
     choose_marks(finding, false, layout);
     choose_marks(finding, true, layout);
-    make_columns(timeline, layout);
-    assign_lanes(timeline, layout);
+    make_columns(finding, layout);
+    assign_lanes(finding, layout);
     size_columns(layout);
 }
 

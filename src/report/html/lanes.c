@@ -3,7 +3,6 @@
 #include "report/escape.h"
 #include "report/html/html.h"
 #include "report/html/lane_layout.h"
-#include "util/json.h"
 #include "util/text.h"
 
 enum { LANE_HEIGHT = 30, BAR_HEIGHT = 12, TOP = 16, PIXELS_PER_UNIT = 8 };
@@ -17,49 +16,49 @@ static void draw_line(FILE *out, const char *class_name, double x1, int y1, doub
                  y1, x2, y2);
 }
 
-static bool ends_in(const struct column *column, const char *ending) {
-    return text_equals(json_get_text(column->turn, "ends", NULL), ending);
+static bool ends_in(const struct column *column, enum turn_end end) {
+    return column->turn && column->turn->end == end;
 }
 
 // From the end of a turn to the thread's next one, or to a gap, past which nothing is known.
 static void draw_pause(FILE *out, const struct lane_layout *layout, const struct column *column) {
     const struct column *next = column + 1, *end = layout->columns.items + layout->columns.count;
-    if (column->lane == layout->lanes || !(ends_in(column, "block") || ends_in(column, "switch")))
+    if (column->lane == layout->lanes || !(ends_in(column, TURN_BLOCK) || ends_in(column, TURN_SWITCH)))
         return;
     while (next < end && next->turn && next->lane != column->lane)
         next++;
     int y = lane_middle(column->lane);
-    char *class_name = text_format("%s c%d", ends_in(column, "block") ? "waiting" : "stopped",
+    char *class_name = text_format("%s c%d", ends_in(column, TURN_BLOCK) ? "waiting" : "stopped",
                                    thread_colour(layout->threads[column->lane]));
     draw_line(out, class_name, column->left + column->width, y, next < end ? next->left : 100, y);
     free(class_name);
 }
 
 static void draw_turn(FILE *out, const struct lane_layout *layout, const struct column *column) {
-    json_int_t thread = json_get_integer(column->turn, "thread", -1);
+    long thread = column->turn->thread;
     int y = lane_middle(column->lane);
     double right = column->left + column->width;
     const struct column *next = column + 1;
     draw_pause(out, layout, column);
     if (next < layout->columns.items + layout->columns.count && next->turn && next->lane != column->lane)
         draw_line(out, "handover", right, y, right, lane_middle(next->lane));
-    const char *ending = ends_in(column, "block")     ? ", then waits"
-                         : ends_in(column, "switch")  ? ", then is switched out"
-                         : ends_in(column, "exit")    ? ", then ends"
-                         : ends_in(column, "failure") ? ", then fails"
+    const char *ending = ends_in(column, TURN_BLOCK)     ? ", then waits"
+                         : ends_in(column, TURN_SWITCH)  ? ", then is switched out"
+                         : ends_in(column, TURN_EXIT)    ? ", then ends"
+                         : ends_in(column, TURN_FAILURE) ? ", then fails"
                                                       : "";
     markup_print(out,
                  "<rect class=\"turn c%d\" x=\"%.2f%%\" y=\"%d\" width=\"%.2f%%\" height=\"%d\" rx=\"2\">"
                  "<title>%s runs %s%s</title></rect>\n",
                  thread_colour(thread), column->left, y - BAR_HEIGHT / 2, column->width, BAR_HEIGHT,
                  thread_name(thread).text,
-                 count_text(json_get_integer(column->turn, "steps", 0), "step").text, ending);
-    if (ends_in(column, "exit"))
+                 count_text(column->turn->steps, "step").text, ending);
+    if (ends_in(column, TURN_EXIT))
         draw_line(out, "exit", right, y - 9, right, y + 9);
 }
 
 static void draw_gap(FILE *out, const struct column *column, int height) {
-    struct short_text count = count_text((json_int_t)column->skipped, "");
+    struct short_text count = count_text((long)column->skipped, "");
     markup_print(
         out,
         "<g class=\"gap\"><title>%s turns left out</title><rect x=\"%.2f%%\" y=\"%d\" width=\"%.2f%%\" "
@@ -68,7 +67,7 @@ static void draw_gap(FILE *out, const struct column *column, int height) {
         count.text);
 }
 
-// Centred on the origin. The number is the mark's place in the key under the picture.
+// Centred on the origin. The number is the mark's position in the key under the picture.
 static void draw_symbol(FILE *out, const struct lane_mark *mark, size_t number) {
     markup_print(out,
                  mark->is_switch
@@ -86,7 +85,7 @@ static void draw_marks(FILE *out, const struct lane_layout *layout, const struct
     for (size_t index = 0; index < layout->mark_count; index++)
         if (layout->marks[index].turn == column->index) {
             count++;
-            last_ends_turn = layout->marks[index].is_switch && !ends_in(column, "failure");
+            last_ends_turn = layout->marks[index].is_switch && !ends_in(column, TURN_FAILURE);
         }
     for (size_t index = 0; index < layout->mark_count; index++) {
         if (layout->marks[index].turn != column->index)
@@ -97,7 +96,7 @@ static void draw_marks(FILE *out, const struct lane_layout *layout, const struct
         draw_symbol(out, &layout->marks[index], index + 1);
         fputs("</svg>\n", out);
     }
-    if (ends_in(column, "failure"))
+    if (ends_in(column, TURN_FAILURE))
         fprintf(out, "<svg x=\"%.2f%%\" y=\"%d\">%s</svg>\n", column->left + column->width,
                 lane_middle(column->lane), FAILURE_SYMBOL);
 }
@@ -137,27 +136,27 @@ static void write_key(FILE *out, const struct lane_layout *layout) {
     fputs("<ul class=\"key\">\n", out);
     for (size_t index = 0; index < layout->mark_count; index++) {
         const struct lane_mark *mark = &layout->marks[index];
-        struct story_row row = story_row_make(mark->choice);
+        struct story_row row = story_row_make(&mark->choice->at, mark->choice->text);
         fputs(symbol_start, out);
         draw_symbol(out, mark, index + 1);
         markup_print(out,
                      "</svg><div><span class=\"tag\">%s</span> %s %s%s<code>%s</code> <span "
                      "class=\"place\">%s</span></div></li>\n",
-                     json_get_text(mark->choice, "lever", "choice"), thread_name(row.thread).text, row.text,
+                     mark->choice->lever == LEVER_NONE ? "choice" : lever_name(mark->choice->lever), thread_name(row.thread).text, row.text,
                      *row.function ? " in " : "", row.function, row.place);
         story_row_free(&row);
     }
     VEC_EACH (column, &layout->columns)
-        if (ends_in(column, "failure"))
+        if (ends_in(column, TURN_FAILURE))
             fprintf(out, "%s%s</svg><div>%s fails</div></li>\n", symbol_start, FAILURE_SYMBOL,
-                    thread_name(json_get_integer(column->turn, "thread", -1)).text);
+                    thread_name(column->turn->thread).text);
     if (layout->choices_unmarked)
         markup_print(out, "<li class=\"more\">%s not marked; jostle shrink may remove them</li>\n",
-                     count_text((json_int_t)layout->choices_unmarked, "more choice").text);
+                     count_text((long)layout->choices_unmarked, "more choice").text);
     fputs("</ul>\n", out);
 }
 
-void html_lanes(FILE *out, const json_t *finding) {
+void html_lanes(FILE *out, const struct finding *finding) {
     struct lane_layout layout;
     lane_layout_make(finding, &layout);
     if (layout.columns.count) {
@@ -167,7 +166,7 @@ void html_lanes(FILE *out, const json_t *finding) {
               "<span><i class=\"stopped\"></i>could run</span><span><i class=\"waiting\"></i>waits</span>"
               "<span><i class=\"exit\"></i>ends</span><span>Lengths are steps, on a log scale.</span>",
               out);
-        bool has_gap = layout.columns.count < json_array_size(json_object_get(finding, "timeline"));
+        bool has_gap = layout.columns.count < finding->timeline.count;
         fputs(has_gap ? "<span>A shaded band stands for the turns left out.</span></p>\n" : "</p>\n", out);
         write_key(out, &layout);
         fputs("</figcaption></figure>\n", out);

@@ -1,11 +1,10 @@
 #include "report/escape.h"
 #include "report/html/html.h"
 #include "report/source.h"
-#include "util/json.h"
 
 extern const char report_page_style[]; // style.css
 
-void html_thread_chip(FILE *out, json_int_t thread) {
+void html_thread_chip(FILE *out, long thread) {
     markup_print(out, "<span class=\"thread c%d\">%s</span>", thread_colour(thread),
                  thread_name(thread).text);
 }
@@ -30,7 +29,7 @@ static void write_warnings(const struct page *page) {
                  "<details class=\"notice\" id=\"skipped\"%s><summary>This report is incomplete: %s "
                  "could not be read</summary><ul>\n",
                  page->report->warnings.count <= 5 ? " open" : "",
-                 count_text((json_int_t)page->report->warnings.count, "file").text);
+                 count_text((long)page->report->warnings.count, "file").text);
     VEC_EACH (warning, &page->report->warnings)
         markup_print(page->out, "<li>%s</li>\n", *warning);
     fputs("</ul></details>\n", page->out);
@@ -40,10 +39,10 @@ static void write_header(const struct page *page, const char *title) {
     const struct report *report = page->report;
     markup_print(page->out, "<header><p class=\"brand\">Jostle report</p><h1>%s</h1><p class=\"quiet\">",
                  title);
-    char *campaigns = campaigns_tally(report);
+    char *campaigns = campaigns_total(report);
     if (report->findings.count > page->groups->count)
         markup_print(page->out, "%s, grouped by signature. ",
-                     count_text((json_int_t)report->findings.count, "case").text);
+                     count_text((long)report->findings.count, "case").text);
     if (campaigns)
         markup_print(page->out, "<a href=\"#campaigns\">%s</a>.", campaigns);
     fputs("</p></header>\n", page->out);
@@ -52,7 +51,7 @@ static void write_header(const struct page *page, const char *title) {
 
 void html_write(FILE *out, const struct report *report, const struct groups *groups) {
     struct page page = {out, report, groups, source_root_find(report->source_root)};
-    char *title = findings_tally(groups);
+    char *title = findings_total(groups);
     write_head(out, title);
     fputs("<body>\n", out);
     write_header(&page, title);

@@ -35,11 +35,11 @@ static void write_rows(FILE *out, const char *class_name, const struct stack_vie
         write_row(out, &view->rows.items[index]);
     if (view->rows.count > limit)
         markup_print(out, "<li class=\"more\">%s</li>",
-                     count_text((json_int_t)(view->rows.count - limit), "more row").text);
+                     count_text((long)(view->rows.count - limit), "more row").text);
     fputs("</ol>\n", out);
 }
 
-static void write_stack(FILE *out, const char *language, const json_t *frames, bool compact) {
+static void write_stack(FILE *out, const char *language, const struct stack *frames, bool compact) {
     struct stack_view view;
     stack_view_make(frames, REPORT_FULL, &view);
     if (view.rows.count) {
@@ -47,9 +47,9 @@ static void write_stack(FILE *out, const char *language, const json_t *frames, b
         write_rows(out, "folded", &view, compact ? MOST_COMPACT_ROWS : MOST_ROWS);
         if (!compact && count_frames(&view) < view.stack.count) {
             struct stack_view whole;
-            stack_view_make(frames, REPORT_PLUMBING, &whole);
+            stack_view_make(frames, REPORT_EVERYTHING, &whole);
             markup_print(out, "<details class=\"whole\"><summary>all %s</summary>",
-                         count_text((json_int_t)view.stack.count, "frame").text);
+                         count_text((long)view.stack.count, "frame").text);
             write_rows(out, "unfolded", &whole, MOST_ROWS * 2);
             fputs("</details>", out);
             stack_view_free(&whole);
@@ -60,14 +60,14 @@ static void write_stack(FILE *out, const char *language, const json_t *frames, b
 }
 
 static void write_section(FILE *out, const struct section *section, bool compact) {
-    markup_print(out, "<section class=\"stacks c%d\"><h5>%s</h5><div>", thread_colour(section->thread),
+    markup_print(out, "<section class=\"stacks c%d\"><h5>%s</h5><div>", thread_colour(section->at->thread),
                  section->title);
-    write_stack(out, "native", section->native, compact);
-    write_stack(out, "Python", section->python, compact);
+    write_stack(out, "native", &section->at->native, compact);
+    write_stack(out, "Python", &section->at->python, compact);
     fputs("</div></section>\n", out);
 }
 
-void html_stacks(FILE *out, const json_t *finding, bool compact) {
+void html_stacks(FILE *out, const struct finding *finding, bool compact) {
     struct sections sections;
     sections_make(finding, REPORT_FULL, &sections);
     if (sections.count)
@@ -82,7 +82,7 @@ void html_stacks(FILE *out, const json_t *finding, bool compact) {
             write_section(out, &sections.items[index], true);
         if (index < sections.count)
             markup_print(out, "<p class=\"more\"><code>jostle explain</code> shows %s.</p>",
-                         count_text((json_int_t)(sections.count - index), "more stack").text);
+                         count_text((long)(sections.count - index), "more stack").text);
         fputs("</details>\n", out);
     }
     sections_free(&sections);
