@@ -5,8 +5,7 @@
 
 enum { NATIVE_FRAMES = 5, PYTHON_FRAMES = 1 };
 
-static void add_frames(struct words *names, const struct stack *stack,
-                       size_t most) {
+static void add_frames(struct words *names, const struct stack *stack, size_t most) {
     // Frames under the evaluation loop belong to some other Python call.
     for (size_t i = stack_first_that_matters(stack);
          i < stack->count && most && !frame_runs_python(&stack->items[i]); i++) {
@@ -38,7 +37,8 @@ void aim_list_free(struct aim_list *list) {
     words_free(&list->python);
 }
 
-static void aim_at_native(const char *name, const struct channel *channel, struct symbols *symbols, struct aims *aims) {
+static void aim_at_native(const char *name, const struct channel *channel, struct symbols *symbols,
+                          struct aims *aims) {
     for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES; i++) {
         struct frame whole = {.module = (char *)channel->modules[i].path, .function = (char *)name};
         if (!channel->modules[i].is_runtime && frame_matters(&whole))

@@ -15,4 +15,4 @@ void aim_add_report(struct aim_list *list, const struct crash_report *report);
 void aim_list_free(struct aim_list *list);
 // Finds the functions in the binaries that this run had loaded. Returns how many names there was no room for.
 size_t aim_resolve(const struct aim_list *list, const struct channel *channel, struct symbols *symbols,
-                 struct aims *aims);
+                   struct aims *aims);

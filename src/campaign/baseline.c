@@ -23,10 +23,14 @@ static bool settle_levers(struct campaign *campaign, const struct abilities *abi
         if (obstacle)
             campaign->summary.levers &= ~LEVER_BIT(lever);
     }
-    if (abilities->python && !abilities->free_threaded && !abilities->gil_checks)
-        summary_note(campaign, "Jostle could not find this interpreter's GIL, so it changes hands in fewer "
-                               "places than it could.");
-    if (abilities->python && !abilities->python_stacks)
+    if (abilities->is_too_new)
+        summary_note(campaign,
+                     "This CPython is newer than Jostle knows, so its private state is left alone: the GIL "
+                     "changes hands at fewer points, and findings have no Python stacks.");
+    else if (abilities->python && !abilities->free_threaded && !abilities->gil_checks)
+        summary_note(campaign, "Jostle could not find this interpreter's GIL, so it changes hands at fewer "
+                               "points than it could.");
+    if (abilities->python && !abilities->python_stacks && !abilities->is_too_new)
         summary_note(campaign,
                      "Jostle could not find this interpreter's frames, so findings have no Python stacks.");
     if (target->fork_point != FORK_AFTER_IMPORT)
@@ -141,8 +145,9 @@ bool baseline_run(struct campaign *campaign, struct error *error) {
         campaign_aim(campaign, campaign->options.aims, runner.driver->channel);
         runner.driver->channel->aims = campaign->aims;
     }
-    if (works && (campaign->options.aims ||
-                  kind_has(outcome.report.kind_id, KIND_IS_ORDINARY))) { // The channel has other contents by now.
+    if (works &&
+        (campaign->options.aims ||
+         kind_has(outcome.report.kind_id, KIND_IS_ORDINARY))) { // The channel has other contents by now.
         outcome_free(&outcome);
         if (runner.driver->channel)
             memset(runner.driver->channel->site_cache, 0, sizeof runner.driver->channel->site_cache);

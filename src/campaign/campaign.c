@@ -7,23 +7,17 @@
 #include <string.h>
 #include <unistd.h>
 
-enum {
-    MOST_LOST_RUNS = 20,
-    STRESS_MS = 100,
-    IDLE_RUNS = 2000,
-    LEAST_IDLE_RUNS = 60,
-    IDLE_RUNS_PER_SITE = 6
-};
+enum { MOST_LOST_RUNS = 20, STRESS_MS = 100, IDLE_RUNS = 2000, LEAST_IDLE_RUNS = 60, IDLE_RUNS_PER_SITE = 6 };
 #define PROGRESS_PERIOD 0.1
 
 struct campaign *campaign_create(struct target *target, const struct campaign_options *options) {
     struct campaign *campaign = xalloc(sizeof *campaign);
     *campaign = (struct campaign){.options = *options,
-                                                                    .target = target,
+                                  .target = target,
                                   .symbols = symbols_create(),
                                   .drivers = xalloc((size_t)options->jobs * sizeof(struct driver)),
                                   .proposals = xalloc((size_t)options->jobs * sizeof(struct proposal)),
-                                                                    .deadline = options->began + options->seconds};
+                                  .deadline = options->began + options->seconds};
     return campaign;
 }
 
@@ -121,7 +115,10 @@ static bool take_run(struct campaign *campaign, struct driver *driver, struct er
     bool works = true;
     if (outcome.verdict == VERDICT_LOST) {
         summary_count_loss(campaign, LIMIT_LOST_RUNS, 1);
-        if ((long)campaign->summary.record.tested.losses.of[LIMIT_LOST_RUNS] > MOST_LOST_RUNS + campaign->summary.record.runs / 100)
+        if (driver->channel->abilities.is_broken)
+            works = fail(error, "%.500s", driver->channel->abilities.problem);
+        else if ((long)campaign->summary.record.tested.losses.of[LIMIT_LOST_RUNS] >
+                 MOST_LOST_RUNS + campaign->summary.record.runs / 100)
             works = fail(error, "the drivers keep dying: %.400s",
                          driver->channel->abilities.problem[0] ? driver->channel->abilities.problem
                                                                : "something outside kills them");
@@ -206,6 +203,8 @@ bool campaign_run(struct campaign *campaign, struct error *error) {
     stop_drivers(campaign);
     update_summary(campaign);
     losses_add(&campaign->summary.record.tested.losses, &campaign->summary.progress.losses);
+    if (campaign->options.match)
+        losses_add(&campaign->summary.record.tested.losses, &campaign->options.match->losses);
     struct error later;
     if (campaign->search)
         works = failures_finish(campaign, works ? error : &later) &&

@@ -44,4 +44,6 @@ struct campaign *campaign_create(struct target *target, const struct campaign_op
 // False if the campaign could test nothing, or could not save what it found.
 bool campaign_run(struct campaign *campaign, struct error *error);
 const struct campaign_summary *campaign_summary(const struct campaign *campaign);
+// What `jostle run --json` prints, as a new reference.
+json_t *campaign_summary_to_json(const struct campaign_summary *summary);
 void campaign_free(struct campaign *campaign);

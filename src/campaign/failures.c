@@ -39,7 +39,8 @@ static bool is_wanted(struct campaign *campaign, struct finding *finding) {
         campaign->summary.has_match |= matches;
         return matches;
     }
-    return !options->until || strstr(finding->message, options->until) || strstr(finding->signature, options->until);
+    return !options->until || strstr(finding->message, options->until) ||
+           strstr(finding->signature, options->until);
 }
 
 static bool publish(struct campaign *campaign, struct finding *finding, const struct plan *plan,

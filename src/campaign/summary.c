@@ -31,7 +31,8 @@ static void sample_coverage(struct campaign *campaign, bool is_last) {
     double seconds = clock_seconds() - campaign->options.began;
     if (is_last || !record->coverage.count ||
         seconds > 1.05 * record->coverage.items[record->coverage.count - 1].seconds + 0.01)
-        VEC_PUSH(&record->coverage, (struct coverage_sample){seconds, (long)(progress->sites + progress->conflicts)});
+        VEC_PUSH(&record->coverage,
+                 (struct coverage_sample){seconds, (long)(progress->sites + progress->conflicts)});
 }
 
 void summary_count_run(struct campaign *campaign, const struct driver *driver,
@@ -89,11 +90,21 @@ bool summary_close(struct campaign *campaign, struct error *error) {
     record->seed = (long)campaign->target->seed;
     for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
         if (summary->levers & LEVER_BIT(lever))
-            VEC_PUSH(&record->levers, (struct lever_use){xstrdup(lever_name(lever)), (long)summary->progress.chances[lever],
-                                                         (long)summary->progress.fired[lever]});
+            VEC_PUSH(&record->levers,
+                     (struct lever_use){xstrdup(lever_name(lever)), (long)summary->progress.chances[lever],
+                                        (long)summary->progress.fired[lever]});
     VEC_EACH (finding, &summary->findings)
         words_add(&record->findings, path_name((*finding)->folder));
     return campaign_record_write(record, campaign->options.out, error);
+}
+
+json_t *campaign_summary_to_json(const struct campaign_summary *summary) {
+    const struct campaign_record *record = &summary->record;
+    return json_pack("{sI sf sI sb so so so}", "runs", (json_int_t)record->runs, "seconds", record->seconds,
+                     "seed", (json_int_t)record->seed, "exhausted", summary->is_exhausted, "findings",
+                     findings_to_json(&summary->findings), "notes",
+                     schema_write(&schema_texts, &record->notes), "tested",
+                     schema_write(&tested_schema, &record->tested));
 }
 
 void corpus_load(struct campaign *campaign) {

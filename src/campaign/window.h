@@ -1,5 +1,5 @@
-// A saved case's window: the code where its choices acted. After a rebuild the tape's steps and addresses no longer match,
-// so only a search aimed there can say whether the bug is gone.
+// A saved case's window: the code where its choices acted. After a rebuild the tape's steps and addresses no
+// longer match, so only a search aimed there can say whether the bug is gone.
 #pragma once
 
 #include "campaign/campaign.h"

@@ -42,7 +42,8 @@ static bool run_shard(struct night *night, const struct shard_options *options, 
     char *name = shard_name(options), *folder = text_format("%s/shards/%s", night->folder, name);
     drivers_catch_signals();
     int lock = store_lock(night, name, error);
-    bool works = lock >= 0 && shard_run(night, options, error) && night_merge(night, &folder, 1, !merges, result, error);
+    bool works = lock >= 0 && shard_run(night, options, error) &&
+                 night_merge(night, &folder, 1, !merges, result, error);
     fputc('\n', night->out);
     if (lock >= 0)
         close(lock);
@@ -51,11 +52,12 @@ static bool run_shard(struct night *night, const struct shard_options *options, 
     return works;
 }
 
-static bool merge_shards(struct night *night, const struct operands *operands, struct night_result *result, struct error *error) {
+static bool merge_shards(struct night *night, const struct operands *operands, struct night_result *result,
+                         struct error *error) {
     char *own = text_format("%s/shards", night->folder);
-    bool works = operands->count > 1
-                     ? night_merge(night, operands->words + 1, (size_t)operands->count - 1, false, result, error)
-                     : night_merge(night, &own, 1, false, result, error);
+    bool works = operands->count > 1 ? night_merge(night, operands->words + 1, (size_t)operands->count - 1,
+                                                   false, result, error)
+                                     : night_merge(night, &own, 1, false, result, error);
     free(own);
     return works;
 }
@@ -128,7 +130,8 @@ int command_nightly(int argc, char **argv) {
         options.only = only.items;
         options.only_count = only.count;
         night.out = json ? stderr : stdout;
-        bool works = check_arguments(&operands, shard, &options, &error) && config_read(&config, path, &error) &&
+        bool works = check_arguments(&operands, shard, &options, &error) &&
+                     config_read(&config, path, &error) &&
                      (operands.count ? merge_shards(&night, &operands, &result, &error)
                                      : check_jobs(&config, &options, &error) &&
                                            run_shard(&night, &options, !shard, &result, &error));

@@ -23,10 +23,12 @@ static void on_progress(const struct campaign *campaign, void *context) {
     const struct campaign_summary *summary = campaign_summary(campaign);
     if (!progress->is_live && summary->record.seconds < progress->next_line)
         return;
-    progress->next_line = summary->record.seconds + (summary->record.seconds < 60 ? summary->record.seconds : 60);
+    progress->next_line =
+        summary->record.seconds + (summary->record.seconds < 60 ? summary->record.seconds : 60);
     progress_clear(progress);
-    fprintf(stderr, "%.0f s  %ld runs (%.0f/s)  %zu sites  %zu conflicts  %zu found%s", summary->record.seconds,
-            summary->record.runs, (double)summary->record.runs / summary->record.seconds, summary->progress.sites,
+    fprintf(stderr, "%.0f s  %ld runs (%.0f/s)  %zu sites  %zu conflicts  %zu found%s",
+            summary->record.seconds, summary->record.runs,
+            (double)summary->record.runs / summary->record.seconds, summary->progress.sites,
             summary->progress.conflicts, summary->findings.count, progress->is_live ? "" : "\n");
     progress->has_line = progress->is_live;
 }
@@ -52,7 +54,8 @@ static void on_finding(const struct finding *finding, void *context) {
     }
     if (finding->matches)
         fprintf(progress->out, "\nThis is %s.\n",
-                finding->matches == MAYBE_TRUE ? "the crash in the report" : "another failure than the one in the report");
+                finding->matches == MAYBE_TRUE ? "the crash in the report"
+                                               : "another failure than the one in the report");
     fputc('\n', progress->out);
     fflush(progress->out);
 }
@@ -79,8 +82,8 @@ void progress_summarize(struct progress *progress, const struct campaign_summary
         fprintf(out, "%zu finding%s", found, plural(found));
     else
         fputs("nothing found", out);
-    fprintf(out, " in %ld run%s, %.1f s%s\n", summary->record.runs, plural((size_t)summary->record.runs), summary->record.seconds,
-            summary->is_exhausted ? "; nothing was left to try" : "");
+    fprintf(out, " in %ld run%s, %.1f s%s\n", summary->record.runs, plural((size_t)summary->record.runs),
+            summary->record.seconds, summary->is_exhausted ? "; nothing was left to try" : "");
     if (!found) {
         fprintf(out, "  explored   %u thread%s, %zu site%s, %zu conflict%s, %zu distinct run%s\n",
                 done->most_threads, plural(done->most_threads), done->sites, plural(done->sites),

@@ -51,10 +51,10 @@ static int replay(struct reopened *reopened, int times, bool is_json) {
     if (runner_replay(&reopened->runner, &reopened->saved.plan, reopened->signature, times, false, &replays,
                       &error)) {
         print_replays(is_json ? stderr : stdout, reopened, &replays);
-        json_t *result =
-            json_pack("{ss s{si si} si sb so}", "signature", reopened->signature, "replays", "failed",
-                      replays.failed, "tried", replays.tried, "same_course", replays.same_course, "left_tape",
-                      replays.left_tape, "other_signature", json_text(replays.other ? replays.other->signature : NULL));
+        json_t *result = json_pack("{ss s{si si} si sb so}", "signature", reopened->signature, "replays",
+                                   "failed", replays.failed, "tried", replays.tried, "same_course",
+                                   replays.same_course, "left_tape", replays.left_tape, "other_signature",
+                                   json_text(replays.other ? replays.other->signature : NULL));
         if (is_json)
             json_print(result);
         json_decref(result);

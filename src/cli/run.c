@@ -106,11 +106,7 @@ static int run_campaign(struct target *target, struct campaign_options *options,
     if (works && options->match && !summary->has_match)
         fputs("The crash in the report was not reproduced.\n", progress.out);
     if (works && is_json) {
-        const struct campaign_record *record = &summary->record;
-        json_t *result = json_pack("{sI sf sI sb so so so}", "runs", (json_int_t)record->runs, "seconds", record->seconds,
-                                   "seed", (json_int_t)target->seed, "exhausted", summary->is_exhausted, "findings",
-                                   findings_to_json(&summary->findings), "notes", schema_write(&schema_texts, &record->notes),
-                                   "tested", schema_write(&tested_schema, &record->tested));
+        json_t *result = campaign_summary_to_json(summary);
         json_print(result);
         json_decref(result);
     }
@@ -137,8 +133,7 @@ int command_run(int argc, char **argv) {
          .ends_options = true},
         {"--python", "PATH", "the interpreter (default: python3 on PATH)", .text = &given.python},
         {"--sanitizer", "NAME", "none, address or thread", .text = &given.sanitizer},
-        {"--faults", "LIST", faults_help,
-         .text = &given.faults},
+        {"--faults", "LIST", faults_help, .text = &given.faults},
         {"--focus", "MODULE", "keep faults to this library, or to `third-party` ones; may be repeated",
          .list = &given.focus},
         {"--time", "SECONDS", "how long to search (default: 60, or no limit with --runs)",

@@ -12,9 +12,9 @@ static int shrink_case(struct reopened *reopened, const char *path, double secon
     size_t before = plan_size(&saved->plan);
     plan_copy(&plan, &saved->plan);
     struct finding *finding = runner_fails_with(&reopened->runner, &plan, reopened->signature)
-                          ? confirm(&reopened->runner, &plan, reopened->signature,
-                                    (struct shrink_budget){LONG_MAX, seconds}, CONFIRMING_REPLAYS)
-                          : NULL;
+                                  ? confirm(&reopened->runner, &plan, reopened->signature,
+                                            (struct shrink_budget){LONG_MAX, seconds}, CONFIRMING_REPLAYS)
+                                  : NULL;
     bool works = finding ||
                  fail(&error, "%s does not fail any more, so it cannot be shrunk; see `jostle replay`", path);
     if (works && plan_size(&plan) < before) {

@@ -49,9 +49,9 @@ static int search_around(struct reopened *reopened, struct campaign_options *opt
             fprintf(progress.out, "  window     %zu runs acted in the code where the case did\n",
                     summary->progress.aimed_runs);
         status = conclude(progress.out,
-                          summary->findings.count               ? "still-fails"
+                          summary->findings.count                           ? "still-fails"
                           : window_was_reached(summary, needed, has_window) ? "safe"
-                                                                           : "not-reached",
+                                                                            : "not-reached",
                           summary, is_json);
     } else {
         progress_clear(&progress);

@@ -174,11 +174,12 @@ json_t *target_to_json(const struct target *target) {
                      words_to_json(&target->args), "python", json_text(target->python), "folder",
                      json_text(target->folder), "sanitizer", sanitizer_names[target->sanitizer], "env",
                      words_to_json(&target->env), "focus", words_to_json(&target->focus), "levers",
-                     levers_to_json(target->levers), "named_levers", levers_to_json(target->named_levers), "seed", (json_int_t)target->seed, "epoch",
-                     (json_int_t)target->epoch, "fork_point", target->fork_point, "leaks", target->leaks,
-                     "tolerates_races", target->tolerates_races, "step_limit", (json_int_t)target->step_limit,
-                     "run_timeout", target->run_timeout, "memory_limit", (json_int_t)target->memory_limit,
-                     "disk_limit", (json_int_t)target->disk_limit);
+                     levers_to_json(target->levers), "named_levers", levers_to_json(target->named_levers),
+                     "seed", (json_int_t)target->seed, "epoch", (json_int_t)target->epoch, "fork_point",
+                     target->fork_point, "leaks", target->leaks, "tolerates_races", target->tolerates_races,
+                     "step_limit", (json_int_t)target->step_limit, "run_timeout", target->run_timeout,
+                     "memory_limit", (json_int_t)target->memory_limit, "disk_limit",
+                     (json_int_t)target->disk_limit);
 }
 
 bool target_from_json(struct target *target, const json_t *json, struct error *error) {
@@ -190,7 +191,9 @@ bool target_from_json(struct target *target, const json_t *json, struct error *e
         .folder = xstrdup(json_get_text(json, "folder", NULL)),
         .levers = levers_from_json(json_object_get(json, "levers")) | LEVER_BIT(LEVER_SCHEDULE),
         // A case that does not say was saved when every lever counted as named.
-        .named_levers = json_object_get(json, "named_levers") ? levers_from_json(json_object_get(json, "named_levers")) : ALL_LEVERS,
+        .named_levers = json_object_get(json, "named_levers")
+                            ? levers_from_json(json_object_get(json, "named_levers"))
+                            : ALL_LEVERS,
         .seed = (uint64_t)json_get_integer(json, "seed", 0),
         .epoch = json_get_integer(json, "epoch", 0) & UINT32_MAX,
         .fork_point =

@@ -18,7 +18,8 @@ static bool is_settled(const struct suspects *suspects) {
 }
 
 // A crash inside CPython belongs to the extension that called it, unless Python code ran in between.
-static void examine_frames(struct suspects *suspects, const struct stack *stack, size_t start, size_t length) {
+static void examine_frames(struct suspects *suspects, const struct stack *stack, size_t start,
+                           size_t length) {
     bool has_frame = false;
     for (size_t i = start; i < stack->count && i - start < length && !is_settled(suspects); i++) {
         const struct frame *frame = &stack->items[i];
@@ -99,7 +100,8 @@ static bool crashed_in_failing_call(const struct suspects *suspects, const struc
 // The hang is named by its Python frames, so the interpreter only carries it.
 static bool is_python_hang(const struct suspects *suspects, const struct outcome *outcome) {
     const struct crash_report *report = &outcome->report;
-    if (!kind_has(report->kind_id, KIND_IS_HANG) || !report->python.count || !report->native.count || is_settled(suspects))
+    if (!kind_has(report->kind_id, KIND_IS_HANG) || !report->python.count || !report->native.count ||
+        is_settled(suspects))
         return false;
     const char *top = report->native.items[stack_first_that_matters(&report->native)].function;
     return !top || !strstr(outcome->signature, top);
@@ -112,7 +114,7 @@ static enum owner owner_of(const struct channel *channel, const char *path) {
 }
 
 struct blame blame_find(const struct driver *driver, const struct plan *plan, const struct outcome *outcome,
-                   struct symbols *symbols) {
+                        struct symbols *symbols) {
     const struct crash_report *report = &outcome->report;
     struct suspects suspects = {driver->channel, symbols, NULL};
     struct recursion recursion;
@@ -131,8 +133,10 @@ struct blame blame_find(const struct driver *driver, const struct plan *plan, co
     bool is_python_code = is_python_hang(&suspects, outcome) ||
                           ((outcome->facts & FACT_ASKED_TO_ABORT) && !is_settled(&suspects));
     if (suspects.blamed && !is_unwitnessed && !is_python_code)
-        blame = (struct blame){xstrdup(path_name(suspects.blamed)), owner_of(driver->channel, suspects.blamed)};
-    else if (!is_unwitnessed && report->kind_id != KIND_BAD_ERROR_RETURN && !kind_has(report->kind_id, KIND_IS_LEAK))
+        blame =
+            (struct blame){xstrdup(path_name(suspects.blamed)), owner_of(driver->channel, suspects.blamed)};
+    else if (!is_unwitnessed && report->kind_id != KIND_BAD_ERROR_RETURN &&
+             !kind_has(report->kind_id, KIND_IS_LEAK))
         blame = (struct blame){xstrdup(path_name(driver->target->path)), OWNER_TARGET};
     free(suspects.blamed);
     return blame;

@@ -39,7 +39,8 @@ SCHEMA_WRITER(sample) {
     const struct coverage_sample *sample = value;
     return json_pack("[fI]", sample->seconds, (json_int_t)sample->reached);
 }
-static const struct schema sample_schema = {sizeof(struct coverage_sample), read_sample, .write = write_sample};
+static const struct schema sample_schema = {sizeof(struct coverage_sample), read_sample,
+                                            .write = write_sample};
 
 // clang-format off
 const struct schema tested_schema = SCHEMA_STRUCT(struct tested,

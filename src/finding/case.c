@@ -85,8 +85,9 @@ static bool write_finding(const char *folder, const struct finding *finding, str
     char *path = text_format("%s/case.json", folder), *script_path = text_format("%s/script.py", folder);
     json_t *json = json_pack("{si ss}", "format", CASE_FORMAT, "jostle", JOSTLE_VERSION);
     json_object_update_new(json, finding_to_json(finding));
-    bool written = json_write(path, json, error) &&
-                   (!finding->script || file_write(script_path, finding->script, strlen(finding->script), error));
+    bool written =
+        json_write(path, json, error) &&
+        (!finding->script || file_write(script_path, finding->script, strlen(finding->script), error));
     json_decref(json);
     free(script_path);
     free(path);
@@ -118,7 +119,8 @@ bool case_save(const char *out, struct finding *finding, const struct target *ta
     target_copy(&finding->target, target);
     set_hash(&finding->tape_hash, plan);
     bool saved = folder_make(partial, error) && write_tape(partial, "tape", plan, error) &&
-                 write_tape(partial, "original.tape", original, error) && write_finding(partial, finding, error);
+                 write_tape(partial, "original.tape", original, error) &&
+                 write_finding(partial, finding, error);
     if (saved && renameat2(AT_FDCWD, partial, AT_FDCWD, folder, RENAME_EXCHANGE) != 0) {
         if (errno != ENOENT) // This file system cannot exchange.
             path_remove(folder);
@@ -137,7 +139,8 @@ bool case_save(const char *out, struct finding *finding, const struct target *ta
 bool case_update(const struct saved_case *saved, struct error *error) {
     struct finding *finding = saved->finding;
     set_hash(&finding->next_tape_hash, &saved->plan);
-    if (!write_finding(finding->folder, finding, error) || !write_tape(finding->folder, "tape", &saved->plan, error))
+    if (!write_finding(finding->folder, finding, error) ||
+        !write_tape(finding->folder, "tape", &saved->plan, error))
         return false;
     free(finding->tape_hash);
     finding->tape_hash = finding->next_tape_hash;

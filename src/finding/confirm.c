@@ -5,7 +5,8 @@
 
 void confirm_sharpen(struct runner *runner, struct plan *plan, char **signature, enum kind kind) {
     const struct channel *channel = runner->driver->channel;
-    if (!kind_has(kind, KIND_IS_LATE) || plan_find(plan, CHOICE_HEAP) || !channel || !channel->abilities.own_heap)
+    if (!kind_has(kind, KIND_IS_LATE) || plan_find(plan, CHOICE_HEAP) || !channel ||
+        !channel->abilities.own_heap)
         return;
     struct plan guarded = {0};
     struct outcome outcome;
@@ -24,8 +25,8 @@ void confirm_sharpen(struct runner *runner, struct plan *plan, char **signature,
     plan_free(&guarded);
 }
 
-struct finding *confirm(struct runner *runner, struct plan *plan, const char *signature, struct shrink_budget budget,
-                int times) {
+struct finding *confirm(struct runner *runner, struct plan *plan, const char *signature,
+                        struct shrink_budget budget, int times) {
     struct plan original = {0};
     struct replays replays, fallback = {0};
     struct error ignored;

@@ -12,5 +12,5 @@ void confirm_sharpen(struct runner *runner, struct plan *plan, char **signature,
 
 // Shrinks the plan and replays it in new processes. Returns a new finding with its replay counts and story,
 // or NULL if it never failed again. Falls back to the plan as it came if that replays better.
-struct finding *confirm(struct runner *runner, struct plan *plan, const char *signature, struct shrink_budget budget,
-                int times);
+struct finding *confirm(struct runner *runner, struct plan *plan, const char *signature,
+                        struct shrink_budget budget, int times);

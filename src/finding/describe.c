@@ -139,7 +139,8 @@ static void describe_threads(struct describer *describer) {
         const struct raw_stack *raw = channel_stack(describer->channel, STACK_THREAD, id);
         if (!raw)
             continue;
-        struct thread_at_failure thread = {id == outcome->thread, state_text(raw), resolve(describer, id, raw)};
+        struct thread_at_failure thread = {id == outcome->thread, state_text(raw),
+                                           resolve(describer, id, raw)};
         if (thread.failed && (outcome->is_reported || !outcome->report.native.count)) {
             replace_stack(&thread.at.native, &outcome->report.native);
             list_binaries(describer, &thread.at.native);
@@ -222,7 +223,8 @@ struct finding *describe_failure(const struct driver *driver, const struct plan 
     finding->course = text_format("%016llx", (unsigned long long)channel->result.schedule_hash);
     finding->output = xstrdup(output + (length > OUTPUT_KEPT ? length - OUTPUT_KEPT : 0));
     if (channel->result.script_size)
-        finding->script = text_format("%.*s", (int)(channel->result.script_size % MAX_SCRIPT), channel->script);
+        finding->script =
+            text_format("%.*s", (int)(channel->result.script_size % MAX_SCRIPT), channel->script);
     struct describer describer = {channel, plan, outcome, symbols, output, finding};
     describe_choices(&describer);
     describe_threads(&describer);

@@ -29,7 +29,8 @@ static void read_output(struct crash_report *report, const char *output, struct 
     triage_text(output, strlen(output), &found);
     struct crash_report *chosen = NULL;
     VEC_EACH (each, &found)
-        if (!kind_has(each->kind_id, KIND_IS_ORDINARY) && (!chosen || !text_equals(each->format, "faulthandler")))
+        if (!kind_has(each->kind_id, KIND_IS_ORDINARY) &&
+            (!chosen || !text_equals(each->format, "faulthandler")))
             chosen = each;
     bool is_sanitizer = chosen && text_ends_with(chosen->format, "Sanitizer");
     if (chosen && (is_sanitizer || report->kind_id == KIND_ABORT)) {
@@ -81,7 +82,9 @@ static bool name_failure(struct crash_report *report, const struct driver *drive
         report->message = text_format("%.*s", (int)sizeof result->message, result->message);
     } else if (WIFSIGNALED(result->status)) {
         int number = WTERMSIG(result->status);
-        crash_report_set_kind(report, number == SIGSEGV ? KIND_SEGV : number == SIGABRT ? KIND_ABORT : KIND_EXIT);
+        crash_report_set_kind(report, number == SIGSEGV   ? KIND_SEGV
+                                      : number == SIGABRT ? KIND_ABORT
+                                                          : KIND_EXIT);
         report->message = text_format("the process was killed by signal %d (%s)", number, strsignal(number));
     } else if (WEXITSTATUS(result->status)) {
         crash_report_set_kind(report, KIND_EXIT);
@@ -100,11 +103,11 @@ static bool mentions_any(const char *text, const char *const *phrases, size_t co
 // Whole phrases only: "dealloc" or "memory corruption" in a message tells of a bug.
 static bool says_out_of_memory(const struct crash_report *report, const char *output) {
     static const char *const no_memory[] = {
-        "out of memory",     "out-of-memory",       "no memory",         "not enough memory",
-        "memory exhausted",  "insufficient memory", "bad_alloc",         "memory allocation of",
-        "allocation fail",   "allocation error",    "not allocate",      "can't allocate",
+        "out of memory",     "out-of-memory",       "no memory",          "not enough memory",
+        "memory exhausted",  "insufficient memory", "bad_alloc",          "memory allocation of",
+        "allocation fail",   "allocation error",    "not allocate",       "can't allocate",
         "couldn't allocate", "unable to allocate",  "failed to allocate", "malloc fail",
-        "calloc fail",       "realloc fail",        "malloc() fail",     CHANNEL_TRAPPED_WITHOUT_MEMORY};
+        "calloc fail",       "realloc fail",        "malloc() fail",      CHANNEL_TRAPPED_WITHOUT_MEMORY};
     // CPython's fatal errors often name only the operation that ran out.
     static const char *const gave_up[] = {"MemoryError", "could not", "couldn't", "cannot",
                                           "can't",       "unable to", "failed to"};

@@ -5,9 +5,9 @@
 #include <string.h>
 
 enum {
-    FRAMES_WITH_LINES = 2,  // DWARF is slow, and a signature needs the inlined calls of only its first frames.
-    LOCK_CALL_DEPTH = 10,   // A Python lock's own function is this near the top of a waiting thread's stack.
-    THREADS_COMPARED = 16,  // More threads of one weight than this are all but sure to repeat a stack.
+    FRAMES_WITH_LINES = 2, // DWARF is slow, and a signature needs the inlined calls of only its first frames.
+    LOCK_CALL_DEPTH = 10,  // A Python lock's own function is this near the top of a waiting thread's stack.
+    THREADS_COMPARED = 16, // More threads of one weight than this are all but sure to repeat a stack.
 };
 
 static uint32_t stack_count(const struct channel *channel) {
@@ -105,7 +105,8 @@ static void choose_thread(struct outcome *outcome, const struct channel *channel
          stack++)
         if (stack->role == STACK_THREAD && weight_of(channel, stack) > heaviest)
             heaviest = weight_of(channel, stack);
-    for (int thread = 0; thread <= UINT16_MAX && thread <= (int)channel->result.thread_count && tried < THREADS_COMPARED;
+    for (int thread = 0;
+         thread <= UINT16_MAX && thread <= (int)channel->result.thread_count && tried < THREADS_COMPARED;
          thread++) {
         const struct raw_stack *stack = channel_stack(channel, STACK_THREAD, thread);
         if (!stack || weight_of(channel, stack) != heaviest)
@@ -148,7 +149,8 @@ static const char *module_that_did_not_catch(const struct crash_report *report, 
                : NULL;
 }
 
-char *outcome_signature(const struct outcome *outcome, const struct channel *channel, struct symbols *symbols) {
+char *outcome_signature(const struct outcome *outcome, const struct channel *channel,
+                        struct symbols *symbols) {
     const struct crash_report *report = &outcome->report;
     const char *module = module_that_did_not_catch(report, &channel->result);
     if (module) {
@@ -166,4 +168,3 @@ char *outcome_signature(const struct outcome *outcome, const struct channel *cha
     stack_free(&culprit);
     return signature;
 }
-

@@ -13,4 +13,5 @@ bool channel_is_cpython(const struct channel *channel, const char *path);
 // Picks the thread that says most about the failure, and puts its stacks in the outcome's report.
 void outcome_read_stacks(struct outcome *outcome, const struct channel *channel, struct symbols *symbols);
 // After that, the signature. The caller frees it.
-char *outcome_signature(const struct outcome *outcome, const struct channel *channel, struct symbols *symbols);
+char *outcome_signature(const struct outcome *outcome, const struct channel *channel,
+                        struct symbols *symbols);

@@ -28,7 +28,7 @@ struct replays {
     int failed, tried;
     struct finding *finding; // owned: from the fullest replay that had the signature, or NULL
     struct finding *other;   // owned: from a replay that failed in another way, or NULL
-    int same_course; // how many passed the very points that the first did, in its order
+    int same_course;         // how many passed the very points that the first did, in its order
     uint64_t course;
     double failed_at; // clock_seconds() when one first had the signature
     bool left_tape;   // some choice was never reached

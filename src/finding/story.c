@@ -65,13 +65,13 @@ static void tell_pause(struct finding *finding, struct runner *runner, const str
                                            : "is stopped just before it reads shared memory")
                                  : (writes ? "has written shared memory, and is stopped"
                                            : "has read shared memory, and is stopped");
-    tell_choice(finding, told,
-                choice_splits(&plan->choices.items[index]) ? told->text : text);
+    tell_choice(finding, told, choice_splits(&plan->choices.items[index]) ? told->text : text);
     const struct channel *channel = runner->driver->channel;
     struct thread_stacks other = {conflict->other_thread};
     for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES && !other.native.count; i++)
         if (channel->modules[i].id == conflict->second.pc.module)
-            symbols_resolve(runner->symbols, channel->modules[i].path, conflict->second.pc.offset, &other.native);
+            symbols_resolve(runner->symbols, channel->modules[i].path, conflict->second.pc.offset,
+                            &other.native);
     tell(finding, &other,
          conflict->other_flags & ACCESS_WRITE ? "writes the same memory" : "reads the same memory");
     stack_free(&other.native);
@@ -86,8 +86,9 @@ static void tell_choices(struct finding *finding, struct runner *runner, const s
     size_t first = finding->choices.count > MOST_TOLD + 1 ? finding->choices.count - MOST_TOLD : 0;
     if (first)
         VEC_PUSH(&finding->story,
-                 (struct story_step){{.thread = finding->choices.items[0].at.thread},
-                                     text_format("makes the first of %zu more choices, which case.json lists", first)});
+                 (struct story_step){
+                     {.thread = finding->choices.items[0].at.thread},
+                     text_format("makes the first of %zu more choices, which case.json lists", first)});
     for (size_t i = first; i < finding->choices.count; i++) {
         const struct made_choice *told = &finding->choices.items[i];
         size_t index = 0;

@@ -2,7 +2,8 @@
 
 #include "util/text.h"
 
-// The code of the GIL and of Python's locks tells a reader nothing: the Python line says where the thread was.
+// The code of the GIL and of Python's locks tells a reader nothing: the Python line says where the thread
+// was.
 static bool is_locking(const struct frame *frame) {
     static const char *const names[] = {"PyEval_SaveThread", "PyEval_RestoreThread", "_Py_HandlePending",
                                         "eval_frame_handle_pending"};

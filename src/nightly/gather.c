@@ -72,15 +72,14 @@ static bool check_shard(struct merge *merge, const struct shard *shard) {
     if (!is_finished)
         night_warn(merge->night, "%s has not finished; run it again to resume, then merge again",
                    shard->folder);
-    if (shard->progress.seed != first->progress.seed ||
-        shard->progress.shards != first->progress.shards)
+    if (shard->progress.seed != first->progress.seed || shard->progress.shards != first->progress.shards)
         night_warn(merge->night,
                    "%s and %s differ in --seed or in the N of --shard, so their work may overlap",
                    first->folder, shard->folder);
     VEC_EACH (job, &shard->progress.jobs)
         if (!config_job(merge->night->config, job->name))
             night_warn(merge->night, "%s ran %s, which is not in %s; that part was skipped", shard->folder,
-job->name, merge->night->config->path);
+                       job->name, merge->night->config->path);
     return is_finished;
 }
 

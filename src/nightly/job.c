@@ -80,16 +80,19 @@ bool job_build(const struct config *config, const struct job *job, struct error 
     const char *command = setting_text(job->settings, KEY_BUILD);
     if (!command)
         return true;
-    char *python = text_of(job, KEY_PYTHON), *own = path_of_program("jostle"), *programs = path_installed("bin");
+    char *python = text_of(job, KEY_PYTHON), *own = path_of_program("jostle"),
+         *programs = path_installed("bin");
     struct words env = {0};
     VEC_PUSH(&env, text_format("JOSTLE_TARGET=%s", variable(job, "JOSTLE_TARGET")));
     VEC_PUSH(&env, text_format("JOSTLE_SANITIZER=%s", variable(job, "JOSTLE_SANITIZER")));
     VEC_PUSH(&env, text_format("JOSTLE_PYTHON=%s", python ? python : "python3"));
     if (!own) // so that the command can ask `jostle flags`
-        VEC_PUSH(&env, text_format("PATH=%s:%s", programs, getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin"));
+        VEC_PUSH(&env,
+                 text_format("PATH=%s:%s", programs, getenv("PATH") ? getenv("PATH") : "/usr/bin:/bin"));
     char *argv[] = {"/bin/sh", "-ec", (char *)command, NULL};
     int status = child_run(&(struct child){argv, env.items, env.count, config->folder, .out = STDERR_FILENO,
-                                           .orphan_signal = SIGTERM}, error);
+                                           .orphan_signal = SIGTERM},
+                           error);
     words_free(&env);
     free(python);
     free(own);

@@ -82,7 +82,9 @@ static void describe(struct finding *finding, const char *log) {
         if (!finding->threads.count && text_equals(signature, finding->signature)) {
             free(finding->message);
             finding->message = xstrdup(report->message);
-            VEC_PUSH(&finding->threads, (struct thread_at_failure){.failed = true, .at = {0, stack_copy(&report->native), stack_copy(&report->python)}});
+            VEC_PUSH(&finding->threads, (struct thread_at_failure){.failed = true,
+                                                                   .at = {0, stack_copy(&report->native),
+                                                                          stack_copy(&report->python)}});
         }
         free(signature);
     }

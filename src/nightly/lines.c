@@ -141,7 +141,7 @@ static void mark_unit(const struct executed_binary *binary, Dwarf_Die *unit, mar
 }
 
 // The files stay in the order of their names.
-static struct marked_lines *file_named(struct line_marks *lines, const char *name) {
+static struct marked_lines *lines_of(struct line_marks *lines, const char *name) {
     size_t at = 0;
     while (at < lines->count && strcmp(lines->items[at].file, name) < 0)
         at++;
@@ -154,7 +154,7 @@ static struct marked_lines *file_named(struct line_marks *lines, const char *nam
 }
 
 static void join_file(struct line_marks *lines, const char *name, const char *marks) {
-    struct marked_lines *file = file_named(lines, name);
+    struct marked_lines *file = lines_of(lines, name);
     const char *before = file->marks;
     bool is_longer = strlen(marks) > strlen(before);
     const char *shorter = is_longer ? before : marks;
@@ -184,7 +184,8 @@ static void add_file(struct line_marks *lines, struct marked_file *file, const c
     free(real);
 }
 
-void executed_lines(struct executed *executed, struct symbols *symbols, const char *root, struct survey_record *survey) {
+void executed_lines(struct executed *executed, struct symbols *symbols, const char *root,
+                    struct survey_record *survey) {
     marked_files files = {0};
     VEC_EACH (each, &executed->binaries) {
         struct executed_binary *binary = *each;
@@ -197,8 +198,9 @@ void executed_lines(struct executed *executed, struct symbols *symbols, const ch
              dwarf && dwarf_get_units(dwarf, next, &next, NULL, NULL, &unit, NULL) == 0;)
             mark_unit(binary, &unit, &files);
         if (!dwarf)
-            VEC_PUSH(&survey->notes, text_format("%s has no line coverage: build it with -g, and do not strip it.",
-                                                 path_name(binary->path)));
+            VEC_PUSH(&survey->notes,
+                     text_format("%s has no line coverage: build it with -g, and do not strip it.",
+                                 path_name(binary->path)));
     }
     VEC_EACH (file, &files) {
         add_file(&survey->lines, file, root);
@@ -233,7 +235,8 @@ struct line_coverage lines_count(const struct line_marks *lines) {
     struct line_coverage coverage = {0};
     VEC_EACH (file, lines) {
         long hit = count_marks(file, LINE_HIT);
-        VEC_PUSH(&coverage, (struct file_coverage){xstrdup(file->file), hit, hit + count_marks(file, LINE_MISSED)});
+        VEC_PUSH(&coverage,
+                 (struct file_coverage){xstrdup(file->file), hit, hit + count_marks(file, LINE_MISSED)});
     }
     return coverage;
 }

@@ -20,7 +20,8 @@ struct executed {
 bool executed_add(struct executed *executed, const struct target *target, const struct channel *channel,
                   const struct instruction *instruction);
 // Adds its lines, with paths under `root` made relative, and a note for each binary that has no line table.
-void executed_lines(struct executed *executed, struct symbols *symbols, const char *root, struct survey_record *survey);
+void executed_lines(struct executed *executed, struct symbols *symbols, const char *root,
+                    struct survey_record *survey);
 void executed_free(struct executed *executed);
 
 void lines_join(struct line_marks *lines, const struct line_marks *other);

@@ -20,7 +20,8 @@ static void join_levers(struct campaign_record *joined, const struct campaign_re
 }
 
 // Adds the shard's searches to one campaign for the whole job. Its curve is the longest search's.
-static void join_campaigns(struct campaign_record *joined, struct job_result *result, const struct shard *shard) {
+static void join_campaigns(struct campaign_record *joined, struct job_result *result,
+                           const struct shard *shard) {
     struct report found = {0};
     struct error absent;
     char *folder = text_format("%s/%s/search", shard->folder, result->name);
@@ -66,7 +67,8 @@ static bool has_run(const struct merge *merge, const struct job *job) {
     return false;
 }
 
-static bool merge_job(struct merge *merge, const struct job *job, struct night_result *night, struct error *error) {
+static bool merge_job(struct merge *merge, const struct job *job, struct night_result *night,
+                      struct error *error) {
     struct job_result result = {xstrdup(job->name)};
     struct campaign_record campaign = {.target.label = xstrdup(job->name),
                                        .seed = merge->shards.items[0].progress.seed,
@@ -100,13 +102,14 @@ static struct listed_finding *listed_as(struct night_result *result, const struc
     VEC_EACH (listed, &result->findings)
         if (text_equals(listed->signature, finding->signature))
             return listed;
-    VEC_PUSH(&result->findings, (struct listed_finding){.status = finding->status,
-                                                        .kind = {finding->kind.id, xstrdup(finding->kind.name)},
-                                                        .signature = xstrdup(finding->signature),
-                                                        .reason = xstrdup(finding->reason),
-                                                        .folder = xstrdup(finding->folder),
-                                                        .faults = finding->faults,
-                                                        .replays = finding->replays});
+    VEC_PUSH(&result->findings,
+             (struct listed_finding){.status = finding->status,
+                                     .kind = {finding->kind.id, xstrdup(finding->kind.name)},
+                                     .signature = xstrdup(finding->signature),
+                                     .reason = xstrdup(finding->reason),
+                                     .folder = xstrdup(finding->folder),
+                                     .faults = finding->faults,
+                                     .replays = finding->replays});
     return &result->findings.items[result->findings.count - 1];
 }
 
@@ -114,7 +117,8 @@ static void list_findings(const struct merge *merge, struct night_result *result
     for (enum status status = STATUS_NEW; status < STATUS_COUNT; status++)
         for (size_t i = 0; i < merge->report.findings.count; i++)
             if (merge->report.findings.items[i]->status == status)
-                words_add(&listed_as(result, merge->report.findings.items[i])->jobs, merge->finding_jobs.items[i]->name);
+                words_add(&listed_as(result, merge->report.findings.items[i])->jobs,
+                          merge->finding_jobs.items[i]->name);
 }
 
 // Those that hid nothing. Only a whole night can tell.
@@ -154,7 +158,8 @@ static bool write_reports(struct merge *merge, const struct night_result *result
     return works;
 }
 
-static bool merge_all(struct merge *merge, struct night_state *state, struct night_result *result, struct error *error) {
+static bool merge_all(struct merge *merge, struct night_state *state, struct night_result *result,
+                      struct error *error) {
     struct words ids = {0};
     bool works = merge_findings(merge, error);
     VEC_EACH (job, &merge->night->config->jobs)

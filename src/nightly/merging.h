@@ -24,5 +24,4 @@ bool merge_gather(struct merge *merge, char *const *paths, size_t count, const s
 // In sorting.c. Gives each finding its status, keeps its case, and adds it to the report.
 bool merge_findings(struct merge *merge, struct error *error);
 // In minimize.c. Updates the kept corpus and the line coverage, and adds to the job's result.
-bool merge_corpus(struct merge *merge, const struct job *job, struct job_result *result,
-                  struct error *error);
+bool merge_corpus(struct merge *merge, const struct job *job, struct job_result *result, struct error *error);

@@ -18,14 +18,16 @@ struct surveys {
     size_t count, capacity;
 };
 
-// Adds the shard's survey, which is empty if the shard did not come as far, and passes on its notes and losses.
+// Adds the shard's survey, which is empty if the shard did not come as far, and passes on its notes and
+// losses.
 static struct survey_record *add_survey(struct merge *merge, const struct shard *shard, const struct job *job,
                                         struct surveys *surveys, struct job_result *result) {
     const struct job_progress *progress = shard_job(&shard->progress, job->name);
     struct survey_record survey = {0};
     struct error problem;
     char *path = text_format("%s/%s/survey.json", shard->folder, job->name);
-    if (progress && progress->done && !schema_read_file(&survey_record_schema, &survey, path, SURVEY_FORMAT, &problem))
+    if (progress && progress->done &&
+        !schema_read_file(&survey_record_schema, &survey, path, SURVEY_FORMAT, &problem))
         night_warn(merge->night, "%s; it was skipped", problem.text);
     free(path);
     words_extend(&result->notes, &survey.notes);
@@ -41,7 +43,8 @@ static void surveys_free(struct surveys *surveys) {
 }
 
 // Adds the shards' tapes to the corpus, and their lines to the coverage.
-static struct surveys read_shards(struct merge *merge, const struct job *job, struct corpus *corpus, struct job_result *result) {
+static struct surveys read_shards(struct merge *merge, const struct job *job, struct corpus *corpus,
+                                  struct job_result *result) {
     struct surveys surveys = {0};
     VEC_EACH (shard, &merge->shards) {
         char *tapes = text_format("%s/%s/corpus", shard->folder, job->name);
@@ -82,7 +85,8 @@ static void set_counts(struct job_result *result, size_t kept, size_t dropped) {
 }
 
 // For a harness: an input stays if any shard's own merge kept it, or if none saw it.
-static bool merge_inputs(struct merge *merge, const struct job *job, struct job_result *result, struct error *error) {
+static bool merge_inputs(struct merge *merge, const struct job *job, struct job_result *result,
+                         struct error *error) {
     char *folder = store_corpus(merge->night, job);
     struct surveys surveys = {0};
     struct counter seen = {0}, needed = {0};
@@ -100,7 +104,8 @@ static bool merge_inputs(struct merge *merge, const struct job *job, struct job_
     inputs_list(folder, &names);
     VEC_EACH (each, &names) {
         char *path = text_format("%s/%s", folder, *each);
-        dropped += works && counter_get(&seen, hash_text(*each)) && !counter_get(&needed, hash_text(*each)) && unlink(path) == 0;
+        dropped += works && counter_get(&seen, hash_text(*each)) && !counter_get(&needed, hash_text(*each)) &&
+                   unlink(path) == 0;
         free(path);
     }
     set_counts(result, names.count - dropped, dropped);

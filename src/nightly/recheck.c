@@ -43,7 +43,8 @@ static bool replay(struct task *task, struct saved_case *saved, struct target *t
     return works && (!drivers_interrupted || fail(error, "interrupted"));
 }
 
-// A rebuild moves the tape's steps and addresses, so a pass proves nothing until the same code has been searched again.
+// A rebuild moves the tape's steps and addresses, so a pass proves nothing until the same code has been
+// searched again.
 static bool search_around(struct task *task, const struct saved_case *saved, struct target *target,
                           const char *out, double seconds, enum recheck *verdict, struct error *error) {
     struct aim_list aims = {0};
@@ -63,10 +64,9 @@ static bool search_around(struct task *task, const struct saved_case *saved, str
     bool works = task_campaign(task, target, &options, &campaign, error);
     const struct campaign_summary *summary = campaign_summary(campaign);
     bool replayed_once = saved->finding->replays.failed != 0;
-    *verdict =
-        replayed_once && !summary->findings.count && window_was_reached(summary, needed, has_window)
-            ? RECHECK_SAFE
-            : RECHECK_UNPROVEN;
+    *verdict = replayed_once && !summary->findings.count && window_was_reached(summary, needed, has_window)
+                   ? RECHECK_SAFE
+                   : RECHECK_UNPROVEN;
     campaign_free(campaign);
     aim_list_free(&aims);
     return works;
@@ -75,19 +75,17 @@ static bool search_around(struct task *task, const struct saved_case *saved, str
 static bool recheck(struct task *task, struct saved_case *saved, double seconds, struct error *error) {
     char *out = text_format("%s/recheck/%s", task->folder, path_name(saved->finding->folder));
     bool is_harness = job_is_harness(task->job);
-    enum recheck verdict = is_harness && saved->finding->replays.failed > 0
-                              ? RECHECK_SAFE
-                              : RECHECK_UNPROVEN;
+    enum recheck verdict = is_harness && saved->finding->replays.failed > 0 ? RECHECK_SAFE : RECHECK_UNPROVEN;
     struct target target;
     target_for(task, saved, &target);
     bool fails = false;
     bool works = is_harness ? harness_recheck(task, saved, out, &fails, error)
-                            : 
-                                  replay(task, saved, &target, out, &fails, error);
+                            : replay(task, saved, &target, out, &fails, error);
     if (works && !fails && !is_harness && !saved->finding->history.cleared_by)
         works = search_around(task, saved, &target, out, seconds, &verdict, error);
     if (works) {
-        VEC_PUSH(&task->record->rechecked, (struct rechecked_case){xstrdup(saved->finding->signature), fails ? RECHECK_FAILS : verdict});
+        VEC_PUSH(&task->record->rechecked, (struct rechecked_case){xstrdup(saved->finding->signature),
+                                                                   fails ? RECHECK_FAILS : verdict});
         task_say(task, fails ? "replays" : "passes", saved->finding->signature);
     }
     target_free(&target);

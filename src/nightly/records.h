@@ -101,7 +101,8 @@ struct night_result {
     struct words warnings;
 };
 
-extern const struct schema night_state_schema, shard_progress_schema, survey_record_schema, night_result_schema;
+extern const struct schema night_state_schema, shard_progress_schema, survey_record_schema,
+    night_result_schema;
 
 // NULL if the shard has not started the job.
 struct job_progress *shard_job(const struct shard_progress *shard, const char *name);

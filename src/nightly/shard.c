@@ -145,7 +145,8 @@ static double budget_of(const struct task *task) {
     return task->options->seconds ? weight_of(task->job) * fmax(left / weights, least) : INFINITY;
 }
 
-static struct shard_progress new_progress(const struct shard_options *options, const struct night_state *state) {
+static struct shard_progress new_progress(const struct shard_options *options,
+                                          const struct night_state *state) {
     uint64_t bits;
     if (getrandom(&bits, sizeof bits, 0) != sizeof bits)
         bits = hash_pair((uint64_t)getpid(), (uint64_t)(clock_seconds() * 1e9));
@@ -156,8 +157,9 @@ static struct shard_progress new_progress(const struct shard_options *options, c
 }
 
 // A shard's folder is cleared only once a merge has taken all that is in it.
-static struct shard_progress open_progress(struct night *night, const struct shard_options *options, const char *folder,
-                                           const char *path, const struct night_state *state) {
+static struct shard_progress open_progress(struct night *night, const struct shard_options *options,
+                                           const char *folder, const char *path,
+                                           const struct night_state *state) {
     struct error problem;
     struct shard_progress earlier, fresh = new_progress(options, state);
     schema_read_file(&shard_progress_schema, &earlier, path, SHARD_FORMAT, &problem);

@@ -80,7 +80,8 @@ static const struct history *known_by(const struct sorter *sorter, const char *s
     return NULL;
 }
 
-static void add_to_report(struct merge *merge, const struct sighting *sighting, enum status status, const char *reason) {
+static void add_to_report(struct merge *merge, const struct sighting *sighting, enum status status,
+                          const char *reason) {
     struct finding *finding = finding_copy(sighting->saved.finding);
     const struct settings_block *suppression = config_suppression(merge->night->config, finding->signature);
     bool is_suppressed = suppression && status != STATUS_FIXED;
@@ -100,7 +101,8 @@ static char *today(void) {
 
 static bool keep(struct merge *merge, const struct sighting *seen, struct error *error) {
     struct finding *finding = seen->saved.finding;
-    char *out = store_cases(merge->night, seen->job), *first = text_format("%s/original.tape", finding->folder),
+    char *out = store_cases(merge->night, seen->job),
+         *first = text_format("%s/original.tape", finding->folder),
          *input = text_format("%s/" CASE_INPUT, finding->folder);
     struct plan original = {0};
     struct error optional;
@@ -126,11 +128,13 @@ static bool sort_failing(struct sorter *sorter, const struct sighting *seen, str
     struct finding *finding = seen->saved.finding;
     const struct history *known = known_by(sorter, finding->signature);
     const struct sighting *earlier = find(&sorter->kept, NULL, finding->signature);
-    bool has_returned = !known && earlier &&
-                        (was_cleared(merge, &earlier->saved.finding->history) || earlier->saved.finding->history.returned);
-    set_history(finding, (struct history){.found_by = xstrdup(known ? known->found_by : seen->shard->progress.id),
-                                          .since = known ? xstrdup(known->since) : today(),
-                                          .returned = has_returned ? today() : NULL});
+    bool has_returned =
+        !known && earlier &&
+        (was_cleared(merge, &earlier->saved.finding->history) || earlier->saved.finding->history.returned);
+    set_history(finding,
+                (struct history){.found_by = xstrdup(known ? known->found_by : seen->shard->progress.id),
+                                 .since = known ? xstrdup(known->since) : today(),
+                                 .returned = has_returned ? today() : NULL});
     if (!merge->is_preview && !keep(merge, seen, error))
         return false;
     char *reason = known && known->since ? text_format("since %s", known->since)
@@ -164,9 +168,10 @@ static bool sort_quiet(struct sorter *sorter, const struct sighting *kept, struc
     }
     if (!failed_elsewhere)
         add_to_report(merge, kept, STATUS_FIXED,
-                      finding->is_harness       ? "its input no longer fails this way"
-                      : verdict == RECHECK_SAFE ? "its window was searched, and nothing failed"
-                                                : "it no longer fails this way, but its window was not shown to be safe");
+                      finding->is_harness ? "its input no longer fails this way"
+                      : verdict == RECHECK_SAFE
+                          ? "its window was searched, and nothing failed"
+                          : "it no longer fails this way, but its window was not shown to be safe");
     set_history(finding, (struct history){.found_by = xstrdup(finding->history.found_by),
                                           .since = xstrdup(finding->history.since),
                                           .cleared_by = xstrdup(checker),

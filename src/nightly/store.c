@@ -84,7 +84,8 @@ bool state_close_night(const struct night *night, struct night_state *state, con
         next.merged.count = REMEMBERED_SHARDS;
     }
     char *folder = text_format("%s/kept", night->folder), *path = text_format("%s/state.json", folder);
-    bool written = folder_make(folder, error) && schema_write_file(&night_state_schema, &next, path, STATE_FORMAT, error);
+    bool written = folder_make(folder, error) &&
+                   schema_write_file(&night_state_schema, &next, path, STATE_FORMAT, error);
     free(folder);
     free(path);
     return written;

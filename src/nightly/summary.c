@@ -45,7 +45,8 @@ static void print_totals(const struct night *night, const struct night_result *r
         dropped += job->corpus ? job->corpus->dropped : 0;
     }
     print_row(night->out, "searched",
-              text_format("%s in %s", count_text(runs, "run").text, count_text((long)result->jobs.count, "job").text));
+              text_format("%s in %s", count_text(runs, "run").text,
+                          count_text((long)result->jobs.count, "job").text));
     if (!result->merged) {
         print_row(night->out, "next",
                   xstrdup("`jostle nightly merge` joins the shards and writes the reports"));
@@ -79,7 +80,8 @@ void night_print(const struct night *night, const struct night_result *result) {
     VEC_EACH (finding, &result->findings)
         print_finding(night->out, finding);
     VEC_EACH (line, &result->idle_suppressions)
-        print_row(night->out, "note", text_format("%s:%ld: this suppression hid nothing", night->config->path, *line));
+        print_row(night->out, "note",
+                  text_format("%s:%ld: this suppression hid nothing", night->config->path, *line));
     print_totals(night, result);
     fprintf(night->out, "%s\n", fresh ? count_text(fresh, "new finding").text : "no new finding");
     fflush(night->out);

@@ -112,7 +112,8 @@ static void trace_corpus(struct task *task, struct survey *survey) {
     VEC_EACH (tape, &corpus.tapes) {
         if (!is_ours(task, kept, tape->name) || is_late(survey) || !trace(survey, &tape->plan, false))
             continue;
-        if (!adds_to(&survey->by_any_tape, &survey->traced)) // Simpler tapes, which are listed, reach all of it.
+        if (!adds_to(&survey->by_any_tape,
+                     &survey->traced)) // Simpler tapes, which are listed, reach all of it.
             survey->traced.features.count = 0;
         record_trace(survey, xstrdup(tape->name));
     }

@@ -35,7 +35,8 @@ bool task_owns(const struct task *task, const char *name) {
 bool task_save(struct task *task, struct error *error) {
     task->last_saved = clock_seconds();
     task->record->seconds = task->last_saved - task->began;
-    return schema_write_file(&shard_progress_schema, task->progress, task->progress_path, SHARD_FORMAT, error);
+    return schema_write_file(&shard_progress_schema, task->progress, task->progress_path, SHARD_FORMAT,
+                             error);
 }
 
 static void count_runs(struct task *task, const struct campaign *campaign) {

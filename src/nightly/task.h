@@ -9,10 +9,10 @@ struct task {
     const struct shard_options *options;
     const struct job *job;
     struct target target;
-    char *folder;   // shards/I-of-N/JOB
+    char *folder;                // shards/I-of-N/JOB
     struct job_progress *record; // its part of `progress`
-    double budget;  // in seconds, infinite if only runs limit it
-    long runs;      // 0 for no limit
+    double budget;               // in seconds, infinite if only runs limit it
+    long runs;                   // 0 for no limit
 
     const char *progress_path;
     struct shard_progress *progress;

@@ -21,7 +21,8 @@ static int compare_groups(const void *first_group, const void *second_group) {
     const struct group *first = first_group, *second = second_group;
     int order = ORDER(urgency(first->status), urgency(second->status));
     if (!order)
-        order = ORDER(finding_replay_rate(second->cases.items[0]) > 0, finding_replay_rate(first->cases.items[0]) > 0);
+        order = ORDER(finding_replay_rate(second->cases.items[0]) > 0,
+                      finding_replay_rate(first->cases.items[0]) > 0);
     if (!order)
         order = ORDER(second->cases.count, first->cases.count);
     return order ? order : ORDER(first->position, second->position);
@@ -58,7 +59,9 @@ void groups_free(struct groups *groups) {
 }
 
 const char *target_label(const struct target *target) {
-    return *or_empty(target->label) ? target->label : *or_empty(target->path) ? target->path : "unknown target";
+    return *or_empty(target->label)  ? target->label
+           : *or_empty(target->path) ? target->path
+                                     : "unknown target";
 }
 
 char *findings_total(const struct groups *groups) {

@@ -37,8 +37,7 @@ static void write_group(struct suite *suite, const struct group *group) {
     if (group->cases.count > 1)
         text_append(&body, "\n%zu cases have this signature.\n", group->cases.count);
 
-    open_case(suite, target_label(&shown->target), group->signature,
-              shown->first_seconds);
+    open_case(suite, target_label(&shown->target), group->signature, shown->first_seconds);
     const char *output = or_empty(shown->output);
     if (group->status == STATUS_FIXED) {
         output = message;
@@ -59,7 +58,8 @@ static void write_group(struct suite *suite, const struct group *group) {
 }
 
 static void write_clean_campaign(struct suite *suite, const struct campaign_record *campaign) {
-    char *name = text_format("campaign %s", campaign->folder ? campaign->folder : target_label(&campaign->target));
+    char *name =
+        text_format("campaign %s", campaign->folder ? campaign->folder : target_label(&campaign->target));
     long runs = campaign->runs;
     open_case(suite, target_label(&campaign->target), name, campaign->seconds);
     if (runs == 0) {

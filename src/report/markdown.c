@@ -130,7 +130,8 @@ static void put_header(FILE *out, const struct report *report, const struct grou
 }
 
 static void put_tested(FILE *out, const struct report *report) {
-    for (size_t index = 0; index < report->campaigns.count && index < MOST_LISTED && ftell(out) < DETAILS_END; index++) {
+    for (size_t index = 0; index < report->campaigns.count && index < MOST_LISTED && ftell(out) < DETAILS_END;
+         index++) {
         const struct campaign_record *campaign = &report->campaigns.items[index];
         struct tested_rows tested = tested_rows_make(&campaign->tested, true);
         if (tested.count)
@@ -142,7 +143,8 @@ static void put_tested(FILE *out, const struct report *report) {
         tested_rows_free(&tested);
     }
     if (report->campaigns.count > MOST_LISTED)
-        fprintf(out, "The HTML report says what each of the %zu campaigns tested.\n\n", report->campaigns.count);
+        fprintf(out, "The HTML report says what each of the %zu campaigns tested.\n\n",
+                report->campaigns.count);
 }
 
 static void put_notes(FILE *out, const struct report *report) {

@@ -28,10 +28,10 @@ struct report {
     VEC(struct campaign_record) campaigns;
     struct words warnings; // a sentence for each file that was skipped; every format shows them
     size_t skipped_cases;
-    const char *source_root; // borrowed. Paths in SARIF start here; NULL is the enclosing repository.
-    bool without_source;     // Leave out source excerpts.
+    const char *source_root;    // borrowed. Paths in SARIF start here; NULL is the enclosing repository.
+    bool without_source;        // Leave out source excerpts.
     struct line_coverage lines; // borrowed
-    struct counter visited;  // the folders already loaded
+    struct counter visited;     // the folders already loaded
 };
 
 // Adds what `path` holds: a case, an output folder, or a tree of those. A damaged file becomes a warning.

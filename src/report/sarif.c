@@ -75,8 +75,8 @@ static json_t *result_message(const struct summary *summary) {
 }
 
 // One flow for all threads: the interleaving is the point, and viewers show separate flows apart.
-static json_t *code_flows(const struct sarif *sarif, const struct finding *finding, const struct summary *summary,
-                          const json_t *primary) {
+static json_t *code_flows(const struct sarif *sarif, const struct finding *finding,
+                          const struct summary *summary, const json_t *primary) {
     json_t *steps = json_array();
     size_t count = summary->story.count;
     for (size_t index = count > MOST_STEPS ? count - MOST_STEPS : 0; index < count; index++) {
@@ -93,8 +93,10 @@ static json_t *code_flows(const struct sarif *sarif, const struct finding *findi
                               json_pack("{sosI}", "location", location, "executionOrder", (json_int_t)index));
         free(text);
     }
-    char *cut = count > MOST_STEPS ? text_format("%zu earlier steps are left out.", count - MOST_STEPS) : NULL;
-    json_t *flows = json_pack("[{s[{so}] so*}]", "threadFlows", "locations", steps, "message", cut ? sarif_message(cut) : NULL);
+    char *cut =
+        count > MOST_STEPS ? text_format("%zu earlier steps are left out.", count - MOST_STEPS) : NULL;
+    json_t *flows = json_pack("[{s[{so}] so*}]", "threadFlows", "locations", steps, "message",
+                              cut ? sarif_message(cut) : NULL);
     free(cut);
     return flows;
 }
@@ -106,8 +108,9 @@ static void append_frames(const struct sarif *sarif, const struct finding *findi
     VEC_EACH (row, &view.rows) {
         if (!row->frame)
             continue;
-        json_array_append_new(frames, json_pack("{soso*}", "location", sarif_location(finding, row->frame, sarif->root),
-                                                "module", row->frame->module ? json_text(row->frame->module) : NULL));
+        json_array_append_new(frames, json_pack("{soso*}", "location",
+                                                sarif_location(finding, row->frame, sarif->root), "module",
+                                                row->frame->module ? json_text(row->frame->module) : NULL));
     }
     stack_view_free(&view);
 }
@@ -151,12 +154,12 @@ static void add_result(struct sarif *sarif, const struct group *group, const str
                             json_string(group->status == STATUS_NEW ? "new" : "unchanged"));
     if (group->status == STATUS_SUPPRESSED)
         json_object_set_new(result, "suppressions",
-                            json_pack("[{ssss*}]", "kind", "external", "justification",
-                                      finding->reason));
+                            json_pack("[{ssss*}]", "kind", "external", "justification", finding->reason));
     json_object_set_new(result, "properties",
                         json_pack("{ss ss so sb so* ss*}", "signature", group->signature, "target",
-                                  target_label(&finding->target), "case", json_text(finding->folder), "replayable",
-                                  !summary->stress_only, "faults", finding->faults.are_known ? levers_to_json(finding->faults.levers) : NULL,
+                                  target_label(&finding->target), "case", json_text(finding->folder),
+                                  "replayable", !summary->stress_only, "faults",
+                                  finding->faults.are_known ? levers_to_json(finding->faults.levers) : NULL,
                                   "status", status_name(finding->status)));
     json_array_append_new(sarif->results, result);
     free(id);

@@ -47,7 +47,8 @@ static json_t *region_of(const char *located, json_int_t line) {
     return region;
 }
 
-static json_t *physical_location(const struct finding *finding, const char *file, json_int_t line, const char *root) {
+static json_t *physical_location(const struct finding *finding, const char *file, json_int_t line,
+                                 const char *root) {
     char *located = source_locate(finding, file, root);
     const char *relative = source_below_root(located, root);
     char *uri = sarif_uri(relative ? relative : located ? located : file);
@@ -81,7 +82,8 @@ static bool is_under_root(const struct finding *finding, const char *file, const
     return under;
 }
 
-static const struct frame *first_under_root(const struct finding *finding, const struct stack *stack, const char *root) {
+static const struct frame *first_under_root(const struct finding *finding, const struct stack *stack,
+                                            const char *root) {
     for (size_t index = 0; index < stack->count && index < MOST_FRAMES_SEARCHED; index++)
         if (is_under_root(finding, stack->items[index].file, root))
             return &stack->items[index];
@@ -89,7 +91,8 @@ static const struct frame *first_under_root(const struct finding *finding, const
 }
 
 json_t *sarif_primary_location(const struct finding *finding, const struct frame *named, const char *root) {
-    const char *named_file = named ? or_empty(named->file) : "", *target_file = or_empty(finding->target.path);
+    const char *named_file = named ? or_empty(named->file) : "",
+               *target_file = or_empty(finding->target.path);
     const struct thread_at_failure *failed = finding_failed_thread(finding);
     const struct frame *frame = is_under_root(finding, named_file, root) ? named : NULL;
     if (!frame && failed)

@@ -28,7 +28,8 @@ struct thread_groups {
 };
 
 static bool is_stuck(const struct finding *finding) {
-    return finding->kind.id == KIND_DEADLOCK || finding->kind.id == KIND_LIVELOCK || finding->kind.id == KIND_TIMEOUT;
+    return finding->kind.id == KIND_DEADLOCK || finding->kind.id == KIND_LIVELOCK ||
+           finding->kind.id == KIND_TIMEOUT;
 }
 
 // The threads that another's state names, as in "...that T2 holds".
@@ -53,7 +54,8 @@ static uint64_t likeness(const struct thread_at_failure *thread) {
     const struct stack *stacks[] = {&thread->at.native, &thread->at.python};
     for (size_t i = 0; i < COUNT_OF(stacks); i++)
         VEC_EACH (frame, stacks[i]) {
-            hash = hash_pair(hash_pair(hash, hash_text(or_empty(frame->function))), hash_text(or_empty(frame->file)));
+            hash = hash_pair(hash_pair(hash, hash_text(or_empty(frame->function))),
+                             hash_text(or_empty(frame->file)));
             hash = hash_pair(hash_pair(hash, frame->offset), (uint64_t)frame->line);
         }
     return hash;
@@ -65,7 +67,8 @@ static void group_threads(const struct finding *finding, bool merge, struct thre
     VEC_EACH (thread, &finding->threads) {
         struct thread_group own = {thread, role_of(thread, &awaited, is_stuck(finding)), likeness(thread)};
         size_t at = merge && own.role >= STUCK ? 0 : groups->count;
-        while (at < groups->count && (groups->items[at].role != own.role || groups->items[at].likeness != own.likeness))
+        while (at < groups->count &&
+               (groups->items[at].role != own.role || groups->items[at].likeness != own.likeness))
             at++;
         if (at == groups->count)
             VEC_PUSH(groups, own);
@@ -78,7 +81,8 @@ static void group_threads(const struct finding *finding, bool merge, struct thre
 }
 
 // Takes `title`.
-static void add_section(struct sections *sections, char *title, const struct thread_stacks *at, bool explains) {
+static void add_section(struct sections *sections, char *title, const struct thread_stacks *at,
+                        bool explains) {
     VEC_PUSH(sections, (struct section){shorten(escape_line(title), LONGEST_TITLE), at, explains});
     free(title);
 }

@@ -7,9 +7,9 @@
 #include <stdbool.h>
 
 struct section {
-    char *title;                   // one printable line: "T1 waits for a mutex that T2 holds"
+    char *title;                    // one printable line: "T1 waits for a mutex that T2 holds"
     const struct thread_stacks *at; // borrowed from the finding
-    bool explains;                 // It is part of the failure, not a bystander.
+    bool explains;                  // It is part of the failure, not a bystander.
 };
 
 // Those that explain the failure come first. Threads that look alike share a section, except in

@@ -17,8 +17,8 @@ static void add_losses(struct tested_rows *rows, const struct losses *losses, bo
         if (is_brief && count > BRIEF_LOSSES)
             text_append(&names, "%s%s %s", names ? ", " : "", limit_rows[limit].name, lost.text);
         else
-            VEC_PUSH(rows, (struct tested_row){"limit", text_format("%s: %s %s", limit_rows[limit].name, lost.text,
-                                                                    limit_rows[limit].loss)});
+            VEC_PUSH(rows, (struct tested_row){"limit", text_format("%s: %s %s", limit_rows[limit].name,
+                                                                    lost.text, limit_rows[limit].loss)});
     }
     if (names) {
         text_append(&names, " (campaign.json says what each dropped)");

@@ -104,7 +104,8 @@ static char *word_seen(const struct finding *finding) {
     if (finding->first_seconds >= 0)
         text_append(&seen, "%s%s", seen ? ", " : "", duration_text(finding->first_seconds).text);
     if (finding->replays.tried > 0 && finding->replays.failed >= 0)
-        text_append(&seen, "%sreplays %ld/%ld", seen ? ", " : "", finding->replays.failed, finding->replays.tried);
+        text_append(&seen, "%sreplays %ld/%ld", seen ? ", " : "", finding->replays.failed,
+                    finding->replays.tried);
     return seen;
 }
 
@@ -183,8 +184,8 @@ static void append_word(char **command, const char *before, const char *text) {
 
 char *replay_command_of(const struct finding *finding) {
     const struct target *target = &finding->target;
-    char *command = NULL, *operand = text_format("%s%s%s", finding->folder[0] == '-' ? "./" : "", finding->folder,
-                                                 finding->is_harness ? "/input" : "");
+    char *command = NULL, *operand = text_format("%s%s%s", finding->folder[0] == '-' ? "./" : "",
+                                                 finding->folder, finding->is_harness ? "/input" : "");
     append_word(&command, "jostle replay ", operand);
     if (finding->is_harness)
         append_word(&command, " --harness ", or_empty(target->path));

@@ -21,8 +21,8 @@ struct summary {
     char *needs;  // "one thread switch and one collection"
     char *memory; // "8 bytes into a block of 48 bytes"
     char *blame;
-    char *replay;       // the command; NULL for a case that cannot be replayed
-    bool stress_only;   // No replay failed.
+    char *replay;              // the command; NULL for a case that cannot be replayed
+    bool stress_only;          // No replay failed.
     const struct frame *frame; // the one that the headline names, borrowed; may be NULL
     VEC(struct story_row) story;
 };

@@ -265,7 +265,8 @@ static bool is_count(const json_t *json) {
     return json_is_integer(json) && json_integer_value(json) >= 0 && json_integer_value(json) < LARGEST_COUNT;
 }
 
-SCALAR(text, char *, json_is_string(json), xstrdup(json_string_value(json)), NULL, json_text(item), free_text);
+SCALAR(text, char *, json_is_string(json), xstrdup(json_string_value(json)), NULL, json_text(item),
+       free_text);
 SCALAR(flag, bool, json_is_boolean(json), json_is_true(json), false, json_boolean(item), NULL);
 SCALAR(maybe, enum maybe, json_is_boolean(json), MAYBE_FALSE + json_is_true(json), MAYBE_UNSET,
        item ? json_boolean(item == MAYBE_TRUE) : json_null(), NULL);

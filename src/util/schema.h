@@ -51,9 +51,13 @@ extern const struct schema schema_instant;  // double; -1
 // A VEC of structs, as an object. Each struct starts with `char *name`, its key, which its schema leaves out.
 #define SCHEMA_MAP(of) SCHEMA_OF(map, sizeof(VEC(char)), .item = &(of))
 // A struct that is written as just this member, as the values of a map may be.
-#define SCHEMA_ONLY(type, field, of)                                                \
-    {sizeof(type), schema_read_struct, schema_write_only, schema_free_struct, \
-     .members = (const struct member[]){MEMBER(type, NULL, field, of), {0}}}
+#define SCHEMA_ONLY(type, field, of)                                             \
+    {                                                                            \
+        sizeof(type), schema_read_struct, schema_write_only, schema_free_struct, \
+            .members = (const struct member[]) {                                 \
+            MEMBER(type, NULL, field, of), {0}                                   \
+        }                                                                        \
+    }
 // A pointer to one owned value, or NULL.
 #define SCHEMA_POINTER(of) SCHEMA_OF(pointer, sizeof(void *), .item = &(of))
 // An enum, by these names. The default is 0, and a name that is NULL is written as null.
@@ -83,11 +87,13 @@ bool schema_write_file(const struct schema *schema, const void *value, const cha
 json_t *schema_write_versioned(const struct schema *schema, const void *value, int format);
 
 // These begin the functions of a schema that no macro describes.
-#define SCHEMA_READER(name) \
-    static bool read_##name(__attribute__((unused)) const struct schema *schema, const json_t *json, void *value)
+#define SCHEMA_READER(name)                                                                          \
+    static bool read_##name(__attribute__((unused)) const struct schema *schema, const json_t *json, \
+                            void *value)
 #define SCHEMA_WRITER(name) \
     static json_t *write_##name(__attribute__((unused)) const struct schema *schema, const void *value)
-#define SCHEMA_FREER(name) static void free_##name(__attribute__((unused)) const struct schema *schema, void *value)
+#define SCHEMA_FREER(name) \
+    static void free_##name(__attribute__((unused)) const struct schema *schema, void *value)
 
 // For the macros above.
 #define SCHEMA_DECLARE(shape)                                                               \

@@ -43,6 +43,29 @@ static void a_stack_survives_json(void **state) {
     stack_free(&stack);
 }
 
+static void a_stored_finding_is_written_back_whole(void **state) {
+    (void)state;
+    json_t *stored = json_loads(
+        "{\"kind\": \"novel\", \"signature\": \"s\", \"faults\": [\"gc\", \"later\"], \"extra\": [1],"
+        " \"memory\": {\"size\": 8, \"more\": true}, \"status\": \"new\"}",
+        0, NULL);
+    struct finding *finding = finding_from_json(stored);
+    assert_int_equal(finding->kind.id, KIND_OTHER);
+    assert_int_equal(finding->faults.levers, LEVER_BIT(LEVER_GC));
+    assert_int_equal(finding->memory.size, 8);
+    finding->status = STATUS_NONE;
+    finding->first_run = 3;
+    json_t *written = finding_to_json(finding);
+    json_t *expected = json_deep_copy(stored);
+    json_object_del(expected, "status");
+    json_object_set_new(expected, "first_run", json_integer(3));
+    assert_true(json_equal(written, expected));
+    json_decref(expected);
+    json_decref(written);
+    json_decref(stored);
+    finding_free(finding);
+}
+
 static void every_format_shows_a_status_set_in_memory(void **state) {
     (void)state;
     struct report report = {0};
@@ -66,6 +89,7 @@ int main(void) {
         cmocka_unit_test(escaping_keeps_text_and_shows_controls),
         cmocka_unit_test(cutting_never_splits_a_character),
         cmocka_unit_test(a_stack_survives_json),
+        cmocka_unit_test(a_stored_finding_is_written_back_whole),
         cmocka_unit_test(every_format_shows_a_status_set_in_memory),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -89,8 +89,7 @@ static void draw_axes(FILE *out, double span, struct axis up) {
 
 static void draw_flags(FILE *out, const struct found *found, double span) {
     for (size_t index = 0; index < found->count && index < MOST_FLAGS; index++) {
-        double seconds = found->items[index]->first_seconds,
-               x = share_of(seconds, span) * 100;
+        double seconds = found->items[index]->first_seconds, x = share_of(seconds, span) * 100;
         const char *signature = found->items[index]->signature;
         if (seconds >= 0)
             markup_print(
@@ -121,8 +120,7 @@ static void write_coverage(FILE *out, const struct campaign_record *campaign, co
     draw_flags(out, found, span);
     markup_print(
         out,
-        "</svg><figcaption>Distinct sites and cross-thread conflicts: %s, the last new one at %s of %s.%s"
-        ,
+        "</svg><figcaption>Distinct sites and cross-thread conflicts: %s, the last new one at %s of %s.%s",
         count_text((long)most, "").text, duration_text(last_rise).text, duration_text(span).text,
         found->count ? " A pin marks the first sight of a finding." : "");
     if (found->count > MOST_FLAGS)
@@ -140,17 +138,17 @@ static size_t count_needing(const struct found *found, const char *lever) {
 static void write_levers(FILE *out, const struct campaign_record *campaign, const struct found *found) {
     if (!campaign->levers.count)
         return;
-    fputs("<h4>Levers</h4>\n<table class=\"levers\"><thead><tr><th>Lever</th><th>Sites where it could act</th>"
-          "<th>Runs it acted in</th><th>Findings that need it</th></tr></thead><tbody>\n",
-          out);
+    fputs(
+        "<h4>Levers</h4>\n<table class=\"levers\"><thead><tr><th>Lever</th><th>Sites where it could act</th>"
+        "<th>Runs it acted in</th><th>Findings that need it</th></tr></thead><tbody>\n",
+        out);
     VEC_EACH (lever, &campaign->levers) {
         const char *name = lever->name;
         long chances = lever->chances, fired = lever->fired;
         markup_print(out, "<tr><th>%s</th><td>%s</td><td>", name, count_text(chances, "").text);
         if (fired > 0)
             markup_print(out, "%s<span class=\"bar\"><i style=\"width:%.1f%%\"></i></span>",
-                         count_text(fired, "").text,
-                         share_of((double)fired, (double)campaign->runs) * 100);
+                         count_text(fired, "").text, share_of((double)fired, (double)campaign->runs) * 100);
         else
             markup_print(out, "<span class=\"idle\">%s</span>",
                          chances > 0 ? "never acted" : "had no chance");
@@ -212,8 +210,7 @@ void html_campaign(const struct page *page, const struct campaign_record *campai
         markup_print(out, "<span class=\"tag\">%s in %s</span>", count_text(runs, "run").text,
                      duration_text(campaign->seconds).text);
     if (campaign->seed >= 0)
-        markup_print(out, "<span class=\"tag\">seed %ld</span>",
-                     campaign->seed);
+        markup_print(out, "<span class=\"tag\">seed %ld</span>", campaign->seed);
     markup_print(out, "<small>%s</small></span></summary>\n<div class=\"body\">\n",
                  campaign->folder ? campaign->folder : "");
     write_tested(out, &campaign->tested);

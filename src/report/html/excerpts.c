@@ -46,7 +46,8 @@ static void add_mark(struct marks *marks, const struct frame *frame, struct mark
 
 static void mark_event(struct marks *marks, const struct thread_stacks *at, const char *text) {
     if (at)
-        add_mark(marks, frame_that_matters(&at->native), (struct mark){.thread = at->thread, .text = text}, true);
+        add_mark(marks, frame_that_matters(&at->native), (struct mark){.thread = at->thread, .text = text},
+                 true);
 }
 
 static void collect_marks(const struct finding *finding, const struct summary *summary, struct marks *marks) {
@@ -116,12 +117,13 @@ static void write_file(const struct page *page, const struct finding *shown, con
         const char *relative = source_below_root(path, page->source_root), *start;
         fputs(*headed ? "" : "<h4>Source</h4>\n", page->out);
         *headed = true;
-        markup_print(
-            page->out,
-            "<figure class=\"source\"><figcaption><code>%s</code> <small>%s</small></figcaption>"
-            "<div class=\"scroll\" tabindex=\"0\"><table>\n",
-            relative ? relative : path,
-            changed_since_saved(&source, shown->folder) ? "newer than the case, so lines may have moved" : "");
+        markup_print(page->out,
+                     "<figure class=\"source\"><figcaption><code>%s</code> <small>%s</small></figcaption>"
+                     "<div class=\"scroll\" tabindex=\"0\"><table>\n",
+                     relative ? relative : path,
+                     changed_since_saved(&source, shown->folder)
+                         ? "newer than the case, so lines may have moved"
+                         : "");
         for (int last = 0, line;
              (line = next_shown_line(marks, first->file, last + 1)) && (start = source_line(&source, line));
              last = line) {

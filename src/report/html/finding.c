@@ -23,8 +23,7 @@ static void write_line(FILE *out, const char *element, const char *text) {
 static void write_heading(FILE *out, const struct group *group, const struct summary *summary) {
     const char *status = or_empty(status_name(group->status));
     const struct finding *finding = group->cases.items[0];
-    markup_print(out, "<summary class=\"%s\"><h3>%s</h3><span class=\"tags\">", status,
-                 summary->headline);
+    markup_print(out, "<summary class=\"%s\"><h3>%s</h3><span class=\"tags\">", status, summary->headline);
     if (group->status != STATUS_NONE)
         markup_print(out, "<span class=\"tag status\">%s</span>", status);
     if (summary->stress_only)
@@ -76,8 +75,7 @@ static void write_story(FILE *out, const struct summary *summary) {
     fputs("<h4>What happened</h4>\n<ol class=\"story\">\n", out);
     for (size_t index = 0; index < count; index++) {
         if (skipped && index == MOST_STORY_ROWS / 3) {
-            markup_print(out, "<li class=\"more\">%s</li>\n",
-                         count_text((long)skipped, "more row").text);
+            markup_print(out, "<li class=\"more\">%s</li>\n", count_text((long)skipped, "more row").text);
             index += skipped;
         }
         const struct story_row *row = &summary->story.items[index];

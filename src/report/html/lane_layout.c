@@ -29,7 +29,8 @@ static void choose_marks(const struct finding *finding, bool switches, struct la
         const struct turn *made_in = &finding->timeline.items[turn];
         for (size_t at = made_in->choices.count; at--;) {
             size_t index = (size_t)made_in->choices.items[at];
-            const struct made_choice *choice = index < finding->choices.count ? &finding->choices.items[index] : NULL;
+            const struct made_choice *choice =
+                index < finding->choices.count ? &finding->choices.items[index] : NULL;
             if (!choice || (choice->lever == LEVER_SCHEDULE) != switches)
                 continue;
             if (layout->mark_count < MOST_MARKS)

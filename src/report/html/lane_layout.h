@@ -9,8 +9,8 @@ enum { MOST_LANES = 12, MOST_MARKS = 8 };
 // One turn of one thread, or a gap that stands for many.
 struct column {
     const struct turn *turn; // NULL in a gap
-    size_t index;       // in the timeline
-    size_t skipped;     // turns in a gap
+    size_t index;            // in the timeline
+    size_t skipped;          // turns in a gap
     size_t lane;
     double left, width; // percent of the picture
 };
@@ -23,7 +23,7 @@ struct lane_mark {
 
 struct lane_layout {
     VEC(struct column) columns;
-    long threads[MOST_LANES];     // by lane
+    long threads[MOST_LANES];           // by lane
     size_t lanes;                       // not counting the shared one, whose index this is
     size_t threads_sharing;             // in a last lane, when there are too many for one each
     struct lane_mark marks[MOST_MARKS]; // in order of time

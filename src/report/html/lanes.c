@@ -46,13 +46,12 @@ static void draw_turn(FILE *out, const struct lane_layout *layout, const struct 
                          : ends_in(column, TURN_SWITCH)  ? ", then is switched out"
                          : ends_in(column, TURN_EXIT)    ? ", then ends"
                          : ends_in(column, TURN_FAILURE) ? ", then fails"
-                                                      : "";
+                                                         : "";
     markup_print(out,
                  "<rect class=\"turn c%d\" x=\"%.2f%%\" y=\"%d\" width=\"%.2f%%\" height=\"%d\" rx=\"2\">"
                  "<title>%s runs %s%s</title></rect>\n",
                  thread_colour(thread), column->left, y - BAR_HEIGHT / 2, column->width, BAR_HEIGHT,
-                 thread_name(thread).text,
-                 count_text(column->turn->steps, "step").text, ending);
+                 thread_name(thread).text, count_text(column->turn->steps, "step").text, ending);
     if (ends_in(column, TURN_EXIT))
         draw_line(out, "exit", right, y - 9, right, y + 9);
 }
@@ -142,8 +141,9 @@ static void write_key(FILE *out, const struct lane_layout *layout) {
         markup_print(out,
                      "</svg><div><span class=\"tag\">%s</span> %s %s%s<code>%s</code> <span "
                      "class=\"place\">%s</span></div></li>\n",
-                     mark->choice->lever == LEVER_NONE ? "choice" : lever_name(mark->choice->lever), thread_name(row.thread).text, row.text,
-                     *row.function ? " in " : "", row.function, row.place);
+                     mark->choice->lever == LEVER_NONE ? "choice" : lever_name(mark->choice->lever),
+                     thread_name(row.thread).text, row.text, *row.function ? " in " : "", row.function,
+                     row.place);
         story_row_free(&row);
     }
     VEC_EACH (column, &layout->columns)
