@@ -230,6 +230,8 @@ void driver_begin_run(struct driver *driver, const struct plan *plan, struct req
     double time_limit = request.mode == MODE_STRESS
                             ? request.stress_ms / 1000.0 + 1
                             : driver->target->run_timeout * (request.mode == MODE_LEAKS ? 10 : 1);
+    if (request.seconds > 0 && (time_limit <= 0 || request.seconds < time_limit))
+        time_limit = request.seconds;
     driver->breach->deadline = time_limit > 0 ? driver->began + time_limit : 0;
     driver->breach->serial++;
     if (ftruncate(driver->output, 0) != 0 || write(driver->socket, &(char){SAY_RUN}, 1) != 1)

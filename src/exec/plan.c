@@ -43,6 +43,7 @@ uint64_t plan_hash(const struct plan *plan) {
         hash = hash_pair(hash, (uint64_t)choice->kind << 48 | (uint64_t)choice->thread << 32 | choice->step);
         hash = hash_pair(hash,
                          (uint64_t)choice->value << 48 | (uint64_t)choice->other << 32 | choice->pc.offset);
+        hash = choice->since ? hash_pair(hash, choice->since) : hash; // Stored tapes are named by their hash.
     }
     VEC_EACH (byte, &plan->data)
         hash = hash_pair(hash, *byte);

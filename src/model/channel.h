@@ -14,8 +14,9 @@
 #define CHANNEL_TRAPPED_WITHOUT_MEMORY "a trap right after a failed allocation"
 
 enum {
-    MAX_TAPE_BYTES = (2 * MAX_CHOICES + MAX_DATA / TAPE_DATA_PER_RECORD + 2) * TAPE_RECORD_SIZE,
+    MAX_TAPE_BYTES = (3 * MAX_CHOICES + MAX_DATA / TAPE_DATA_PER_RECORD + 2) * TAPE_RECORD_SIZE,
     MAX_FOCUS = 8, // The command line refuses more.
+    MAX_SHARINGS = 1 << 13,
     SITE_CACHE_SIZE = 1 << 14,
 };
 
@@ -70,12 +71,25 @@ enum run_mode {
     MODE_LEAKS,              // call the function many times and look for growth
 };
 
+// Steps of one thread in which it only repeats itself. A trace lets it take them natively.
+struct skip {
+    uint32_t thread, from, to;
+};
+
+struct trace_request {
+    uint32_t skip_count;
+    struct skip skips[32];
+};
+
 struct request {
     uint8_t mode;
     bool explain;        // record stacks at every choice
     uint64_t step_limit; // past it the run is a livelock; 0 for none
     uint32_t stress_ms;
     uint32_t tape_size;
+    double
+        seconds; // The run is cut off after this long, if that is before the target's timeout; 0 for never.
+    struct trace_request trace;
     bool is_empty_tape;
     char selection[64]; // which of a suite's tests to run, in the target's own terms; or empty
 };
@@ -106,6 +120,7 @@ enum event_flag {
     EVENT_SHUTDOWN = 1 << 9,
     EVENT_EXTENSION = 1 << 10, // under code that is not the interpreter's own
     EVENT_ALLOCATES = 1 << 11, // before an allocation that may be made to fail
+    EVENT_IMPORT = 1 << 12,    // under an import
 };
 
 // One scheduling point. Its site stands for its C and Python call stacks.
@@ -115,6 +130,7 @@ struct event {
     uint8_t kind;
     uint8_t runnable;   // a bit for each thread that could run, by its number modulo 8
     uint32_t call_path; // in a suite, or 0; see runtime/record/call_path.h
+    uint32_t callers;   // a hash of the Python code that called the site's
 };
 
 enum access_flag {
@@ -123,14 +139,18 @@ enum access_flag {
     ACCESS_BOOKKEEPING = 4,
     ACCESS_AIMED = 8,
     ACCESS_FOCUS = 16,
-    ACCESS_LOCKED = 32,  // Both threads seem to hold one inline lock.
-    ACCESS_SPLITS = 64,  // One instruction reads and writes, and is not atomic.
-    ACCESS_CHECKS = 128, // Both only read, but the first thread went on to write, as the other might have.
+    ACCESS_LOCKED = 32,   // Both threads seem to hold one inline lock.
+    ACCESS_SPLITS = 64,   // One instruction reads and writes, and is not atomic.
+    ACCESS_CHECKS = 128,  // Both only read, but the first thread went on to write, as the other might have.
+    ACCESS_GUARDED = 256, // Both threads hold one lock, so only their regions under it can change places.
+    ACCESS_VAGUE = 512,   // It may not have touched this very word, as when libc reads ahead.
+    ACCESS_IMPORT = 1024,
 };
 
+// A place to stop a thread, with the meanings of a choice's `pc`, `step` and `since`.
 struct visit {
     struct module_pc pc;
-    uint32_t nth;
+    uint32_t nth, since;
 };
 
 // Two unordered accesses to one word, one of them a write. Pausing `thread` at `first` lets `second` overtake
@@ -138,9 +158,24 @@ struct visit {
 struct conflict {
     struct visit first, next, second, after_second; // Each is followed by its thread's next access.
     uint16_t thread, other_thread;
-    uint8_t flags, other_flags;
+    uint16_t flags, other_flags;
     uint32_t context;    // the Python code around `first`
     uint32_t other_step; // the last that the other thread took before `second`
+    uint32_t time;       // of `first`, among the trace's accesses
+    // With ACCESS_GUARDED: the steps before `thread` took the lock, and after the other let go of it.
+    uint32_t lock_step, other_unlock_step;
+    uint8_t visits; // how often the thread had run `first`'s instruction, up to 255
+    uint8_t crowd;  // how many threads reached the rarer of the two places, up to LARGEST_CROWD
+};
+enum { LARGEST_CROWD = 64 };
+
+// An access that is part of some conflict.
+struct sharing {
+    struct visit
+        before; // where to stop the thread: at the access, or before it takes the lock that guards it
+    uint32_t code, address; // hashes
+    uint32_t time;
+    uint16_t thread, flags;
 };
 
 struct instruction {
@@ -239,7 +274,7 @@ struct result {
     uint32_t thread_count, data_used, collections, finalized;
     uint32_t event_count, conflict_count, instruction_count, stretch_count, applied_count, stack_count,
         module_count;
-    uint32_t script_size;
+    uint32_t sharing_count, script_size;
     uint64_t block, block_size; // the heap block at fault
     int64_t block_offset;
     enum kind kind;    // KIND_NONE unless the run failed
@@ -261,6 +296,7 @@ struct channel {
     struct event events[MAX_EVENTS];
     struct stretch stretches[MAX_STRETCHES];
     struct conflict conflicts[MAX_CONFLICTS];
+    struct sharing sharings[MAX_SHARINGS];
     struct instruction instructions[MAX_INSTRUCTIONS];
     struct raw_module modules[MAX_MODULES];
     struct raw_stack stacks[MAX_STACKS];

@@ -26,6 +26,7 @@ static void store(uint8_t *at, uint32_t value, unsigned bits) {
 
 void tape_decode(const uint8_t *bytes, size_t size, struct tape_view *view) {
     struct module_pc pc = {0};
+    uint32_t since = 0;
     view->count = view->data_size = view->dropped_choices = view->dropped_data = 0;
     for (size_t at = 0; at < size; at += TAPE_RECORD_SIZE) {
         uint8_t record[TAPE_RECORD_SIZE];
@@ -39,18 +40,21 @@ void tape_decode(const uint8_t *bytes, size_t size, struct tape_view *view) {
                 else
                     view->dropped_data += record[i] != 0;
         } else if (kind == RECORD_PC) {
+            since = pc.module ? 0 : pc.offset; // A place in no module gives the next one its `since`.
             pc = (struct module_pc){load(record + 4, 32), load(record + 8, 32)};
             continue;
         } else if (kind != CHOICE_NONE && choice_kind_name(kind) && view->count == view->capacity) {
             view->dropped_choices++;
         } else if (kind != CHOICE_NONE && choice_kind_name(kind)) {
+            bool has_pc = pc.module && choice_kind_has(kind, CHOICE_AT_PC);
             view->choices[view->count++] = (struct choice){
                 .kind = (uint8_t)kind,
                 .thread = (uint16_t)load(record + 2, thread_bits[record[1] & 3]),
                 .step = load(record + 4, step_bits[record[1] >> 4]),
                 .value = (uint16_t)load(record + 8, 16),
                 .other = (uint16_t)load(record + 10, thread_bits[record[1] >> 2 & 3]),
-                .pc = pc.module && choice_kind_has(kind, CHOICE_AT_PC) ? pc : (struct module_pc){0},
+                .pc = has_pc ? pc : (struct module_pc){0},
+                .since = has_pc ? since : 0,
             };
         }
         pc = (struct module_pc){0};
@@ -59,10 +63,17 @@ void tape_decode(const uint8_t *bytes, size_t size, struct tape_view *view) {
         view->data_size--;
 }
 
+static uint8_t *store_place(uint8_t *bytes, struct module_pc pc) {
+    store(bytes, RECORD_PC, 32);
+    store(bytes + 4, pc.module, 32);
+    store(bytes + 8, pc.offset, 32);
+    return bytes + TAPE_RECORD_SIZE;
+}
+
 size_t tape_encode(const struct tape_view *view, uint8_t *bytes, size_t capacity) {
     size_t records = 1 + (view->data_size + TAPE_DATA_PER_RECORD - 1) / TAPE_DATA_PER_RECORD;
     for (size_t i = 0; i < view->count; i++)
-        records += view->choices[i].pc.module ? 2 : 1;
+        records += !view->choices[i].pc.module ? 1 : view->choices[i].since ? 3 : 2;
     if (records * TAPE_RECORD_SIZE > capacity)
         return records * TAPE_RECORD_SIZE;
 
@@ -70,12 +81,10 @@ size_t tape_encode(const struct tape_view *view, uint8_t *bytes, size_t capacity
         *bytes++ = header[i];
     for (size_t i = 0; i < view->count; i++, bytes += TAPE_RECORD_SIZE) {
         const struct choice *choice = &view->choices[i];
-        if (choice->pc.module) {
-            store(bytes, RECORD_PC, 32);
-            store(bytes + 4, choice->pc.module, 32);
-            store(bytes + 8, choice->pc.offset, 32);
-            bytes += TAPE_RECORD_SIZE;
-        }
+        if (choice->pc.module && choice->since)
+            bytes = store_place(bytes, (struct module_pc){0, choice->since});
+        if (choice->pc.module)
+            bytes = store_place(bytes, choice->pc);
         bytes[0] = choice->kind;
         bytes[1] = WIDEST;
         store(bytes + 2, choice->thread, 16);

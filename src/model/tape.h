@@ -25,6 +25,7 @@ struct choice {
     uint16_t value, other;
     uint32_t step;       // the thread's nth scheduling point (0: its start), or its nth visit to `pc`
     struct module_pc pc; // only for kinds with CHOICE_AT_PC
+    uint32_t since;      // Visits to `pc` count from this step of the thread, unless it is 0.
 };
 
 // The caller owns both arrays, and sets their capacities.

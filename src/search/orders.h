@@ -18,5 +18,5 @@ bool is_worth_a_pause(const struct event *event);
 uint16_t hold_for(struct searcher *searcher, const struct base *base);
 
 static inline struct choice pause_at_visit(uint16_t thread, struct visit visit) {
-    return (struct choice){CHOICE_PAUSE, thread, .step = visit.nth, .pc = visit.pc};
+    return (struct choice){CHOICE_PAUSE, thread, .step = visit.nth, .pc = visit.pc, .since = visit.since};
 }

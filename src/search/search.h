@@ -14,6 +14,8 @@ struct search_options {
     const char *strategies; // comma-separated, or NULL for all
     long shard, shards;     // this search takes the tapes that search_shard_of() gives it
     struct abilities abilities;
+    // The campaign's time, or 0 if it is bounded by runs and must be repeatable; and that of its first run.
+    double seconds, baseline_seconds;
     struct shared_places *places; // borrowed: what the other tests of a suite have tried; or NULL
 };
 

@@ -13,6 +13,8 @@ struct proposal {
     bool is_root;  // All of its events are worth a look, and not only the new ones.
     bool is_aimed; // It acts inside the code that a report names.
     size_t searcher;
+    double seconds; // This and `trace` go into the run's request.
+    struct trace_request trace;
 };
 
 // A tape that leads are built on, with what its run showed.

@@ -35,7 +35,8 @@ static size_t random_bytes(struct random *random, uint8_t *bytes) {
 
 static bool choices_equal(struct choice first, struct choice second) {
     return first.kind == second.kind && first.thread == second.thread && first.value == second.value &&
-           first.other == second.other && first.step == second.step && pc_equals(first.pc, second.pc);
+           first.other == second.other && first.step == second.step && pc_equals(first.pc, second.pc) &&
+           first.since == second.since;
 }
 
 static void assert_same(const struct tape_view *first, const struct tape_view *second) {
@@ -70,6 +71,8 @@ static void every_choice_can_be_written(void **state) {
             (uint16_t)random_below(&random, 1 << 16), (uint32_t)random_below(&random, UINT32_MAX)};
         if (choice.kind == CHOICE_PAUSE)
             choice.pc = (struct module_pc){(uint32_t)trial + 1, (uint32_t)random_below(&random, UINT32_MAX)};
+        if (choice.pc.module && random_one_in(&random, 2))
+            choice.since = (uint32_t)random_below(&random, UINT32_MAX);
         uint8_t written[ROOM];
         struct decoded read;
         struct tape_view view = {.choices = &choice, .count = 1};

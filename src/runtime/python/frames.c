@@ -19,8 +19,8 @@ static struct {
 
 static struct classified {
     const object *code;
-    bool is_thread_setup, is_aimed;
-} classified[64];
+    bool is_thread_setup, is_import, is_aimed;
+} classified[256];
 
 // From 3.14 a frame's code pointer carries flags in its low bits.
 static object *untagged(uintptr_t word) {
@@ -191,10 +191,18 @@ static const struct classified *classify(const object *code) {
     // Thread.run() calls the target, which may be written in C.
     bool is_thread_setup = (text_find(file, "/threading.py") && !text_is(name, "run")) ||
                            text_find(file, "/_weakrefset.py") || text_is(file, "<jostle>");
-    *entry = (struct classified){code, is_thread_setup, false};
+    *entry =
+        (struct classified){code, is_thread_setup, text_find(file, "importlib._bootstrap") != NULL, false};
     for (uint32_t i = 0; i < runtime.channel->aims.python_count; i++)
         entry->is_aimed |= runtime.channel->aims.python[i] == hash_text(name);
     return entry;
+}
+
+// Free-threaded builds give each thread its own copy of the bytecode, so only the low bits of a pointer
+// count.
+static uint32_t hash_of_place(const char *frame, const object *code) {
+    uint32_t offset = FIELD(uint32_t, frame, layout.position);
+    return (uint32_t)hash_pair((uintptr_t)code, py.version >= 0x030B ? offset & 0xFFF : offset);
 }
 
 static void peek(void *argument) {
@@ -209,11 +217,7 @@ static void peek(void *argument) {
     const struct classified *entry = classify(code_of(frame));
     position->is_thread_setup = entry->is_thread_setup;
     position->is_aimed = entry->is_aimed;
-    // Free-threaded builds give each thread its own copy of the bytecode, so only the low bits of a pointer
-    // count.
-    uint32_t offset = FIELD(uint32_t, frame, layout.position);
-    position->hash =
-        (uint32_t)hash_pair((uintptr_t)entry->code, py.version >= 0x030B ? offset & 0xFFF : offset);
+    position->hash = hash_of_place(frame, entry->code);
 }
 
 static void peek_safely(struct python_position *position) {
@@ -221,6 +225,26 @@ static void peek_safely(struct python_position *position) {
         guarded(peek, position);
 }
 REGISTER(locate_in_python, peek_safely);
+
+static void walk_callers(void *argument) {
+    enum { HASHED_CALLERS = 2, LONGEST_WALK = 24 };
+    struct python_callers *callers = argument;
+    int depth = 0;
+    for (char *frame = innermost_frame(); frame && depth < LONGEST_WALK;
+         frame = FIELD(char *, frame, layout.previous)) {
+        const object *code = code_of(frame);
+        if (code && depth && depth <= HASHED_CALLERS)
+            callers->hash = (uint32_t)hash_pair(callers->hash, hash_of_place(frame, code));
+        callers->has_import |= code && classify(code)->is_import;
+        depth += code || depth;
+    }
+}
+
+static void walk_callers_safely(struct python_callers *callers) {
+    if (layout.known && !runtime.shutting_down)
+        guarded(walk_callers, callers);
+}
+REGISTER(find_python_callers, walk_callers_safely);
 
 // Whichever field the limit is kept in, it has moved by about one for each level of the recursion.
 static bool counts_recursion(uint32_t depth) {

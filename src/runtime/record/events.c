@@ -34,6 +34,12 @@ struct python_position python_position(void) {
     return position;
 }
 
+struct python_callers python_callers(void) {
+    struct python_callers callers = {0};
+    RUN_HOOKS(find_python_callers, &callers);
+    return callers;
+}
+
 bool aims_at(const struct module *module, uintptr_t address) {
     const struct aims *aims = &runtime.channel->aims;
     for (uint32_t i = 0; i < aims->native_count; i++)

@@ -14,6 +14,14 @@ DECLARE_HOOK(locate_in_python, void, (struct python_position * position));
 // Of the calling thread.
 struct python_position python_position(void);
 
+// How it came there. This takes a walk up its stack.
+struct python_callers {
+    uint32_t hash; // of the nearest few
+    bool has_import;
+};
+DECLARE_HOOK(find_python_callers, void, (struct python_callers * callers));
+struct python_callers python_callers(void);
+
 void record_begin_run(void);
 void record_switch(const struct thread *from, enum stretch_end end);
 // EVENT_FOCUS, EVENT_AIMED and EVENT_EXTENSION for the thread's present point.

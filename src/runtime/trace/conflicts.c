@@ -302,6 +302,6 @@ void conflicts_publish(void) {
                               visit_of(access->rival), visit_of(after_rival(access)),
                               access->thread,          access->rival_thread,
                               access->flags,           access->rival_flags,
-                              access->context,         access->rival_step};
+                              access->context,         .other_step = access->rival_step};
     }
 }

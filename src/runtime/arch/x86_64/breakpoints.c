@@ -1,5 +1,6 @@
 // A choice that acts at an instruction puts a one-byte illegal instruction there, and the run is otherwise
-// native. Visits count from the moment that a second thread could first run, or for a signal from the start.
+// native. Visits count from the moment that a second thread could first run, or for a signal from the start,
+// unless the choice names a step to count from. Each visit costs a trap, so a late one needs that.
 #include "runtime/arch/x86_64/breakpoints.h"
 
 #include "runtime/arch/arch.h"
@@ -27,16 +28,18 @@ struct appointment {
     const struct choice *choice;
     struct breakpoint *breakpoint; // NULL until it is set
     uint32_t visits_left;
+    bool is_armed; // Its visits count.
 };
 
 static struct {
     size_t count, appointment_count, copy_count;
     bool awaits_module; // Some choice lies in a binary that has not been loaded yet.
+    bool awaits_step;   // Some choice counts from a step that has not come yet.
     uint8_t *detours;
     struct breakpoint all[MAX_BREAKPOINTS];
     struct appointment appointments[MAX_CHOICES];
     struct {
-        const uint8_t *at;
+        uint8_t *at;
         struct breakpoint *of;
     } copies[MOST_COPIES];
 } breakpoints;
@@ -60,7 +63,7 @@ uint8_t breakpoint_original_byte(uintptr_t pc) {
 }
 
 bool breakpoint_copy(uintptr_t pc, uint8_t *copy) {
-    struct breakpoint *breakpoint = *(const uint8_t *)pc == TRAP_BYTE ? breakpoint_at(pc) : NULL;
+    struct breakpoint *breakpoint = breakpoint_at(pc);
     count_loss(LIMIT_BREAKPOINTS, breakpoint && breakpoints.copy_count == MOST_COPIES);
     if (!breakpoint || breakpoints.copy_count == MOST_COPIES)
         return false;
@@ -126,14 +129,44 @@ static void set_breakpoint(struct appointment *appointment, const struct module 
     struct breakpoint *breakpoint = !is_allowed         ? NULL
                                     : breakpoint_at(pc) ? breakpoint_at(pc)
                                                         : make_breakpoint(pc);
-    if (breakpoint && !breakpoint->waiting && !write_code(pc, TRAP_BYTE))
-        breakpoint = refuse(LIMIT_UNWRITABLE_CODE);
-    if (breakpoint)
-        breakpoint->waiting++;
-    else
+    if (!breakpoint)
         appointment->visits_left = 0;
     appointment->breakpoint = breakpoint;
 }
+
+static void arm(struct appointment *appointment) {
+    struct breakpoint *breakpoint = appointment->breakpoint;
+    if (!breakpoint->waiting && !write_code(breakpoint->pc, TRAP_BYTE)) {
+        count_loss(LIMIT_UNWRITABLE_CODE, 1);
+        appointment->visits_left = 0;
+        return;
+    }
+    for (size_t i = 0; i < breakpoints.copy_count; i++)
+        if (breakpoints.copies[i].of == breakpoint)
+            *breakpoints.copies[i].at = TRAP_BYTE;
+    breakpoint->waiting++;
+    appointment->is_armed = true;
+}
+
+static void arm_those_due(void) {
+    breakpoints.awaits_step = false;
+    for (size_t i = 0; i < breakpoints.appointment_count; i++) {
+        struct appointment *appointment = &breakpoints.appointments[i];
+        if (!appointment->breakpoint || appointment->is_armed || !appointment->visits_left)
+            continue;
+        if (thread_numbered(appointment->choice->thread)->steps >= appointment->choice->since)
+            arm(appointment);
+        else
+            breakpoints.awaits_step = true;
+    }
+}
+
+static void arm_after_point(struct thread *self) {
+    (void)self;
+    if (breakpoints.awaits_step)
+        arm_those_due();
+}
+REGISTER(on_point_passed, arm_after_point);
 
 static void set_breakpoints(void) {
     breakpoints.awaits_module = false;
@@ -148,6 +181,7 @@ static void set_breakpoints(void) {
         else
             breakpoints.awaits_module = true;
     }
+    arm_those_due();
 }
 
 static void look_for_modules(struct thread *self, enum point_kind kind, uintptr_t caller) {
@@ -180,7 +214,7 @@ static void begin_run(void) {
     for (size_t i = 0; i < tape->count; i++)
         if (tape->choices[i].pc.module)
             breakpoints.appointments[breakpoints.appointment_count++] =
-                (struct appointment){&tape->choices[i], NULL, tape->choices[i].step};
+                (struct appointment){&tape->choices[i], .visits_left = tape->choices[i].step};
     set_breakpoints();
     if (runtime.channel->request.mode == MODE_TRACE_INSTRUCTIONS)
         trace_begin();
@@ -226,7 +260,7 @@ static bool keep_appointments(struct thread *self, struct breakpoint *breakpoint
     for (size_t i = 0; i < breakpoints.appointment_count; i++) {
         struct appointment *appointment = &breakpoints.appointments[i];
         if (appointment->breakpoint != breakpoint || appointment->choice->thread != self->id ||
-            !appointment->visits_left)
+            !appointment->is_armed || !appointment->visits_left)
             continue;
         if (--appointment->visits_left)
             continue;
