@@ -69,6 +69,8 @@ static void every_choice_can_be_written(void **state) {
             (uint8_t)(1 + random_below(&random, CHOICE_KIND_COUNT - 1)),
             (uint16_t)random_below(&random, 1 << 16), (uint16_t)random_below(&random, 1 << 16),
             (uint16_t)random_below(&random, 1 << 16), (uint32_t)random_below(&random, UINT32_MAX)};
+        if (!choice_kind_name(choice.kind)) // The number is kept for a later kind.
+            continue;
         if (choice.kind == CHOICE_PAUSE)
             choice.pc = (struct module_pc){(uint32_t)trial + 1, (uint32_t)random_below(&random, UINT32_MAX)};
         if (choice.pc.module && random_one_in(&random, 2))

@@ -69,6 +69,7 @@ void run_begin(void) {
         heap_begin_run(heap ? choice_value(heap) : HEAP_QUARANTINE);
     play_begin_run(self);
     RUN_HOOKS(on_run_begin);
+    RUN_HOOKS(on_tape);
     runtime.running = true;
     runtime_leave(self);
 }

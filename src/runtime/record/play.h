@@ -22,6 +22,9 @@ DECLARE_LIST(lever_players, const struct lever_player);
 // Returns true to have the choice played later, by a second call to play_choice().
 DECLARE_HOOK(postpone_choice, bool, (struct thread * self, const struct choice *choice));
 
+// A tape has been read: at the start of a run, or in mid-run when the run starts from a checkpoint.
+DECLARE_HOOK(on_tape, void, (void));
+
 // Reads the tape, and drops the choices of levers that are switched off.
 void play_load_tape(void);
 void play_begin_run(struct thread *self);

@@ -44,10 +44,14 @@ static struct {
     } copies[MOST_COPIES];
 } breakpoints;
 
-static void announce(void) {
+// The detours are mapped now, so that no tape moves the addresses of later mappings.
+static void start(void) {
+    long pages = SYS(mmap, 0, MAX_BREAKPOINTS * LONGEST_RELOCATION, PROT_READ | PROT_WRITE | PROT_EXEC,
+                     MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    breakpoints.detours = pages < 0 ? NULL : (uint8_t *)pages;
     runtime.channel->abilities.can_preempt = true;
 }
-REGISTER(on_start, announce);
+REGISTER(on_start, start);
 
 static struct breakpoint *breakpoint_at(uintptr_t pc) {
     for (size_t i = 0; i < breakpoints.count; i++)
@@ -100,13 +104,8 @@ static struct breakpoint *refuse(enum limit why) {
 }
 
 static struct breakpoint *make_breakpoint(uintptr_t pc) {
-    if (!breakpoints.detours) {
-        long pages = SYS(mmap, 0, MAX_BREAKPOINTS * LONGEST_RELOCATION, PROT_READ | PROT_WRITE | PROT_EXEC,
-                         MAP_PRIVATE | MAP_ANONYMOUS, -1);
-        if (pages < 0)
-            return refuse(LIMIT_UNWRITABLE_CODE);
-        breakpoints.detours = (uint8_t *)pages;
-    }
+    if (!breakpoints.detours)
+        return refuse(LIMIT_UNWRITABLE_CODE);
     struct decoded decoded;
     uint8_t original;
     if (breakpoints.count == MAX_BREAKPOINTS)
@@ -208,7 +207,7 @@ static void remove_all(void) {
 }
 REGISTER(on_child, remove_all);
 
-static void begin_run(void) {
+static void make_appointments(void) {
     const struct tape_view *tape = play_tape();
     remove_all();
     for (size_t i = 0; i < tape->count; i++)
@@ -219,7 +218,7 @@ static void begin_run(void) {
     if (runtime.channel->request.mode == MODE_TRACE_INSTRUCTIONS)
         trace_begin();
 }
-REGISTER(on_run_begin, begin_run);
+REGISTER(on_tape, make_appointments);
 
 static void begin_concurrency(void) {
     if (breakpoints.appointment_count)
