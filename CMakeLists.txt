@@ -3,8 +3,9 @@ include(cmake/JostleCompiler.cmake)
 project(Jostle VERSION 0.1.0 LANGUAGES C ASM)
 
 option(JOSTLE_BUILD_TESTS "Build the unit tests and the programs that the tests run" ${PROJECT_IS_TOP_LEVEL})
-option(JOSTLE_WARNINGS_ARE_ERRORS "Stop at a compiler warning" ON)
+option(JOSTLE_WARNINGS_ARE_ERRORS "Stop at a compiler warning" $ENV{CI})
 option(JOSTLE_BUNDLE_LIBRARIES "Install copies of the shared libraries that Jostle needs" ON)
+option(JOSTLE_FOR_RELEASE "Refuse to go without Zydis or a library's licence; scripts/wheel sets it" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)

@@ -78,7 +78,7 @@ def headers_of(python):
     return output_of(python, "-c", "import sysconfig; print(sysconfig.get_path('include'))")
 
 
-def build_extension(name, *sources, python=sys.executable, flags=(), sanitizer=None, compiler="clang-19"):
+def build_extension(name, *sources, python=sys.executable, flags=(), sanitizer=None, compiler="clang"):
     """Builds NAME.so, and returns its folder, for PYTHONPATH. Tests share that folder, so they only read it.
 
     Without a sanitizer the extension is built as any wheel would be. Otherwise it gets `jostle flags`.

@@ -110,9 +110,7 @@ def test_find_package(installed, tmp_path):
         jostle_instrument(slab)
         add_custom_target(version ALL COMMAND Jostle::jostle --version)
     """)
-    run(
-        "cmake", "-G", "Ninja", ".", cwd=tmp_path, CC="clang-19", PATH=f"{installed}/bin:{os.environ['PATH']}"
-    )
+    run("cmake", "-G", "Ninja", ".", cwd=tmp_path, CC="clang", PATH=f"{installed}/bin:{os.environ['PATH']}")
     assert "jostle 0.1" in run("ninja", cwd=tmp_path)
     check_finds_and_replays(installed, sys.executable, tmp_path)
 

@@ -3,7 +3,8 @@
 
 # build_harnesses PROGRAM...: each is NAME[-fixed]-SANITIZER.
 build_harnesses() {
-    need llvm-19=llvm-symbolizer-19
+    need_clang
+    need "llvm-$CLANG_VERSION=llvm-symbolizer${CLANG##*clang}"
     build "${@/#/harness-}"
 }
 

@@ -46,7 +46,8 @@ print("%d.%d%s" % (sys.version_info[0], sys.version_info[1], sys.abiflags), sysc
         link=$("$BUILD/bin/jostle" flags --sanitizer "$sanitizer" --ldflags) || exit 2
         read -ra flags <<<"${flags[*]} $compile $link"
     fi
-    local command=(clang-19 -std=c11 -D_GNU_SOURCE -shared -fPIC -pthread -Wall -Wextra -Qunused-arguments
+    need_clang
+    local command=("$CLANG" -std=c11 -D_GNU_SOURCE -shared -fPIC -pthread -Wall -Wextra -Qunused-arguments
         "${flags[@]}" -I "$ROOT/include" -isystem "$headers" "$@")
     # Saved cases name their binaries, so each command line keeps a folder of its own.
     EXTENSION_FOLDER=$BUILD/specimens/$label-$version-$sanitizer-$(printf %s "${command[*]}" | cksum | cut -d' ' -f1)
@@ -54,7 +55,6 @@ print("%d.%d%s" % (sys.version_info[0], sys.version_info[1], sys.abiflags), sysc
     if [ -f "$output" ] && [ -z "$(find "$ROOT/targets" "$ROOT/include" -name '*.[chS]' -newer "$output")" ]; then
         return
     fi
-    need clang-19=clang-19
     mkdir -p "$EXTENSION_FOLDER" || die "cannot make $EXTENSION_FOLDER; set JOSTLE_BUILD to a folder that you can write"
     "${command[@]}" -o "$output.$$" >&2 || die "could not build $module for $python"
     mv "$output.$$" "$output"
