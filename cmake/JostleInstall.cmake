@@ -22,11 +22,28 @@ if(JOSTLE_BUNDLE_LIBRARIES)
   set_property(TARGET jostle APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib/jostle/bundled/supervisor)
   set_property(TARGET ${loaded_into_targets} APPEND PROPERTY INSTALL_RPATH $ORIGIN/bundled/runtime)
   # Otherwise CMake reserves room with empty entries, and the loader would search the working folder.
-  set_target_properties(jostle ${loaded_into_targets} PROPERTIES BUILD_WITH_INSTALL_RPATH ON
-    INSTALL_RPATH_USE_LINK_PATH ON)
+  # A release is never run from its build folder, and must not name the folders that it was linked in.
+  if(NOT JOSTLE_FOR_RELEASE)
+    set_target_properties(jostle ${loaded_into_targets} PROPERTIES BUILD_WITH_INSTALL_RPATH ON
+      INSTALL_RPATH_USE_LINK_PATH ON)
+  endif()
   # RPATH, unlike RUNPATH, also serves the libraries' own dependencies.
   target_link_options(jostle PRIVATE LINKER:--disable-new-dtags)
+  install(CODE "set(JOSTLE_FOR_RELEASE ${JOSTLE_FOR_RELEASE})")
   install(SCRIPT cmake/JostleBundle.cmake)
   install(CODE "jostle_bundle(supervisor EXECUTABLES [[$<TARGET_FILE:jostle>]])")
   install(CODE "jostle_bundle(runtime LIBRARIES [[$<TARGET_FILE:jostle-runtime>]])")
+
+  # What is linked statically. libgcc's licence comes with its shared form.
+  set(linked_in ${LIBIBERTY} ${LIBYAML} ${LIBGMIME})
+  foreach(name libgcc_s.so.1 libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.a)
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${name} OUTPUT_VARIABLE path
+      OUTPUT_STRIP_TRAILING_WHITESPACE)
+    if(IS_ABSOLUTE ${path} OR JOSTLE_FOR_RELEASE)
+      list(APPEND linked_in ${path})
+    endif()
+  endforeach()
+  foreach(library ${linked_in})
+    install(CODE "jostle_bundle_licence([[${library}]])")
+  endforeach()
 endif()
