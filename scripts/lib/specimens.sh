@@ -33,6 +33,7 @@ describe_specimen() {
 build_extension() {
     local label=$1 python=$2 sanitizer=$3 module=$4 facts version headers flags=(-O2 -g)
     shift 4
+    need_build_tools # A fresh system has no Python yet.
     facts=$("$python" -c 'import sys, sysconfig
 print("%d.%d%s" % (sys.version_info[0], sys.version_info[1], sys.abiflags), sysconfig.get_path("include"))' \
         2>/dev/null) || facts=
@@ -46,7 +47,6 @@ print("%d.%d%s" % (sys.version_info[0], sys.version_info[1], sys.abiflags), sysc
         link=$("$BUILD/bin/jostle" flags --sanitizer "$sanitizer" --ldflags) || exit 2
         read -ra flags <<<"${flags[*]} $compile $link"
     fi
-    need_clang
     local command=("$CLANG" -std=c11 -D_GNU_SOURCE -shared -fPIC -pthread -Wall -Wextra -Qunused-arguments
         "${flags[@]}" -I "$ROOT/include" -isystem "$headers" "$@")
     # Saved cases name their binaries, so each command line keeps a folder of its own.
