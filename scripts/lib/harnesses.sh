@@ -10,7 +10,7 @@ build_harnesses() {
 
 # build_named_harness ARGUMENT...: builds the harness that this command line of jostle's names, if any.
 build_named_harness() {
-    local word previous='' name='' twin='' sanitizer=address
+    local word given previous='' name='' twin='' sanitizer=address
     [[ ${1:-} == fuzz || ${1:-} == replay ]] || return 0
     for word in "$@"; do
         case $previous:$word in
@@ -18,11 +18,8 @@ build_named_harness() {
         --sanitizer:thread | *:--sanitizer=thread) sanitizer=thread ;;
         --out:*) ;;
         *)
-            case ${word#--harness=} in
-            allocator | gc-tracking | finalizer | engine-callbacks | signal-sampling | graph-teardown)
-                name=${name:-${word#--harness=}}
-                ;;
-            esac
+            given=${word#--harness=}
+            if [ -f "$ROOT/harnesses/${given//-/_}.c" ] && [ -d "$ROOT/corpus/$given" ]; then name=${name:-$given}; fi
             ;;
         esac
         previous=$word
