@@ -9,6 +9,7 @@ jostle_part(search jostle_exec)
 jostle_part(report jostle_finding)
 jostle_embed(jostle_report report_page_style ${CMAKE_CURRENT_SOURCE_DIR}/report/html/style.css)
 jostle_part(campaign jostle_finding jostle_search)
+jostle_part(suite jostle_campaign)
 jostle_part(nightly jostle_campaign jostle_report ${LIBYAML})
 
 add_subdirectory(runtime)
@@ -22,6 +23,6 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/jostle ${JOSTLE_LIB_DIR}/python/jo
 
 file(GLOB commands CONFIGURE_DEPENDS cli/*.c)
 add_executable(jostle ${commands})
-target_link_libraries(jostle PRIVATE jostle_nightly)
+target_link_libraries(jostle PRIVATE jostle_suite jostle_nightly)
 add_dependencies(jostle jostle-runtime jostle-instrument)
 set_target_properties(jostle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOSTLE_BIN_DIR})

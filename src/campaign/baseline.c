@@ -96,6 +96,7 @@ static bool is_own_failure(struct campaign *campaign, struct runner *runner, con
     while (length && output[length - 1] == '\n')
         output[--length] = '\0';
     bool is_own = !passes_otherwise(campaign, runner, failed);
+    campaign->summary.always_fails = is_own;
     if (is_own)
         fail(error, "%s fails on every run, with nothing injected, so fix that first: %s%s%s", label,
              outcome->report.message, length ? "\n" : "", output + (length > room ? length - room : 0));
@@ -110,9 +111,9 @@ static void create_search(struct campaign *campaign, const struct channel *chann
     // Stress needs real parallelism, a function that can be called again, and no promise of repeatable runs.
     bool can_stress = channel->abilities.free_threaded && target->form == FORM_FUNCTION &&
                       options->jobs > 1 && target->sanitizer == SANITIZER_NONE;
-    campaign->search = search_create(
-        &(struct search_options){target->seed, campaign->summary.levers, target->focus.count > 0, can_stress,
-                                 options->strategies, options->shard, options->shards, channel->abilities});
+    campaign->search = search_create(&(struct search_options){
+        target->seed, campaign->summary.levers, target->focus.count > 0, can_stress, options->strategies,
+        options->shard, options->shards, channel->abilities, .places = options->loans.places});
     if (options->seed_tape)
         search_add_seed(campaign->search, options->seed_tape);
 }

@@ -11,18 +11,20 @@ enum { MOST_LOST_RUNS = 20, STRESS_MS = 100, IDLE_RUNS = 2000, LEAST_IDLE_RUNS =
 #define PROGRESS_PERIOD 0.1
 
 struct campaign *campaign_create(struct target *target, const struct campaign_options *options) {
+    const struct campaign_loans *loans = &options->loans;
     struct campaign *campaign = xalloc(sizeof *campaign);
-    *campaign = (struct campaign){.options = *options,
-                                  .target = target,
-                                  .symbols = symbols_create(),
-                                  .drivers = xalloc((size_t)options->jobs * sizeof(struct driver)),
-                                  .proposals = xalloc((size_t)options->jobs * sizeof(struct proposal)),
-                                  .deadline = options->began + options->seconds};
+    *campaign = (struct campaign){
+        .options = *options,
+        .target = target,
+        .symbols = loans->symbols ? loans->symbols : symbols_create(),
+        .drivers = loans->drivers ? loans->drivers : xalloc((size_t)options->jobs * sizeof(struct driver)),
+        .proposals = xalloc((size_t)options->jobs * sizeof(struct proposal)),
+        .deadline = options->began + options->seconds};
     return campaign;
 }
 
 static void stop_drivers(struct campaign *campaign) {
-    for (long i = 0; i < campaign->options.jobs; i++)
+    for (long i = 0; !campaign->options.loans.drivers && i < campaign->options.jobs; i++)
         driver_stop(&campaign->drivers[i]);
     driver_stop(&campaign->spare);
 }
@@ -41,10 +43,12 @@ void campaign_free(struct campaign *campaign) {
     aim_list_free(&campaign->stress_aims);
     counter_free(&campaign->attempts);
     search_free(campaign->search);
-    symbols_free(campaign->symbols);
+    if (!campaign->options.loans.symbols)
+        symbols_free(campaign->symbols);
     findings_free(&campaign->summary.findings);
     campaign_record_free(&campaign->summary.record);
-    free(campaign->drivers);
+    if (!campaign->options.loans.drivers)
+        free(campaign->drivers);
     free(campaign->proposals);
     free(campaign);
 }
@@ -193,7 +197,7 @@ static bool prepare_out(const char *out, struct error *error) {
 
 bool campaign_run(struct campaign *campaign, struct error *error) {
     bool works = prepare_out(campaign->options.out, error);
-    for (long i = 0; works && i < campaign->options.jobs; i++)
+    for (long i = 0; works && !campaign->options.loans.drivers && i < campaign->options.jobs; i++)
         works = driver_start(&campaign->drivers[i], campaign->target, 0, error);
     works = works && baseline_run(campaign, error);
     if (works) {

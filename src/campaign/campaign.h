@@ -6,6 +6,16 @@
 #include "search/search.h"
 
 struct campaign;
+struct driver;
+
+// What a suite lends to the campaign of one of its tests. All zeros for a campaign that stands alone.
+struct campaign_loans {
+    struct driver *drivers; // one for each job, ready to run the target; the campaign leaves them up
+    struct symbols *symbols;
+    struct shared_places *places;
+    // Whether to search on past this failure without examining it.
+    bool (*is_known)(const char *signature, void *context);
+};
 
 // Everything is borrowed, and must outlive the campaign.
 struct campaign_options {
@@ -16,6 +26,8 @@ struct campaign_options {
     bool keep_going, skip_shrinking;
     bool levers_were_named; // so one that cannot work is an error, and not a note
     bool stop_when_idle;    // end once no new site has been reached for long
+    bool times_only_search; // `seconds` leaves out the time that failures take to examine
+    struct campaign_loans loans;
     const char *out, *strategies;
     const char *corpus;                // a folder of tapes to start from and add to, or NULL
     const char *until;                 // go on until a finding's message or signature holds this
@@ -38,6 +50,9 @@ struct campaign_summary {
     uint32_t levers;   // those that can work on this target
     bool is_exhausted; // It ran out of things to try.
     bool has_match;
+    bool always_fails; // with nothing injected, so there was no search
+    long unconfirmed;  // failed runs that did not fail again in a new process
+    double confirming_seconds;
 };
 
 struct campaign *campaign_create(struct target *target, const struct campaign_options *options);

@@ -29,7 +29,7 @@ struct campaign {
     struct counter attempts; // by signature
     VEC(struct flaky) flaky;
     VEC(struct excuse_count) excuses;
-    long unconfirmed, last_new_run;
+    long last_new_run;
     bool has_threads; // of its own: a lever may start one too
     double deadline;
     bool is_over;

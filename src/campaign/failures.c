@@ -58,6 +58,12 @@ static bool is_published(const struct campaign *campaign, const char *signature)
     return findings_find(&campaign->summary.findings, signature);
 }
 
+static bool is_known(const struct campaign *campaign, const char *signature) {
+    const struct campaign_options *options = &campaign->options;
+    return is_published(campaign, signature) ||
+           (options->loans.is_known && options->loans.is_known(signature, options->context));
+}
+
 // Takes the finding.
 static void hold_back(struct campaign *campaign, struct finding *finding, const struct plan *plan,
                       const struct plan *original) {
@@ -104,13 +110,13 @@ static bool examine(struct campaign *campaign, struct runner *runner, const stru
     plan_copy(&plan, original);
     confirm_sharpen(runner, &plan, &signature, kind);
     struct finding *finding = NULL;
-    if (!is_published(campaign, signature)) {
+    if (!is_known(campaign, signature)) {
         if (campaign->options.on_failure)
             campaign->options.on_failure(signature, campaign->options.context);
         struct shrink_budget budget = {campaign->options.skip_shrinking || is_slow ? 0 : SHRINK_RUNS,
                                        SHRINK_SECONDS};
         finding = confirm(runner, &plan, signature, budget, is_slow ? SLOW_REPLAYS : CONFIRMING_REPLAYS);
-        campaign->unconfirmed += !finding && !drivers_interrupted;
+        campaign->summary.unconfirmed += !finding && !drivers_interrupted;
         if (finding)
             set_first_seen(finding, seen);
         else // An earlier run may have spoiled something that the driver's runs share.
@@ -126,7 +132,7 @@ static bool examine(struct campaign *campaign, struct runner *runner, const stru
     } else if (finding && !kind_has(kind, KIND_IS_ORDINARY) && !is_slow) {
         hold_back(campaign, finding, &plan, original);
     } else if (finding) { // An exception that comes and goes on one tape has its cause outside the run.
-        campaign->unconfirmed++;
+        campaign->summary.unconfirmed++;
         finding_free(finding);
     }
     plan_free(&plan);
@@ -142,7 +148,7 @@ bool failures_take(struct campaign *campaign, struct driver *driver, const struc
         search_add_seed(campaign->search, &proposal->plan);
         return true;
     }
-    if (is_published(campaign, outcome->signature) ||
+    if (is_known(campaign, outcome->signature) ||
         counter_add(&campaign->attempts, hash_text(outcome->signature) + is_stress) >=
             (is_stress ? 1 : MOST_ATTEMPTS))
         return true;
@@ -154,10 +160,14 @@ bool failures_take(struct campaign *campaign, struct driver *driver, const struc
     bool works = true;
     plan_copy(&original, &proposal->plan);
     plan_keep_used(&original, driver->channel);
+    double began = clock_seconds();
     if (is_stress)
         take_stress_crash(campaign, driver, outcome, seen);
     else
         works = examine(campaign, &runner, &original, outcome, seen, error);
+    double seconds = clock_seconds() - began;
+    campaign->summary.confirming_seconds += seconds;
+    campaign->deadline += campaign->options.times_only_search ? seconds : 0;
     plan_free(&original);
     return works;
 }

@@ -72,13 +72,14 @@ static void add_closing_notes(struct campaign *campaign) {
     VEC_EACH (excuse, &campaign->excuses)
         summary_note(campaign, "%ld %s %s, which is not a finding.", excuse->runs,
                      excuse->runs == 1 ? "run" : "runs", excuse->rule->text);
-    if (campaign->unconfirmed)
+    if (campaign->summary.unconfirmed)
         summary_note(
             campaign,
             "%ld %s not fail again in a new process, and %s dropped. If runs share a file or a port, "
             "use --jobs 1.",
-            campaign->unconfirmed, campaign->unconfirmed == 1 ? "failed run did" : "failed runs did",
-            campaign->unconfirmed == 1 ? "was" : "were");
+            campaign->summary.unconfirmed,
+            campaign->summary.unconfirmed == 1 ? "failed run did" : "failed runs did",
+            campaign->summary.unconfirmed == 1 ? "was" : "were");
 }
 
 bool summary_close(struct campaign *campaign, struct error *error) {

@@ -12,6 +12,7 @@
     ROW(triage, "read pasted crash reports, and say how to reproduce them")    \
     ROW(report, "write findings as HTML, SARIF, JUnit XML or Markdown")        \
     ROW(nightly, "search a project's targets, and fail only on what is new")   \
+    ROW(suite, "search the tests that pytest --jostle names")                  \
     ROW(flags, "print compiler and linker settings for an instrumented build") \
     ROW(python, "run Python with a sanitizer loaded, and nothing injected")    \
     ROW(ossfuzz, "set a package up for OSS-Fuzz or ClusterFuzzLite")           \

@@ -154,14 +154,14 @@ char *target_describe(const struct target *target) {
     return text;
 }
 
-static json_t *words_to_json(const struct words *words) {
+json_t *words_to_json(const struct words *words) {
     json_t *list = json_array();
     VEC_EACH (word, words)
         json_array_append_new(list, json_text(*word));
     return list;
 }
 
-static void words_from_json(struct words *words, const json_t *list) {
+void words_from_json(struct words *words, const json_t *list) {
     for (size_t i = 0; i < json_array_size(list); i++)
         if (json_is_string(json_array_get(list, i)))
             words_add(words, json_string_value(json_array_get(list, i)));

@@ -39,6 +39,9 @@ struct target {
 void words_add(struct words *words, const char *word);
 bool words_hold(const struct words *words, const char *word);
 void words_extend(struct words *words, const struct words *more);
+json_t *words_to_json(const struct words *words);
+// Adds the list's strings.
+void words_from_json(struct words *words, const json_t *list);
 void words_free(struct words *words);
 void target_free(struct target *target);
 // Overwrites *to.

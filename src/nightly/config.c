@@ -110,9 +110,18 @@ static bool check_suppression(const struct config *config, const struct settings
                   error);
 }
 
-bool config_read(struct config *config, const char *path, struct error *error) {
+bool config_read_suppressions(struct config *config, const char *path, struct error *error) {
     *config = (struct config){.path = xstrdup(path), .top.line = 1};
     if (!config_parse(config, error))
+        return false;
+    VEC_EACH (suppression, &config->suppressions)
+        if (!check_suppression(config, suppression, error))
+            return false;
+    return true;
+}
+
+bool config_read(struct config *config, const char *path, struct error *error) {
+    if (!config_read_suppressions(config, path, error))
         return false;
     char *folder = text_format("%.*s.", (int)(path_name(path) - path), path);
     config->folder = realpath(folder, NULL);
@@ -126,9 +135,6 @@ bool config_read(struct config *config, const char *path, struct error *error) {
         if (!check_target(config, target, error) || !add_jobs(config, target, error))
             return false;
     }
-    VEC_EACH (suppression, &config->suppressions)
-        if (!check_suppression(config, suppression, error))
-            return false;
     return true;
 }
 

@@ -61,6 +61,8 @@ struct config {
 
 // The config must be freed whatever the result.
 bool config_read(struct config *config, const char *path, struct error *error);
+// The same for a config that need have no targets. Only its suppressions are checked.
+bool config_read_suppressions(struct config *config, const char *path, struct error *error);
 void config_free(struct config *config);
 const struct job *config_job(const struct config *config, const char *name);
 // The first suppression that matches the signature, or NULL.

@@ -1,0 +1,76 @@
+#include "suite/reach.h"
+
+enum {
+    RUNS_PER_CALL_PATH = 3, // a failed allocation, a collection, and one of the rarer choices
+    // Threads can race in code that has no scheduling point, so a test with threads always adds something.
+    RUNS_FOR_NEW_THREADS = 400,
+    RUNS_FOR_KNOWN_THREADS = 50,
+    MOST_RUNS_FOR_SITES = 100,
+    STEPS_PER_FORK = 20000, // A fork and the test's set-up take about as long as this many steps.
+};
+
+// Large inputs reach no new code, but may be what overflows a small stack or makes a table grow.
+static bool is_milestone(uint32_t visits) {
+    return visits == 64 || visits == 4096;
+}
+
+void reach_read(struct reach *reach, const struct channel *channel, double seconds) {
+    const struct result *result = &channel->result;
+    struct counter sites = {0}, call_paths = {0};
+    *reach = (struct reach){.has_failed = !result->returned, .steps = result->steps, .seconds = seconds};
+    for (uint32_t i = 0; i < channel_event_count(channel); i++) {
+        const struct event *event = &channel->events[i];
+        reach->has_threads |= event->thread != 0;
+        if (!counter_add(&sites, event->site))
+            VEC_PUSH(&reach->sites, event->site);
+        if (!event->call_path || !(event->flags & EVENT_ALLOCATES))
+            continue;
+        uint32_t visits = counter_add(&call_paths, event->call_path);
+        if (!visits || is_milestone(visits))
+            VEC_PUSH(&reach->call_paths, event->call_path + visits);
+    }
+    counter_free(&sites);
+    counter_free(&call_paths);
+}
+
+void reach_free(struct reach *reach) {
+    VEC_FREE(&reach->call_paths);
+    VEC_FREE(&reach->sites);
+}
+
+static size_t cover(const struct keys *keys, const struct counter *earlier, struct counter *covered) {
+    size_t count = 0;
+    VEC_EACH (key, keys)
+        count += !counter_get(earlier, *key) && !counter_add(covered, *key);
+    return count;
+}
+
+struct novelty reach_cover(const struct reach *reach, const struct counter *earlier, struct counter *covered,
+                           const struct counter *failing) {
+    struct novelty novelty = {.call_paths = cover(&reach->call_paths, earlier, covered),
+                              .sites = cover(&reach->sites, earlier, covered)};
+    VEC_EACH (call_path, &reach->call_paths)
+        novelty.failing_paths += counter_get(failing, *call_path) > 0;
+    return novelty;
+}
+
+bool reach_is_promising(const struct reach *reach, struct novelty novelty) {
+    return reach->has_threads || reach->has_failed || novelty.call_paths || novelty.failing_paths;
+}
+
+long reach_runs_wanted(const struct reach *reach, struct novelty novelty) {
+    if (!reach_is_promising(reach, novelty))
+        return !novelty.sites
+                   ? 0
+                   : LEAST_TEST_RUNS +
+                         (long)(novelty.sites < MOST_RUNS_FOR_SITES ? novelty.sites : MOST_RUNS_FOR_SITES);
+    long for_threads = !reach->has_threads ? 0
+                       : novelty.sites     ? RUNS_FOR_NEW_THREADS
+                                           : RUNS_FOR_KNOWN_THREADS;
+    return LEAST_TEST_RUNS + for_threads +
+           RUNS_PER_CALL_PATH * (long)(novelty.call_paths + novelty.failing_paths);
+}
+
+double reach_yield(const struct reach *reach) {
+    return (double)reach->call_paths.count / (1 + (double)reach->steps / STEPS_PER_FORK);
+}
