@@ -157,9 +157,11 @@ static bool await_transfer(int fd, short event, int message_flags, uintptr_t cal
     return reason == WAKE_CALLED;
 }
 
-#define WRAP_TRANSFER(type, name, event, message_flags, parameters, arguments)                               \
-    EXPORT type name parameters {                                                                            \
-        return await_transfer(fd, event, message_flags, CALLER) ? (type)after_io(REAL(name) arguments) : -1; \
+#define TRANSFER(name, event, message_flags, arguments) \
+    (await_transfer(fd, event, message_flags, CALLER) ? after_io(REAL(name) arguments) : -1)
+#define WRAP_TRANSFER(type, name, event, message_flags, parameters, arguments) \
+    EXPORT type name parameters { \
+        return (type)TRANSFER(name, event, message_flags, arguments); \
     }
 // clang-format off
 WRAP_TRANSFER(ssize_t, read, POLLIN, size ? 0 : MSG_DONTWAIT, (int fd, void *to, size_t size), (fd, to, size))
@@ -199,22 +201,66 @@ static int interrupted(void) {
     return -1;
 }
 
-EXPORT int poll(struct pollfd *fds, nfds_t count, int timeout) {
+static int poll_from(uintptr_t caller, struct pollfd *fds, nfds_t count, int timeout) {
     if (!scheduled_thread())
         return REAL(poll)(fds, count, timeout);
-    sched_point(this_thread, POINT_SYNC, CALLER);
+    sched_point(this_thread, POINT_SYNC, caller);
     return await_poll(fds, count, after_milliseconds(timeout), NULL) == WAKE_SIGNAL
                ? interrupted()
                : REAL(poll)(fds, count, 0);
 }
 
-EXPORT int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *span, const sigset_t *mask) {
+static int ppoll_from(uintptr_t caller, struct pollfd *fds, nfds_t count, const struct timespec *span,
+                      const sigset_t *mask) {
     if (!scheduled_thread() || !clock_is_valid(span))
         return REAL(ppoll)(fds, count, span, mask);
-    sched_point(this_thread, POINT_SYNC, CALLER);
+    sched_point(this_thread, POINT_SYNC, caller);
     return await_poll(fds, count, clock_deadline_after(span), mask) == WAKE_SIGNAL
                ? interrupted()
                : REAL(poll)(fds, count, 0);
+}
+
+EXPORT int poll(struct pollfd *fds, nfds_t count, int timeout) {
+    return poll_from(CALLER, fds, count, timeout);
+}
+
+EXPORT int ppoll(struct pollfd *fds, nfds_t count, const struct timespec *span, const sigset_t *mask) {
+    return ppoll_from(CALLER, fds, count, span, mask);
+}
+
+// Code built with _FORTIFY_SOURCE calls these forms, which in libc go on to the plain ones out of our sight.
+_Noreturn void __chk_fail(void);
+
+static void check_room(size_t wanted, size_t room) {
+    if (wanted > room)
+        __chk_fail();
+}
+
+EXPORT ssize_t __read_chk(int fd, void *to, size_t size, size_t room) {
+    check_room(size, room);
+    return TRANSFER(read, POLLIN, size ? 0 : MSG_DONTWAIT, (fd, to, size));
+}
+
+EXPORT ssize_t __recv_chk(int fd, void *to, size_t size, size_t room, int flags) {
+    check_room(size, room);
+    return TRANSFER(recv, POLLIN, flags, (fd, to, size, flags));
+}
+
+EXPORT ssize_t __recvfrom_chk(int fd, void *to, size_t size, size_t room, int flags, __SOCKADDR_ARG peer,
+                              socklen_t *peer_size) {
+    check_room(size, room);
+    return TRANSFER(recvfrom, POLLIN, flags, (fd, to, size, flags, peer, peer_size));
+}
+
+EXPORT int __poll_chk(struct pollfd *fds, nfds_t count, int timeout, size_t room) {
+    check_room(count, room / sizeof *fds);
+    return poll_from(CALLER, fds, count, timeout);
+}
+
+EXPORT int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *span, const sigset_t *mask,
+                       size_t room) {
+    check_room(count, room / sizeof *fds);
+    return ppoll_from(CALLER, fds, count, span, mask);
 }
 
 static int epoll_take(int set, struct epoll_event *events, int most, int timeout, const sigset_t *mask,

@@ -19,7 +19,11 @@ WRAP_UNSAFE(struct tm *, localtime, (const time_t *time), (time))
 WRAP_UNSAFE(struct tm *, localtime_r, (const time_t *time, struct tm *parts), (time, parts))
 // clang-format on
 
-int __vfprintf_chk(FILE *stream, int level, const char *format, va_list arguments);
+// The forms that _FORTIFY_SOURCE calls are reported by their plain names.
+EXPORT int __vfprintf_chk(FILE *stream, int level, const char *format, va_list arguments) {
+    signal_safety_check(scheduled_thread(), "vfprintf");
+    return REAL(__vfprintf_chk)(stream, level, format, arguments);
+}
 
 #define WRAP_PRINTF(name, shown, parameters, call)      \
     EXPORT int name parameters {                        \
@@ -34,7 +38,7 @@ int __vfprintf_chk(FILE *stream, int level, const char *format, va_list argument
 WRAP_PRINTF(printf, "printf", (const char *format, ...), REAL(vfprintf)(stdout, format, arguments))
 WRAP_PRINTF(fprintf, "fprintf", (FILE *stream, const char *format, ...), REAL(vfprintf)(stream, format, arguments))
 WRAP_PRINTF(__printf_chk, "printf", (int level, const char *format, ...),
-            __vfprintf_chk(stdout, level, format, arguments))
+            REAL(__vfprintf_chk)(stdout, level, format, arguments))
 WRAP_PRINTF(__fprintf_chk, "fprintf", (FILE *stream, int level, const char *format, ...),
-            __vfprintf_chk(stream, level, format, arguments))
+            REAL(__vfprintf_chk)(stream, level, format, arguments))
 // clang-format on
