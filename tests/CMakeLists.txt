@@ -28,5 +28,6 @@ if(Python3_Development.Module_FOUND)
   target_include_directories(slab_source SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
 endif()
 
-# Likewise for the programs of the stored cases.
-add_library(released_sources OBJECT EXCLUDE_FROM_ALL data/released/project/bank.c data/released/project/parse.c)
+# Likewise for programs that the tests build in other ways.
+file(GLOB sources CONFIGURE_DEPENDS data/released/project/*.c data/toolchains/*.c)
+add_library(test_sources OBJECT EXCLUDE_FROM_ALL ${sources})

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <gnu/libc-version.h>
-#include <link.h>
 #include <sys/auxv.h>
 
 enum { CAPACITY = 4 * MAX_MODULES };
@@ -21,6 +20,21 @@ static struct {
 
 bool module_holds(const struct module *module, uintptr_t address) {
     return address - module->start < module->end - module->start;
+}
+
+static bool read_segment(const struct module *module, size_t index, ElfW(Phdr) * segment) {
+    return read_safely(segment, (uintptr_t)&module->segments[index], sizeof *segment);
+}
+
+struct segment module_segment_at(const struct module *module, uintptr_t address, unsigned flags) {
+    ElfW(Phdr) segment;
+    for (size_t i = 0; i < module->segment_count && read_segment(module, i, &segment); i++) {
+        uintptr_t start = module->bias + segment.p_vaddr;
+        if (segment.p_type == PT_LOAD && (segment.p_flags & flags) == flags &&
+            address - start < segment.p_memsz)
+            return (struct segment){start, start + segment.p_memsz};
+    }
+    return (struct segment){0};
 }
 
 bool modules_have_focus(void) {
@@ -47,28 +61,46 @@ static uint32_t identify(const ElfW(Phdr) * segments, size_t count, uintptr_t bi
     return 1;
 }
 
+static bool describes(const struct module *module, const struct link_map *map) {
+    ElfW(Phdr) segment;
+    for (size_t i = 0; i < module->segment_count && read_segment(module, i, &segment); i++)
+        if (segment.p_type == PT_DYNAMIC)
+            return map->l_addr + segment.p_vaddr == (uintptr_t)map->l_ld;
+    return false;
+}
+
+static bool find_library_segments(struct module *module, const struct link_map *map) {
+    ElfW(Ehdr) header;
+    if (!read_safely(&header, map->l_addr, sizeof header) || !text_has_prefix((char *)header.e_ident, ELFMAG))
+        return false;
+    module->segments = (const void *)(map->l_addr + header.e_phoff);
+    module->segment_count = header.e_phnum;
+    if (describes(module, map))
+        return true;
+    // A rewritten library may have its table of segments at the end of the file, which is loaded elsewhere.
+    size_t size = header.e_phnum * sizeof *module->segments;
+    long file = SYS(openat, AT_FDCWD, map->l_name, O_RDONLY | O_CLOEXEC);
+    module->segments = reserve_pages(size);
+    SYS(pread64, file, module->segments, size, header.e_phoff);
+    SYS(close, file);
+    return describes(module, map);
+}
+
 static bool measure(struct module *module, const struct link_map *map, bool is_program) {
-    const ElfW(Phdr) *segments = (const void *)getauxval(AT_PHDR);
-    size_t count = getauxval(AT_PHNUM);
-    if (!is_program) {
-        ElfW(Ehdr) header;
-        if (!read_safely(&header, map->l_addr, sizeof header) ||
-            !text_has_prefix((char *)header.e_ident, ELFMAG))
-            return false;
-        segments = (const void *)(map->l_addr + header.e_phoff);
-        count = header.e_phnum;
-    }
-    *module = (struct module){.start = UINTPTR_MAX, .data_start = UINTPTR_MAX, .bias = map->l_addr};
+    *module = (struct module){.start = UINTPTR_MAX,
+                              .bias = map->l_addr,
+                              .segments = (const void *)getauxval(AT_PHDR),
+                              .segment_count = getauxval(AT_PHNUM)};
+    if (!is_program && !find_library_segments(module, map))
+        return false;
+    const ElfW(Phdr) *segments = module->segments;
+    size_t count = module->segment_count;
     for (size_t i = 0; i < count; i++) {
         uintptr_t start = map->l_addr + segments[i].p_vaddr, end = start + segments[i].p_memsz;
         if (segments[i].p_type != PT_LOAD)
             continue;
         module->start = start < module->start ? start : module->start;
         module->end = end > module->end ? end : module->end;
-        if (segments[i].p_flags & PF_W) {
-            module->data_start = start;
-            module->data_end = end;
-        }
     }
     module->id = identify(segments, count, map->l_addr);
     return module->end;

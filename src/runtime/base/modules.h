@@ -4,9 +4,12 @@
 
 #include "runtime/base/base.h"
 
+#include <link.h>
+
 struct module {
     uintptr_t start, end, bias;
-    uintptr_t data_start, data_end; // the writable segments
+    const ElfW(Phdr) * segments; // They go when the binary is unloaded.
+    size_t segment_count;
     uint32_t id;
     // Threads are never stopped inside either of these. The system is libc, the loader and the sanitizers.
     bool is_runtime, is_system;
@@ -18,6 +21,12 @@ struct module {
 DECLARE_HOOK(on_module, void, (struct module * module));
 
 bool module_holds(const struct module *module, uintptr_t address);
+// The loaded segment that holds the address, if it has these PF_ flags; otherwise its end is 0. Tools that
+// rewrite a binary, such as BOLT and patchelf, add segments, so a segment's position says nothing of its
+// kind.
+struct segment {
+    uintptr_t start, end;
+} module_segment_at(const struct module *module, uintptr_t address, unsigned flags);
 // Results stay valid, though the binary may be unloaded. NULL for an address in no binary.
 const struct module *module_at(uintptr_t address);
 const struct module *module_named(uint32_t id);

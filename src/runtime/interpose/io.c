@@ -160,8 +160,8 @@ static bool await_transfer(int fd, short event, int message_flags, uintptr_t cal
 #define TRANSFER(name, event, message_flags, arguments) \
     (await_transfer(fd, event, message_flags, CALLER) ? after_io(REAL(name) arguments) : -1)
 #define WRAP_TRANSFER(type, name, event, message_flags, parameters, arguments) \
-    EXPORT type name parameters { \
-        return (type)TRANSFER(name, event, message_flags, arguments); \
+    EXPORT type name parameters {                                              \
+        return (type)TRANSFER(name, event, message_flags, arguments);          \
     }
 // clang-format off
 WRAP_TRANSFER(ssize_t, read, POLLIN, size ? 0 : MSG_DONTWAIT, (int fd, void *to, size_t size), (fd, to, size))

@@ -11,6 +11,7 @@
 enum { OLDEST_VERSION = 0x0306, NEWEST_VERSION = 0x030F };
 
 struct python py;
+static struct segment static_data;
 
 static void load_api(void *library) {
     bool complete = true;
@@ -34,6 +35,8 @@ static void load_api(void *library) {
     py.free_threaded = py._Py_DecRefShared != NULL;
     py.header_size = (py.free_threaded ? 4 : 2) * sizeof(void *);
     py.module = module_at((uintptr_t)py.PyEval_EvalCode);
+    // The version's text is in a static buffer, and so shows which writable segment has the variables.
+    static_data = module_segment_at(py.module, (uintptr_t)version, PF_W);
 
     size_t length = 0;
     while (version[length] && version[length] != ' ' && length + 1 < sizeof abilities->version)
@@ -71,7 +74,7 @@ bool python_evaluates_at(uintptr_t address) {
 
 struct region state_region(int index) {
     if (index == 0)
-        return (struct region){(char *)py.module->data_start, py.module->data_end - py.module->data_start};
+        return (struct region){(char *)static_data.start, static_data.end - static_data.start};
     // From 3.11 on it lies in the static data, and before 3.9 it holds nothing that we look for.
     return (struct region){py.PyInterpreterState_Head(),
                            py.version == 0x0309 || py.version == 0x030A ? 2048 : 0};

@@ -1,4 +1,5 @@
-// Waits as code built with _FORTIFY_SOURCE does. Each wait is an hour long, so only virtual time gets through it.
+// Waits as code built with _FORTIFY_SOURCE does. Each wait is an hour long, so only virtual time gets through
+// it.
 #include <assert.h>
 #include <poll.h>
 #include <signal.h>
@@ -13,7 +14,8 @@ enum { HOUR = 3600 };
 // Not every compiler picks these by itself.
 ssize_t __read_chk(int fd, void *to, size_t size, size_t room);
 ssize_t __recv_chk(int fd, void *to, size_t size, size_t room, int flags);
-ssize_t __recvfrom_chk(int fd, void *to, size_t size, size_t room, int flags, void *peer, socklen_t *peer_size);
+ssize_t __recvfrom_chk(int fd, void *to, size_t size, size_t room, int flags, void *peer,
+                       socklen_t *peer_size);
 int __poll_chk(struct pollfd *fds, nfds_t count, int timeout, size_t room);
 int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *span, const void *mask, size_t room);
 int __vfprintf_chk(FILE *stream, int level, const char *format, va_list arguments);

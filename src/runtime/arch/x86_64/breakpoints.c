@@ -123,8 +123,7 @@ static struct breakpoint *make_breakpoint(uintptr_t pc) {
 
 static void set_breakpoint(struct appointment *appointment, const struct module *module) {
     uintptr_t pc = module->bias + appointment->choice->pc.offset;
-    bool is_allowed =
-        !module->is_system && !module->is_runtime && pc >= module->start && pc < module->data_start;
+    bool is_allowed = !module->is_system && !module->is_runtime && module_segment_at(module, pc, PF_X).end;
     struct breakpoint *breakpoint = !is_allowed         ? NULL
                                     : breakpoint_at(pc) ? breakpoint_at(pc)
                                                         : make_breakpoint(pc);
