@@ -169,6 +169,7 @@ int command_run(int argc, char **argv) {
          "the most disk that one run may take (default: 4096, or half of what is free)",
          .count = &target.disk_limit},
         {"--no-shrink", NULL, "save cases as they were found", .flag = &options.skip_shrinking},
+        {"--no-checkpoints", NULL, "start every run from the beginning", .flag = &target.no_checkpoints},
         {"--strategies", "LIST", "use only these search strategies", .text = &options.strategies},
         {0},
     };

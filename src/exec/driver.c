@@ -23,6 +23,10 @@ static void on_interrupt(int number) {
     drivers_interrupted = number;
 }
 
+static void do_nothing(int number) {
+    (void)number;
+}
+
 void drivers_catch_signals(void) {
     static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(endings); i++) {
@@ -32,6 +36,9 @@ void drivers_catch_signals(void) {
             sigaction(endings[i], &(struct sigaction){.sa_handler = on_interrupt}, NULL);
     }
     signal(SIGPIPE, SIG_IGN);
+    // A call that passes `ulimit -f` then fails, and we can say so. Unlike SIG_IGN, a handler is not
+    // inherited.
+    signal(SIGXFSZ, do_nothing);
     signal(SIGCHLD, SIG_DFL); // A caller that ignores it would hide how each driver ended.
 }
 
@@ -55,6 +62,10 @@ static void write_settings(struct driver *driver) {
 static void write_request(struct driver *driver, const struct plan *plan, struct request request) {
     request.tape_size = (uint32_t)plan_encode(plan, driver->channel->tape);
     request.step_limit = request.mode == MODE_LEAKS ? 0 : driver->target->step_limit;
+    // A run that explains records what a checkpoint does not hold, and one test's checkpoints are no use to
+    // another.
+    request.may_use_checkpoints = !driver->target->no_checkpoints && !request.explain && !driver->selection;
+    request.empty_tape = driver->target->empty_tape;
     request.is_empty_tape = !plan->choices.count;
     snprintf(request.selection, sizeof request.selection, "%s", driver->selection ? driver->selection : "");
     driver->channel->request = request;
@@ -77,7 +88,13 @@ static bool start(struct driver *driver, struct target *target, uint64_t watch, 
         (mapped = mmap(NULL, sizeof(struct channel), PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0)) ==
             MAP_FAILED ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
-        fail(error, "cannot set up a driver: %s", strerror(errno));
+        if (errno == EFBIG)
+            fail(error,
+                 "Jostle shares %zu MiB with each driver through a file in memory, which is more than "
+                 "`ulimit -f` allows; raise that limit",
+                 sizeof(struct channel) >> 20);
+        else
+            fail(error, "cannot set up a driver: %s", strerror(errno));
     } else if (!mkdtemp(driver->scratch)) {
         fail(error, "cannot make the temporary folder %s: %s; set TMPDIR", driver->scratch, strerror(errno));
     } else {
@@ -238,6 +255,14 @@ void driver_begin_run(struct driver *driver, const struct plan *plan, struct req
         shutdown(driver->socket, SHUT_RDWR); // The wait then finds the driver gone.
 }
 
+static void note_if_empty_tape(struct driver *driver) {
+    const struct request *request = &driver->channel->request;
+    if (!driver->target->empty_tape.course && request->mode == MODE_PLAIN &&
+        request->tape_size == TAPE_RECORD_SIZE && driver->ending == ENDED_ITSELF)
+        driver->target->empty_tape =
+            (struct reference_run){channel_course(driver->channel), (int64_t)(driver->seconds * 1e9)};
+}
+
 static void finish_run(struct driver *driver) {
     char word = 0;
     driver->seconds = clock_seconds() - driver->began;
@@ -245,6 +270,7 @@ static void finish_run(struct driver *driver) {
         driver->state = DRIVER_IDLE;
         if (driver->breach->ended_serial == driver->breach->serial)
             driver->ending = driver->breach->ending;
+        note_if_empty_tape(driver);
         sweep_scratch(driver, false);
     } else {
         end_processes(driver);

@@ -28,8 +28,9 @@ struct target {
     uint64_t seed;
     int64_t epoch;
     enum fork_point fork_point;
-    bool leaks;
-    bool tolerates_races; // TSan reports no data race, so that a run can go on to its effects
+    bool leaks, no_checkpoints;
+    struct reference_run empty_tape; // set by the first driver that runs it
+    bool tolerates_races;            // TSan reports no data race, so that a run can go on to its effects
     uint64_t step_limit;
     double run_timeout;
     long memory_limit, disk_limit; // in MiB

@@ -81,6 +81,18 @@ struct trace_request {
     struct skip skips[32];
 };
 
+// How the empty tape's run went. A checkpoint is used only if that run goes the same way from it.
+struct reference_run {
+    uint64_t course;  // by channel_course(); 0 until such a run has been made
+    int64_t duration; // in nanoseconds
+};
+
+// A run whose choices all come after this many events can skip `age` nanoseconds of processor time.
+struct checkpoint_mark {
+    uint32_t event_count;
+    int64_t age;
+};
+
 struct request {
     uint8_t mode;
     bool explain;        // record stacks at every choice
@@ -90,7 +102,8 @@ struct request {
     double
         seconds; // The run is cut off after this long, if that is before the target's timeout; 0 for never.
     struct trace_request trace;
-    bool is_empty_tape;
+    bool is_empty_tape, may_use_checkpoints;
+    struct reference_run empty_tape;
     char selection[64]; // which of a suite's tests to run, in the target's own terms; or empty
 };
 
@@ -275,6 +288,9 @@ struct result {
     uint32_t event_count, conflict_count, instruction_count, stretch_count, applied_count, stack_count,
         module_count;
     uint32_t sharing_count, script_size;
+    uint32_t checkpoint_count; // that the driver has after this run
+    int64_t processor_time,
+        saved_time;             // in nanoseconds: what the run took, and what its checkpoint spared it
     uint64_t block, block_size; // the heap block at fault
     int64_t block_offset;
     enum kind kind;    // KIND_NONE unless the run failed
@@ -293,6 +309,7 @@ struct channel {
     uint8_t tape[MAX_TAPE_BYTES];
     char script[MAX_SCRIPT];              // a generated run, as plain Python
     uint32_t site_cache[SITE_CACHE_SIZE]; // what unwinding found at a site; kept between runs
+    struct checkpoint_mark checkpoints[MAX_CHECKPOINTS];
     struct event events[MAX_EVENTS];
     struct stretch stretches[MAX_STRETCHES];
     struct conflict conflicts[MAX_CONFLICTS];
@@ -308,4 +325,12 @@ static inline uint32_t channel_event_count(const struct channel *channel) {
 
 static inline uint32_t channel_conflict_count(const struct channel *channel) {
     return channel->result.conflict_count < MAX_CONFLICTS ? channel->result.conflict_count : MAX_CONFLICTS;
+}
+
+// Equal for two runs that passed the same points in the same order, and ended alike. Never 0.
+static inline uint64_t channel_course(const struct channel *channel) {
+    const struct result *result = &channel->result;
+    return (result->schedule_hash << 1 ^ result->steps << 24 ^ (uint64_t)result->kind << 17 ^
+            (uint64_t)result->status << 1) |
+           1;
 }

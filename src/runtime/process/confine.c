@@ -1,6 +1,7 @@
 #include "runtime/process/confine.h"
 
 #include "runtime/base/base.h"
+#include "runtime/base/proc.h"
 
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -40,13 +41,9 @@ static void confine_writes(const char *folder) {
 
 // A huge request then fails at once, instead of filling the machine.
 static void confine_memory(void) {
-    char text[32] = "";
-    long fd = SYS(openat, AT_FDCWD, "/proc/self/statm", O_RDONLY | O_CLOEXEC);
-    SYS(read, fd, text, sizeof text - 1);
-    SYS(close, fd);
-    uint64_t pages = 0;
-    for (const char *digit = text; *digit >= '0' && *digit <= '9'; digit++)
-        pages = pages * 10 + (uint64_t)(*digit - '0');
+    char text[32];
+    proc_read("/proc/self/statm", text, sizeof text);
+    uint64_t pages = proc_first_number(text);
     uint64_t limit = pages * getauxval(AT_PAGESZ) + MORE_MEMORY;
     if (pages)
         SYS(prlimit64, 0, RLIMIT_AS, ((uint64_t[]){limit, limit}), NULL);

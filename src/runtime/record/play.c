@@ -10,6 +10,7 @@ static struct {
     struct choice choices[MAX_CHOICES];
     uint16_t stepped[MAX_CHOICES]; // those that wait for a step, by thread and then step
     uint8_t data[MAX_DATA];
+    int64_t start_times[MAX_COUNTED_THREADS]; // of each thread's step 0
 } tape;
 
 static bool is_switched_on(enum lever lever) {
@@ -20,26 +21,31 @@ static uint64_t order_of(size_t index) {
     return (uint64_t)tape.choices[index].thread << 32 | tape.choices[index].step;
 }
 
-static void start_thread(struct thread *thread) {
+static void play_first_step(struct thread *thread) {
     thread->next_choice = 0;
     while (thread->next_choice < tape.stepped_count &&
            tape.choices[tape.stepped[thread->next_choice]].thread < thread->id)
         thread->next_choice++;
+    if (runtime.result->begun)
+        play_step(thread);
+}
+
+static void start_thread(struct thread *thread) {
+    if (thread->id < MAX_COUNTED_THREADS)
+        tape.start_times[thread->id] = scheduler.now;
     if (runtime.result->begun) {
         runtime.result->thread_count = thread->id + 1;
         count_loss(LIMIT_COUNTED_THREADS, thread->id >= MAX_COUNTED_THREADS);
-        play_step(thread);
     }
+    play_first_step(thread);
 }
 REGISTER(on_thread_numbered, start_thread);
 
-void play_load_tape(void) {
+void play_read_tape(void) {
     tape.levers = levers_and_implied(runtime.channel->settings.levers);
     tape.view = (struct tape_view){
         .choices = tape.choices, .capacity = MAX_CHOICES, .data = tape.data, .data_capacity = MAX_DATA};
     tape_decode(runtime.channel->tape, runtime.channel->request.tape_size, &tape.view);
-    count_loss(LIMIT_CHOICES, tape.view.dropped_choices);
-    count_loss(LIMIT_DATA, tape.view.dropped_data);
     tape.stepped_count = 0;
     for (size_t index = 0; index < tape.view.count; index++) {
         struct choice *choice = &tape.choices[index];
@@ -52,8 +58,25 @@ void play_load_tape(void) {
             tape.stepped[at] = tape.stepped[at - 1];
         tape.stepped[at] = (uint16_t)index;
     }
+}
+
+void play_load_tape(void) {
+    play_read_tape();
+    count_loss(LIMIT_CHOICES, tape.view.dropped_choices);
+    count_loss(LIMIT_DATA, tape.view.dropped_data);
     EACH_THREAD (thread)
         start_thread(thread);
+}
+
+void play_change_tape(void) {
+    int64_t now = scheduler.now;
+    play_read_tape();
+    EACH_THREAD (thread) {
+        if (thread->id < MAX_COUNTED_THREADS) // A hold counts from when the thread started.
+            scheduler.now = tape.start_times[thread->id];
+        play_first_step(thread);
+    }
+    scheduler.now = now;
 }
 
 void play_begin_run(struct thread *self) {

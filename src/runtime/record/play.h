@@ -26,7 +26,11 @@ DECLARE_HOOK(postpone_choice, bool, (struct thread * self, const struct choice *
 DECLARE_HOOK(on_tape, void, (void));
 
 // Reads the tape, and drops the choices of levers that are switched off.
+void play_read_tape(void);
+// The same as a run begins. Also applies the choices for step 0.
 void play_load_tape(void);
+// The same in a run that starts from a checkpoint.
+void play_change_tape(void);
 void play_begin_run(struct thread *self);
 void play_before_exit(void);
 // Applies the choices for the step that the thread has just reached.

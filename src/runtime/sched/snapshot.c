@@ -1,27 +1,35 @@
 #include "runtime/sched/snapshot.h"
 
+#include "runtime/base/modules.h"
+#include "runtime/base/unwind.h"
+
 #include <fcntl.h>
 #include <fenv.h>
 #include <linux/futex.h>
 #include <sched.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+extern int __clone(int (*)(void *), void *, int, void *, ...);
+
 struct frozen {
-    void *place[16];
+    void *registers[16];
     uint64_t signal_mask;
     stack_t alternate_stack;
     void *robust_list;
     size_t robust_size;
     fenv_t arithmetic;
-    _Alignas(16) char first_stack[16 << 10];
+    _Alignas(16) char first_stack[8 << 10];
 };
 
 static struct {
-    long tid_offset; // in libc's thread descriptor, or -1
-    long tls_offset; // of the thread pointer from the descriptor
-    struct frozen *saved[MAX_COUNTED_THREADS];
-    atomic_int awaited;
+    long tid_offset;      // in libc's thread descriptor, or -1
+    long tls_offset;      // of the thread pointer from the descriptor
+    struct frozen *saved; // by thread number
+    atomic_int awaited, releases;
+    atomic_bool is_in_loader;
+    void (*first)(void);
 } snapshot;
 
 static pid_t *tid_of(pthread_t handle) {
@@ -30,6 +38,7 @@ static pid_t *tid_of(pthread_t handle) {
 
 void snapshot_init(void) {
     pid_t tid = (pid_t)SYS(gettid);
+    snapshot.saved = reserve_pages(MAX_THREADS * sizeof *snapshot.saved);
     snapshot.tls_offset = (long)((uintptr_t)__builtin_thread_pointer() - pthread_self());
     for (snapshot.tid_offset = 0; snapshot.tid_offset < 2048; snapshot.tid_offset += 4)
         if (*tid_of(pthread_self()) == tid)
@@ -37,20 +46,51 @@ void snapshot_init(void) {
     snapshot.tid_offset = -1;
 }
 
-// Not inlined: the frame that saved the place must stay alive while the thread is parked.
-__attribute__((noinline)) void snapshot_freeze(struct thread *self) {
-    struct frozen *frozen = snapshot.saved[self->id];
-    SYS(rt_sigprocmask, SIG_BLOCK, NULL, &frozen->signal_mask, sizeof frozen->signal_mask);
+// The loader's lock names its owner by the kernel's id, which a copy does not keep. It is held while a
+// library's constructors run.
+static bool is_in_loader(void) {
+    uint64_t frames[MAX_NATIVE_FRAMES];
+    uint32_t depth, count = unwind_native(frames, MAX_NATIVE_FRAMES, MAX_NATIVE_FRAMES, NULL, &depth);
+    const struct module *loader = module_at(getauxval(AT_BASE));
+    for (uint32_t i = 0; loader && i < count; i++)
+        if (module_holds(loader, frames[i] & ~FRAME_INTERRUPTED))
+            return true;
+    return false;
+}
+
+// Saves what the kernel keeps for the calling thread, and blocks its signals until unblock().
+static struct frozen *save(const struct thread *self) {
+    struct frozen *frozen = &snapshot.saved[self->id];
+    uint64_t all = ~UINT64_C(0);
+    SYS(rt_sigprocmask, SIG_SETMASK, &all, &frozen->signal_mask, sizeof all);
     SYS(sigaltstack, NULL, &frozen->alternate_stack);
     SYS(get_robust_list, 0, &frozen->robust_list, &frozen->robust_size);
     fegetenv(&frozen->arithmetic);
-    if (__builtin_setjmp(frozen->place))
+    return frozen;
+}
+
+static void unblock(const struct frozen *frozen) {
+    SYS(rt_sigprocmask, SIG_SETMASK, &frozen->signal_mask, NULL, sizeof frozen->signal_mask);
+}
+
+// Not inlined: the frame that saved the registers must stay alive until the fork.
+__attribute__((noinline)) void snapshot_freeze(struct thread *self) {
+    int releases = snapshot.releases;
+    if (is_in_loader())
+        snapshot.is_in_loader = true;
+    struct frozen *frozen = save(self);
+    if (__builtin_setjmp(frozen->registers))
         return;
-    uint64_t all = ~UINT64_C(0);
-    SYS(rt_sigprocmask, SIG_SETMASK, &all, NULL, sizeof all);
-    snapshot.awaited--;
-    for (;;) // The original is only ever copied.
-        real_nap(3600 * SECOND);
+    if (--snapshot.awaited == 0)
+        futex_rouse(&snapshot.awaited);
+    while (snapshot.releases == releases)
+        futex_sleep(&snapshot.releases, releases, NEVER);
+    unblock(frozen);
+}
+
+void snapshot_release(void) {
+    snapshot.releases++;
+    SYS(futex, &snapshot.releases, FUTEX_WAKE_PRIVATE, INT32_MAX);
 }
 
 static int thaw(void *argument) {
@@ -59,13 +99,12 @@ static int thaw(void *argument) {
     frozen->alternate_stack.ss_flags &= SS_DISABLE;
     SYS(sigaltstack, &frozen->alternate_stack);
     SYS(set_robust_list, frozen->robust_list, frozen->robust_size);
-    SYS(rt_sigprocmask, SIG_SETMASK, &frozen->signal_mask, NULL, sizeof frozen->signal_mask);
+    unblock(frozen);
     fesetenv(&frozen->arithmetic);
-    __builtin_longjmp(frozen->place, 1);
+    __builtin_longjmp(frozen->registers, 1);
 }
 
 void snapshot_revive(struct thread *thread) {
-    extern int __clone(int (*)(void *), void *, int, void *, ...);
     struct frozen *frozen = thread->frozen;
     pid_t *tid = tid_of(thread->handle);
     thread->frozen = NULL;
@@ -78,36 +117,91 @@ void snapshot_revive(struct thread *thread) {
     thread->tid = started;
 }
 
-// A sanitizer keeps books on each thread, and needs to see the fork.
-static bool has_sanitizer(void) {
+bool snapshot_has_sanitizer(void) {
     extern void __sanitizer_print_stack_trace(void) __attribute__((weak));
     return __sanitizer_print_stack_trace != NULL;
 }
 
-bool snapshot_prepare(struct thread *self) {
-    long count = 0;
-    EACH_THREAD (thread) {
-        count++;
-        if (thread != self && (has_sanitizer() || snapshot.tid_offset < 0 || thread->state == THREAD_AWAY ||
-                               thread->locks_held || thread->id >= MAX_COUNTED_THREADS))
-            return false; // A held mutex names its owner by the kernel's id, which a copy does not keep.
-    }
+// A held mutex names its owner by the kernel's id, which a copy does not keep.
+static bool cannot_be_copied(const struct thread *thread) {
+    return thread->state == THREAD_AWAY || thread->locks_held;
+}
+
+bool snapshot_is_hindered(void) {
+    EACH_THREAD (thread)
+        if (cannot_be_copied(thread))
+            return true;
+    return scheduler.leaving;
+}
+
+// Threads that libc or the target started without pthread_create.
+static bool has_unknown_threads(void) {
+    long known = 0;
     struct stat tasks = {0};
-    if (!has_sanitizer() && SYS(newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 &&
-        (long)tasks.st_nlink - 2 > count)
-        return false;
-    scheduler.watcher = NULL;
-    EACH_THREAD (thread) {
-        if (thread == self)
-            continue;
-        if (!(snapshot.saved[thread->id] = reserve_pages(sizeof(struct frozen))))
+    EACH_THREAD (thread)
+        known += !thread->frozen;
+    return SYS(newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && (long)tasks.st_nlink - 2 > known;
+}
+
+bool snapshot_prepare(struct thread *self) {
+    bool can_copy = snapshot.saved && snapshot.tid_offset >= 0 && !snapshot_has_sanitizer();
+    EACH_THREAD (thread)
+        if ((thread != self || runtime.running) && (!can_copy || cannot_be_copied(thread)))
             return false;
-        snapshot.awaited++;
-        sched_order(thread, ORDER_FREEZE);
-    }
-    while (snapshot.awaited)
-        real_nap(50 * MICROSECOND);
-    return true;
+    if (thread_numbered(0)->state == THREAD_FINISHED || (!snapshot_has_sanitizer() && has_unknown_threads()))
+        return false;
+    snapshot.is_in_loader = runtime.running && is_in_loader();
+    EACH_THREAD (thread)
+        if (thread != self && !thread->frozen) {
+            snapshot.awaited++;
+            sched_order(thread, ORDER_FREEZE);
+        }
+    for (int awaited; (awaited = snapshot.awaited); scheduler.progress++)
+        futex_sleep(&snapshot.awaited, awaited, MILLISECOND);
+    if (snapshot.is_in_loader)
+        snapshot_release();
+    return !snapshot.is_in_loader;
+}
+
+// In a copy of the process, only its first thread exists.
+static void note_others_frozen(const struct thread *first) {
+    scheduler.watcher = NULL;
+    EACH_THREAD (thread)
+        thread->frozen = thread == first ? NULL : &snapshot.saved[thread->id];
+}
+
+__attribute__((noinline)) pid_t snapshot_branch(struct thread *self, void (*hold)(void)) {
+    struct frozen *frozen = save(self);
+    if (__builtin_setjmp(frozen->registers))
+        return 0;
+    long pid = SYS(clone, CLONE_PARENT | SIGCHLD);
+    if (pid == 0)
+        hold();
+    unblock(frozen);
+    return (pid_t)pid;
+}
+
+// The main thread is always the first of its process, as much code assumes.
+static int start_restored(void *frozen) {
+    struct thread *self = this_thread;
+    self->tid = (pid_t)SYS(gettid);
+    note_others_frozen(self);
+    snapshot.first();
+    if (scheduler.running != self)
+        snapshot_revive(scheduler.running);
+    return thaw(frozen);
+}
+
+pid_t snapshot_restore(void (*first)(void)) {
+    struct frozen *frozen = &snapshot.saved[0];
+    pthread_t handle = thread_numbered(0)->handle;
+    int flags = CLONE_PARENT | SIGCHLD | CLONE_SETTLS | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID;
+    int saved_errno = errno;
+    snapshot.first = first;
+    pid_t pid = __clone(start_restored, frozen->first_stack + sizeof frozen->first_stack, flags, frozen, NULL,
+                        handle + snapshot.tls_offset, tid_of(handle));
+    errno = saved_errno;
+    return pid;
 }
 
 pid_t snapshot_bare_fork(void) {
@@ -123,13 +217,11 @@ pid_t snapshot_bare_fork(void) {
 }
 
 pid_t snapshot_fork(struct thread *self) {
-    pid_t pid = has_sanitizer() ? REAL(fork)() : snapshot_bare_fork();
+    pid_t pid = snapshot_has_sanitizer() ? REAL(fork)() : snapshot_bare_fork();
     if (pid != 0)
         return pid;
     self->tid = (pid_t)SYS(gettid);
-    EACH_THREAD (thread)
-        if (thread != self)
-            thread->frozen = snapshot.saved[thread->id];
+    note_others_frozen(self);
     return 0;
 }
 
