@@ -5,8 +5,11 @@
 #include <fcntl.h>
 
 void proc_read(const char *path, char *text, size_t capacity) {
-    long fd = SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC), size = SYS(read, fd, text, capacity - 1);
-    text[size > 0 ? size : 0] = '\0';
+    long fd = SYS(openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC);
+    size_t used = 0;
+    for (long size; (size = SYS(read, fd, text + used, capacity - 1 - used)) > 0;)
+        used += (size_t)size;
+    text[used] = '\0';
     SYS(close, fd);
 }
 

@@ -2,6 +2,7 @@
 #include "runtime/base/modules.h"
 #include "runtime/process/checkpoint.h"
 #include "runtime/process/children.h"
+#include "runtime/process/huge_pages.h"
 #include "runtime/process/open_files.h"
 #include "runtime/process/resume.h"
 #include "runtime/process/run.h"
@@ -14,7 +15,7 @@
 #include <sys/prctl.h>
 
 static struct {
-    bool tried;
+    bool tried, has_gathered_pages;
     int socket;
     pid_t keeper, driver;
     pid_t run; // set only in the run itself
@@ -93,6 +94,11 @@ static void fork_runs(struct thread *self) {
     open_files_note(true);
     say(SAY_READY);
     for (char word; SYS(read, server.socket, &word, 1) == 1; resume_publish(), say(SAY_DONE)) {
+        // A driver for one replay would never win the time back.
+        if (!server.has_gathered_pages && !runtime.channel->request.explain && !snapshot_has_sanitizer()) {
+            gather_huge_pages();
+            server.has_gathered_pages = true;
+        }
         if (resume_run())
             continue;
         processor_claim();
