@@ -11,7 +11,7 @@ import textwrap
 from xml.etree import ElementTree
 
 import pytest
-from conftest import JOSTLE, ROOT
+from conftest import FREE_THREADED, JOSTLE, ROOT, build_extension, get_python
 from slab_extension import SLAB, build_slab
 
 LOST_UPDATE = """
@@ -34,10 +34,31 @@ def test_total():
     assert total[0] == 2
 """
 
+TWO_SWAPS = """
+import slot, threading
+
+def test_swap():
+    slot.swap(1)
+    threads = [threading.Thread(target=slot.swap, args=(number,)) for number in (2, 3)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+"""
+
+
+def with_pytest(version):
+    if version == "host":
+        return sys.executable
+    if version == "free-threaded":
+        return get_python(FREE_THREADED, "pytest>=7", "libpython")
+    return get_python(version, "pytest>=7")
+
 
 class Suite:
     def __init__(self, folder):
         self.folder = folder
+        self.python = sys.executable
         unwanted = ("PYTEST_", "PYTHONDONTWRITEBYTECODE")
         self.env = {name: value for name, value in os.environ.items() if not name.startswith(unwanted)}
         self.env.update(
@@ -49,6 +70,10 @@ class Suite:
     def write(self, text, name="test_it.py"):
         (self.folder / name).write_text(textwrap.dedent(text))
 
+    def build(self, name, **options):
+        source = ROOT / "tests" / "data" / "pytest" / f"{name}.c"
+        shutil.copy(build_extension(name, source, python=self.python, **options) / f"{name}.so", self.folder)
+
     def command(self, *words, expect):
         done = subprocess.run(
             words, cwd=self.folder, env=self.env, capture_output=True, text=True, timeout=600
@@ -58,7 +83,7 @@ class Suite:
 
     def run(self, *args, expect):
         plugin = ["-p", "pytest_jostle", "--jostle-seed=1", "--junitxml=junit.xml"]
-        return self.command(sys.executable, "-m", "pytest", *plugin, *args, expect=expect)
+        return self.command(self.python, "-m", "pytest", *plugin, *args, expect=expect)
 
     @property
     def cases(self):
@@ -120,7 +145,10 @@ def test_a_finding_fails_one_test_and_is_replayed_first_until_it_is_fixed(suite,
     assert suite.runs(name) > 10
 
     next(suite.folder.glob("jostle-out/pytest/*/*/tape")).write_text("damaged")
-    assert "a saved case was skipped" in suite.run("--jostle", "--jostle-runs=2", expect=0)
+    assert "is stale: " in suite.run("--jostle", "--jostle-runs=2", expect=0)
+    assert suite.outcomes[name] == "skipped"
+    suite.run("--jostle", "--jostle-runs=60", "--jostle-strict", expect=1)
+    assert "is stale: " in suite.failure(name)
 
 
 def test_ordinary_outcomes_are_kept(suite):
@@ -162,7 +190,7 @@ def test_ordinary_outcomes_are_kept(suite):
     assert suite.cases["test_fails"].find("properties/property[@name='own']") is not None
     for text in ("its own output", "DeprecationWarning: mind the gap", "not today", "no database"):
         assert text in output
-    assert "test_needs_the_one_before: not explored: it fails on every run" in output
+    assert "test_needs_the_one_before: nothing was tested: it fails on every run" in output
     for options in (["-x"], ["-x", "--jostle"]):
         assert "= 1 failed, 1 warning in" in suite.run(*options, expect=1)
 
@@ -232,12 +260,13 @@ def test_every_run_has_fresh_fixtures_and_tears_them_down(suite):
     suite.run("--jostle", "--jostle-runs=20", "--basetemp=base", "-Werror", "--strict-markers", expect=0)
     assert [suite.runs(name) for name in suite.cases] == [20, 20]
     log = (suite.folder / "log").read_text().split()
-    assert (log.count("model"), log.count("stack"), log.count("unstack")) == (2, 21, 21)
+    assert (log.count("model"), log.count("stack"), log.count("unstack")) == (2, 22, 22), "plain, first look, 20"
     assert not (suite.folder / "shared").exists()
     assert list(suite.folder.glob("base/*/once")), "a driver emptied the plain run's folder"
 
 
-def test_threads_are_seen_without_native_code(suite):
+def test_threads_are_seen_without_native_code(suite, python, request):
+    suite.python = with_pytest(request.node.callspec.params["python"])
     suite.write(LOST_UPDATE + "def test_alone(): pass")
     output = suite.run("--jostle", "--jostle-faults=schedule", "--jostle-runs=200", expect=1)
     assert suite.outcomes == {"test_total": "failure", "test_alone": "passed"}
@@ -249,6 +278,163 @@ def test_a_search_ends_when_nothing_is_left(suite):
     suite.write("import slab\ndef test_small(): slab.square(3)")
     suite.run("--jostle", "--jostle-runs=400", expect=0)
     assert 1 < suite.runs("test_small") < 400
+
+
+def test_a_suite_is_collected_twice_and_tests_that_add_nothing_are_skipped(suite):
+    suite.build("pair")
+    suite.write("""
+        import pair, pytest
+
+        with open("imports", "a") as file:
+            file.write("x")
+
+        @pytest.mark.parametrize("number", range(30))
+        def test_same(number): pair.reversed_list((number, number))
+
+        def test_other_caller(): pair.reversed_list((1, 2))
+        def test_new_path(): pair.reversed_list(range(1000, 1002))
+    """)
+    output = suite.run("--jostle", "--jostle-runs=40", expect=0)
+    assert (suite.folder / "imports").read_text() == "xx", "once by pytest, and once by the driver"
+    assert sum(bool(suite.runs(f"test_same[{number}]")) for number in range(30)) == 1
+    assert "29 tests reached no native code that other tests had not" in output
+    assert suite.runs("test_new_path") == 40
+    assert sorted(map(suite.runs, suite.cases))[-3:] == [24, 40, 40], "one caller has nothing native to add"
+
+
+def test_a_suite_that_needs_no_search_is_collected_once_and_keeps_its_state(suite):
+    suite.write("""
+        import random
+
+        with open("imports", "a") as file:
+            file.write("x")
+        random.seed(5)
+
+        def test_seeded(): assert random.random() == random.Random(5).random()
+    """)
+    suite.run("--jostle", expect=0)
+    assert (suite.folder / "imports").read_text() == "x"
+
+
+def test_a_thread_that_the_imports_started_serves_the_plain_run(suite):
+    suite.write("""
+        import concurrent.futures, pytest
+
+        pool = concurrent.futures.ThreadPoolExecutor(1)
+        pool.submit(int).result()
+
+        @pytest.mark.no_jostle
+        def test_it(): assert pool.submit(int, "3").result(30) == 3
+    """)
+    suite.run("--jostle", expect=0)
+
+
+def test_one_bug_in_many_tests_is_confirmed_once_and_can_be_suppressed(suite):
+    suite.build("pair")
+    suite.write("""
+        import pair, pytest
+
+        @pytest.mark.parametrize("n", range(4))
+        def test_make(n): assert pair.make(n, n) == (n, n)
+
+        def test_both(): assert pair.first(pair.make(1, 2)) == 1
+    """)
+    options = ["--jostle", "--jostle-runs=30", "--jostle-faults=alloc"]
+    suppress = "suppress:\n  - signature: segv in {}*\n    reason: reported upstream\n"
+    suite.write(suppress.format("first"), "jostle.yaml")
+    output = suite.run(*options, expect=1)
+    assert set(suite.outcomes.values()) == {"failure"}
+    assert "1 finding in 5 tests" in output
+    assert sum("jostle replay" in suite.failure(name) for name in suite.cases) == 1
+    assert sum("is explained under" in suite.failure(name) for name in suite.cases) == 4
+    assert len(list(suite.folder.glob("jostle-out/pytest/*/*/case.json"))) == 1
+    assert "suppressed in 1 test: segv in first" in output, "the search goes on past a finding"
+
+    suite.write(suppress.format("make"), "jostle.yaml")
+    output = suite.run(*options, expect=1)
+    assert [name for name, outcome in suite.outcomes.items() if outcome != "passed"] == ["test_both"]
+    assert "Jostle found segv in first" in suite.failure("test_both")
+    assert re.search(r"suppressed in 5 tests: segv in make.*\(reported upstream\)", output)
+
+
+@pytest.mark.parametrize("budget", ["--jostle-runs=1", "--jostle-total-time=1e-9", "--jostle-time=1e-9"])
+def test_a_test_in_which_nothing_was_tested_is_named(suite, budget):
+    suite.build("pair")
+    suite.write("import pair\ndef test_make(): pair.make(1, 2)")
+    output = suite.run("--jostle", budget, expect=0)
+    assert "explored 0 tests" in output
+    assert "test_it.py::test_make: nothing was tested: " in output
+    suite.run("--jostle", budget, "--jostle-strict", expect=1)
+    assert "nothing was tested" in suite.failure("test_make")
+
+
+def test_a_dropped_coroutine_is_awaited_after_its_class_is_set_up(suite):
+    suite.build("pair")
+    suite.write("""
+        import asyncio, pair, unittest
+
+        def logged(function):
+            return lambda self: function(self)
+
+        class Test(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls): cls.numbers = (1, 2)
+
+            @logged
+            async def test_make(self):
+                await asyncio.sleep(0)
+                pair.make(*self.numbers)
+    """)
+    output = suite.run("--jostle", "--jostle-runs=8", "--jostle-faults=alloc", expect=1)
+    assert "Jostle found segv in make" in suite.failure("test_make")
+    assert "pytest never awaited its coroutine" in output
+
+
+def test_a_sanitizer_build_works_from_collection_on(suite):
+    suite.python = with_pytest("free-threaded")
+    suite.build("slot", sanitizer="thread")
+    suite.write(TWO_SWAPS)
+    assert "add --jostle-sanitizer thread" in suite.run("--jostle", expect=2)
+    suite.write("import slot", "conftest.py")
+    options = ["--jostle", "--jostle-sanitizer=thread", "--jostle-faults=schedule", "--jostle-runs=40"]
+    suite.build("slot", sanitizer="thread", flags=["-DFIXED"])
+    assert "explored 1 test in 40 runs" in suite.run(*options, expect=0)
+    suite.build("slot", sanitizer="thread")
+    suite.run(*options, expect=1)
+    assert "Jostle found data-race in swap" in suite.failure("test_swap")
+
+
+def test_xdist_workers_get_the_sanitizer_too(suite):
+    suite.build("pair", sanitizer="address")
+    suite.write("import pair\ndef test_it(): pair.reversed_list((1, 2))")
+    options = ["--jostle", "--jostle-sanitizer=address", "--jostle-runs=3", "-p", "xdist.plugin", "-n", "1"]
+    assert "explored 1 test in 3 runs" in suite.run(*options, expect=0)
+
+
+def test_a_case_takes_its_variables_and_paths_from_the_session(suite, tmp_path):
+    suite.write("[pytest]", "pytest.ini")
+    suite.write("import ctypes\ndef test_it(): ctypes.string_at(8)")
+    suite.write("import os\ndef test_it(): __debug__ or os.abort()", "test_optimized.py")
+    suite.env["PYTHONOPTIMIZE"] = "1"
+    suite.run("--jostle", "--jostle-runs=1", "-c", str(suite.folder / "pytest.ini"), str(suite.folder), expect=1)
+    del suite.env["PYTHONOPTIMIZE"]
+    suite.folder = suite.folder.rename(tmp_path / "moved")
+    suite.run("--jostle", "--jostle-runs=1", "test_it.py", expect=1)
+    assert "A saved case still fails" in suite.failure("test_it")
+    output = suite.run("--jostle", "--jostle-runs=1", "test_optimized.py", expect=0)
+    assert "is stale: it was found with PYTHONOPTIMIZE=1" in output
+    assert suite.outcomes == {"test_it": "skipped"}
+
+    # As release 0.1.0 described the test to its driver.
+    (path,) = suite.folder.glob("jostle-out/pytest/test_it.py-*/*/case.json")
+    case = json.loads(path.read_text())
+    test = {"function": ["test_it.py", "test_it"], "name": "test_it", "index": 0}
+    session = {"args": ["-p", "pytest_jostle", "--jostle"], "folder": ".", "imports_from_folder": True}
+    released = {"format": 1, "test": test, "is_function": True, "threads": 1, "options": [], **session}
+    case["target"]["args"] = [json.dumps(released)]
+    path.write_text(json.dumps(case))
+    suite.run("--jostle", "--jostle-runs=1", "test_it.py", expect=1)
+    assert "A saved case still fails" in suite.failure("test_it")
 
 
 def test_markers_select_tests_and_budgets_under_xdist(suite):
@@ -310,6 +496,9 @@ def test_a_single_threaded_body_runs_on_several_threads(suite):
         ("--jostle-faults=gc,luck", "", "unknown lever 'luck'; choose from schedule, gc,"),
         ("-q", "faults='luck'", "test_it.py::test_it: Jostle cannot run:\njostle: unknown lever 'luck'"),
         ("--jostle-out=test_it.py/out", "", "use --jostle-out"),
+        ("--jostle-total-time=-1", "", "--jostle-total-time takes a number of seconds above 0"),
+        ("--jostle-sanitizer=memory", "", "unknown sanitizer 'memory'; choose none, address or thread"),
+        ("--jostle-config=test_it.py", "", "test_it.py:"),
         ("--pdb", "", "jostle replay --gdb"),
         ("-q", "tiem=3", "test_it.py::test_it: the jostle marker's tiem is unknown; choose from time,"),
         ("-q", "3", "settings need names"),

@@ -111,6 +111,10 @@ class LibraryWatch:
             )
         ]
 
+    def loaded(self) -> List[str]:
+        self.refresh()
+        return [code.path for code in self.libraries]
+
     def page_states(self) -> List[Tuple[Code, Optional[Set[int]]]]:
         """For each library, the states that its pages are in, or None where the system does not say."""
         self.refresh()

@@ -10,14 +10,21 @@ from typing import Dict, Iterator, List, NamedTuple, Optional, Sequence, Tuple
 import pytest
 
 
+def digest_of(names: Sequence[str]) -> str:
+    return hashlib.sha256("::".join(names).encode("utf-8", "backslashreplace")).hexdigest()
+
+
 class Address(NamedTuple):
     function: Sequence[str]  # the file from the rootdir, any classes, and the function
     name: str  # with the parameters' IDs
     position: int  # among the function's tests, for when the name has changed
 
     def digest(self) -> str:
-        name = "::".join([*self.function[:-1], self.name])
-        return hashlib.sha256(name.encode("utf-8", "backslashreplace")).hexdigest()
+        return digest_of([*self.function[:-1], self.name])
+
+    def short_names(self) -> Tuple[str, str]:
+        """By name and by position, and of a fixed size however long a parameter's ID is."""
+        return self.digest()[:16], digest_of([*self.function, str(self.position)])[:16]
 
 
 def names_in_file(item: pytest.Item) -> Iterator[str]:
@@ -51,6 +58,9 @@ class AddressBook:
         if item not in self.addresses:  # A plugin added it after collection.
             self.pytest_itemcollected(item)
         return self.addresses[item]
+
+    def by_short_name(self) -> Dict[str, pytest.Item]:
+        return {name: item for item, address in self.addresses.items() for name in address.short_names()}
 
     def find(self, address: Address) -> Optional[pytest.Item]:
         siblings = self.functions.get(tuple(address.function), [])

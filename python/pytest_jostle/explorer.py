@@ -1,188 +1,151 @@
-"""The plugin in the user's pytest process, or in each xdist worker. It decides each test's outcome."""
+"""Decides which tests to explore, and turns their replays and searches into verdicts."""
 
 import os
-import sys
-import time
-from typing import Any, Dict, List, Optional
+import shutil
+from typing import Callable, Dict, Iterable, List, Set, Tuple
 
 import pytest
 
-from . import parallel, settings
-from .activity import is_third_party
+from . import cases, parallel, settings
+from .activity import LibraryWatch, is_third_party
 from .addresses import AddressBook
-from .campaign import Campaign, Finding, Tool
-from .plain import TEARDOWN_SECONDS, PlainRun, PlainRunner
-from .summary import Summary, Verdict
+from .command import Command
+from .invocation import Json
+from .plain import PlainRun
+from .search import Candidate, Searcher
+from .summary import counted
+from .verdict import Verdict, repeat_text
 
-MOST_FOCUS = 8  # names that `jostle run` takes
-
-
-def register(config: pytest.Config) -> None:
-    if int(pytest.__version__.partition(".")[0]) < 7:
-        raise pytest.UsageError(f"--jostle needs pytest 7 or later, and this is {pytest.__version__}")
-    if config.getoption("usepdb", False) or config.getoption("trace", False):
-        raise pytest.UsageError(
-            "--jostle runs tests in other processes; for a debugger, use jostle replay --gdb"
-        )
-    if any(config.getoption(name, False) for name in ("collectonly", "setuponly", "setupplan", "help")):
-        return
-    explorer = Explorer(config)
-    if not hasattr(config, "workerinput"):
-        explorer.tool.check(explorer.defaults)
-        config.pluginmanager.register(Summary())
-    config.pluginmanager.register(explorer.book)
-    config.pluginmanager.register(explorer)
-
-
-def focus_on(libraries: List[str], notes: List[str]) -> List[str]:
-    others = {os.path.basename(path).partition(".")[0] for path in libraries if not is_third_party(path)}
-    names = ["third-party", *sorted(others)]
-    if names[MOST_FOCUS:]:
-        notes.append(f"no allocation failed in {', '.join(names[MOST_FOCUS:])}; choose with --jostle-focus")
-    return names[:MOST_FOCUS]
-
-
-def failed_reports(item: pytest.Item, plain: PlainRun, text: str) -> List[pytest.TestReport]:
-    """What the plain run reported, with a failed call, and with the phases that a crash cut off."""
-    reports = {report.when: report for report in plain.reports}
-    keywords = dict.fromkeys(item.keywords, 1)
-    phases: Any = ("setup", "call", "teardown")
-    for when in phases:
-        if when not in reports or (when == "call" and plain.crash):
-            reports[when] = pytest.TestReport(item.nodeid, item.location, keywords, "passed", None, when)
-    reports["call"].outcome, reports["call"].longrepr = "failed", text
-    return [reports["setup"], reports["call"], reports["teardown"]]
+MOST_FOCUS = 8  # names that the jostle command takes
 
 
 class Explorer:
-    def __init__(self, config: pytest.Config) -> None:
-        self.config = config
-        self.defaults = settings.from_options(config)
-        self.tool = Tool(config)
-        self.book = AddressBook()
-        self.runner = PlainRunner(self.book, [sys.executable], self)
-        self.plain_runs: Dict[pytest.Item, PlainRun] = {}
+    def __init__(self, command: Command, book: AddressBook, defaults: settings.Settings) -> None:
+        self.command = command
+        self.book = book
+        self.defaults = defaults
+        self.searcher = Searcher(command, book)
+        self.may_have_cases = any(command.out.glob("*/*/case.json"))
+        self.verdicts: Dict[pytest.Item, Verdict] = {}
+        self.own_libraries: Set[str] = set()  # those that the focus "third-party" does not cover
+        self.first_met: Dict[str, str] = {}  # the test that holds each finding's case, by signature
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_collection_modifyitems(self, items: List[pytest.Item]) -> None:
-        if not hasattr(self.config, "workerinput"):  # A worker has no way to report bad usage.
-            for item in items:
-                if item.get_closest_marker("jostle"):
-                    self.tool.check(settings.for_item(item, self.defaults), f"{item.nodeid}: ")
-
-    @pytest.hookimpl(optionalhook=True, tryfirst=True)
-    def pytest_timeout_set_timer(self) -> bool:
-        """pytest-timeout's limit is for the plain run, and its process applies it."""
-        return True
-
-    def pytest_sessionfinish(self) -> None:
-        self.runner.stop(TEARDOWN_SECONDS)
-
-    def run_all_plainly(self, items: List[pytest.Item]) -> None:
-        """Before any search, so that nothing a run leaves behind can change an ordinary outcome."""
-        terminal = self.config.pluginmanager.get_plugin("terminalreporter")
-        if terminal and self.config.option.verbose >= 0:
-            terminal.write_line("jostle: running each test once, before exploring")
-        failures = 0
-        following: List[Optional[pytest.Item]] = [*items[1:], None]
-        for item, next_item in zip(items, following):
-            run = self.plain_runs[item] = self.runner.run(item, next_item)
-            failures += bool(run.crash) or any(report.failed for report in run.reports)
-            if run.exit or 0 < (self.config.option.maxfail or 0) <= failures:
-                break
-        ending = self.runner.stop()
-        if terminal and ending and ending.startswith("was killed"):
-            terminal.write_line(f"jostle: after the last test, the process {ending}", yellow=True)
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtestloop(self, session: pytest.Session) -> None:
-        if not session.items or (
-            session.testsfailed and not self.config.option.continue_on_collection_errors
-        ):
+    def replay_cases(self, item: pytest.Item, verdict: Verdict) -> None:
+        if not self.may_have_cases:
             return
-        self.runner.start(session)
-        if not hasattr(self.config, "workerinput"):  # A worker gets its tests one by one.
-            self.run_all_plainly(session.items)
+        for replay in cases.replay_all(self.command, self.book.address_of(item)):
+            if replay.staleness:
+                verdict.stale.append(f"{os.path.relpath(replay.case)} is stale: {replay.staleness}")
+            if not replay.signature:
+                continue
+            reason = self.searcher.add_known(replay.signature)
+            if reason:
+                verdict.suppressed[replay.signature] = reason
+            else:
+                self.add_confirmed(item, "A saved case still fails:", replay.signature, replay.case)
 
-    def choose_threads(self, item: pytest.Item, plain: PlainRun, wanted: int, notes: List[str]) -> int:
+    def add_confirmed(self, item: pytest.Item, lead: str, signature: str, case: str) -> None:
+        self.first_met.setdefault(signature, item.nodeid)
+        self.verdicts[item].add_finding(signature, f"{lead} {signature}\n\n{self.command.explain(case)}", case)
+
+    def choose_threads(self, item: pytest.Item, plain: PlainRun, wanted: int) -> int:
         if wanted == 1 or plain.has_threads or plain.crash:
             return 1
         obstacle = parallel.obstacle(item)
         if obstacle:
-            notes.append(f"its body ran on one thread: {obstacle}")
+            self.verdicts[item].notes.append(f"its body ran on one thread: {obstacle}")
         return 1 if obstacle else wanted
 
-    def explore(self, item: pytest.Item, plain: PlainRun) -> Verdict:
-        is_marked = item.get_closest_marker("jostle") is not None
-        if item.get_closest_marker("no_jostle") or not (is_marked or self.config.option.jostle):
-            return Verdict("unselected")
-        if not (plain.passed or plain.crash):
-            return Verdict("not passing")
-        campaign = Campaign(self.tool, item, self.book)
+    def select(self, runs: Iterable[Tuple[pytest.Item, PlainRun]]) -> List[Candidate]:
+        """Gives each test its verdict so far. The quickest tests come first."""
+        candidates: List[Tuple[float, Candidate]] = []
+        for item, plain in runs:
+            verdict = self.verdicts[item] = Verdict()
+            is_marked = item.get_closest_marker("jostle") is not None
+            if item.get_closest_marker("no_jostle") or not (is_marked or item.config.option.jostle):
+                verdict.state = "unselected"
+                continue
+            if not (plain.passed or plain.crash):
+                verdict.state = "not passing"
+                continue
+            self.replay_cases(item, verdict)
+            chosen = settings.for_item(item, self.defaults)
+            chosen = chosen._replace(threads=self.choose_threads(item, plain, chosen.threads))
+            awaits = plain.dropped_coroutine(item)
+            is_required = is_marked or bool(plain.crash or awaits or verdict.stale)
+            if not (is_required or plain.has_threads or plain.libraries or chosen.threads > 1):
+                verdict.state = "inert"
+                continue
+            if awaits:
+                verdict.notes.append("pytest never awaited its coroutine, so only Jostle ran its body")
+            # Where the plain run could not show what the test calls, any loaded library may be it.
+            libraries = LibraryWatch(str(item.config.rootpath)).loaded() if awaits or plain.crash else plain.libraries
+            own = (path for path in libraries if not is_third_party(path))
+            self.own_libraries.update(os.path.basename(path).partition(".")[0] for path in own)
+            candidates.append((plain.seconds, Candidate(item, chosen, is_required, awaits)))
+        if self.searcher.total_seconds(len(candidates)) < float("inf"):  # Otherwise a seed fixes the order.
+            candidates.sort(key=lambda pair: pair[0])
+        return [self.with_focus(candidate) for _, candidate in candidates]
 
-        def found(finding: Finding, lead: str, runs: int) -> Verdict:
-            text = f"{lead} {finding.signature}\n\n{campaign.explain(finding)}"
-            return Verdict("found", runs, campaign.notes, text, str(finding.case))
-
-        replayed = campaign.replay()
-        if replayed:
-            return found(replayed, "A saved case still fails:", 1)
-        chosen = settings.for_item(item, self.defaults)
-        chosen = chosen._replace(
-            threads=self.choose_threads(item, plain, chosen.threads, campaign.notes),
-            focus=chosen.focus or tuple(focus_on(plain.libraries, campaign.notes)),
-        )
-        if not (is_marked or plain.crash or plain.has_threads or plain.libraries or chosen.threads > 1):
-            return Verdict("inert", notes=campaign.notes)
-        search = campaign.search(chosen)
-        if search.problem and chosen.threads > 1:
-            campaign.notes.append(f"its body ran on one thread: on {chosen.threads}, {search.problem}")
-            search = campaign.search(chosen._replace(threads=1))
-        if search.finding:
-            return found(search.finding, "Jostle found", search.runs)
-        if search.problem:
-            return Verdict("unexplored", notes=[*campaign.notes, f"not explored: {search.problem}"])
-        return Verdict("clean", search.runs, campaign.notes)
-
-    def reports_for(self, item: pytest.Item, plain: PlainRun) -> List[pytest.TestReport]:
-        began = time.monotonic()
-        try:
-            verdict = self.explore(item, plain)
-        except pytest.UsageError as error:
-            verdict = Verdict("unexplored", failure=str(error))
-        failure = verdict.failure
-        if plain.crash and not failure:
-            failure = f"The test's process {plain.crash}"
-            if verdict.state != "unselected":
-                failure += (
-                    "\n\nJostle did not make the test crash by itself. An earlier test may have a part in it."
-                )
-        reports = failed_reports(item, plain, failure) if failure else plain.reports
-        call: Any = next((report for report in reversed(reports) if report.when == "call"), reports[0])
-        call.duration += time.monotonic() - began
-        call.jostle = list(verdict._replace(failure=None))
-        properties = [("jostle_runs", verdict.runs), ("jostle_case", verdict.case)]
-        for report in reports:
-            report.user_properties += [(name, value) for name, value in properties if value]
-        return reports
-
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: Optional[pytest.Item]) -> bool:
-        hooks = item.ihook
-        hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-        plain = self.plain_runs.pop(item, None) or self.runner.run(item, nextitem)
-        if plain.exit:
-            pytest.exit(*plain.exit)
-        for report in self.reports_for(item, plain):
-            hooks.pytest_runtest_logreport(report=report)
-        for warning in plain.warnings:
-            hooks.pytest_warning_recorded.call_historic(
-                kwargs={
-                    "warning_message": warning,
-                    "when": "runtest",
-                    "nodeid": item.nodeid,
-                    "location": None,
-                }
+    def with_focus(self, candidate: Candidate) -> Candidate:
+        if candidate.settings.focus:
+            return candidate
+        names = ["third-party", *sorted(self.own_libraries)]
+        if names[MOST_FOCUS:]:
+            self.verdicts[candidate.item].notes.append(
+                f"no allocation failed in {', '.join(names[MOST_FOCUS:])}; choose with --jostle-focus"
             )
-        hooks.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
-        return True
+        return candidate._replace(settings=candidate.settings._replace(focus=tuple(names[:MOST_FOCUS])))
+
+    def take_search(self, item: pytest.Item, answer: Json) -> None:
+        verdict, result = self.verdicts[item], answer["result"]
+        verdict.runs, verdict.seconds, verdict.tested = result["runs"], result["seconds"], result["tested"]
+        for finding in result["findings"]:
+            if finding["signature"] in answer["suppressed"]:
+                continue
+            self.add_confirmed(item, "Jostle found", finding["signature"], finding["case"])
+            verdict.stale = [text for text in verdict.stale if os.path.relpath(finding["case"]) not in text]
+        for signature in answer["repeats"]:
+            verdict.add_finding(signature, repeat_text(signature, self.first_met[signature]))
+        verdict.suppressed.update(answer["suppressed"])
+        if answer["unconfirmed"]:
+            failed_runs = counted(answer["unconfirmed"], "failed run")
+            verdict.doubts.append(f"{failed_runs} did not fail again in a new process")
+        ending = f"its budget ended after {counted(verdict.runs, 'run')}"
+        if result["tested"].get("nothing") and not verdict.findings:
+            verdict.doubts.append(f"nothing was tested: {result['tested']['nothing']}")
+        elif verdict.findings or answer["fired"] or not answer["waiting"]:
+            verdict.state = "explored"
+            if answer["waiting"] and not verdict.findings:
+                verdict.doubts.append(f"{ending}, before these levers fired: {', '.join(answer['waiting'])}")
+        else:
+            verdict.doubts.append(f"nothing was tested: {ending}, before any lever fired")
+
+    def take_answer(self, item: pytest.Item, answer: Json) -> None:
+        verdict = self.verdicts[item]
+        if "result" in answer:
+            self.take_search(item, answer)
+        elif "problem" in answer:
+            verdict.doubts.append("nothing was tested: " + answer["problem"].replace(item.nodeid, "it", 1))
+        else:
+            verdict.state = "nothing new"
+        folder = cases.folder_of(self.command, self.book.address_of(item))
+        if not cases.saved_cases(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def search(
+        self, candidates: List[Candidate], tests_to_come: int, on_answer: Callable[[Verdict], None]
+    ) -> None:
+        most_failures = self.command.config.option.maxfail or 0
+        on_one_thread = []
+        for candidate, answer in self.searcher.search(candidates, tests_to_come, most_failures):
+            verdict, threads = self.verdicts[candidate.item], candidate.settings.threads
+            if answer.get("always_fails") and threads > 1:
+                problem = answer["problem"].replace(candidate.item.nodeid, "it", 1)
+                verdict.notes.append(f"its body ran on one thread: on {threads}, {problem}")
+                on_one_thread.append(candidate._replace(settings=candidate.settings._replace(threads=1)))
+            else:
+                self.take_answer(candidate.item, answer)
+                on_answer(verdict)
+        if on_one_thread:
+            self.search(on_one_thread, tests_to_come, on_answer)

@@ -37,6 +37,15 @@ class PlainRun:
         self.exit: Optional[List[Any]] = None  # the arguments of the test's pytest.exit()
 
     @property
+    def seconds(self) -> float:
+        return sum(report.duration for report in self.reports)
+
+    def dropped_coroutine(self, item: pytest.Item) -> bool:
+        """unittest passes a test whose body returns a coroutine, and Python only warns."""
+        ending = f"{getattr(item, 'originalname', item.name)}' was never awaited"
+        return any(str(warning.message).endswith(ending) for warning in self.warnings)
+
+    @property
     def passed(self) -> bool:
         """Subtests have reports of another class, and may be skipped in a test that passes."""
         own = [report for report in self.reports if type(report) is pytest.TestReport or report.failed]
@@ -158,10 +167,10 @@ class PlainProcess:
 
 
 class PlainRunner:
-    def __init__(self, book: AddressBook, interpreter: List[str], explorer: object) -> None:
+    def __init__(self, book: AddressBook, interpreter: List[str], plugin: object) -> None:
         self.book = book
         self.interpreter = interpreter
-        self.explorer = explorer
+        self.plugin = plugin
         self.process: Optional[PlainProcess] = None
         self.categories: Dict[str, Type[Warning]] = {}
         self.can_fork: Optional[bool] = None
@@ -170,7 +179,7 @@ class PlainRunner:
         config: Any = session.config
 
         def serve(descriptors: List[int]) -> None:
-            config.pluginmanager.unregister(self.explorer)
+            config.pluginmanager.unregister(self.plugin)
             serve_after_fork(descriptors, self.book, session)
 
         if self.can_fork is None:  # A fork would not be the parent of a process that the imports started.
@@ -220,19 +229,15 @@ class PlainRunner:
         process = self.process or self.start(item.session)
         process.ask([each and self.book.address_of(each) for each in (item, following)])
         run = PlainRun()
-        for answer in iter(process.listen, None):
-            if "report" in answer:
-                run.reports.append(self.read_report(item, answer["report"]))
-            elif "warning" in answer:
-                text, name, file, line = answer["warning"]
-                category = self.categories.setdefault(name, type(name, (Warning,), {}))
-                run.warnings.append(warnings.WarningMessage(category(text), category, file, line))
-            elif "exit" in answer:
-                run.exit = answer["exit"]
-            elif "error" in answer:
-                self.give_up(answer["error"])
-            else:
-                run.has_threads, run.libraries = answer["has_threads"], answer["libraries"]
-                return run
-        run.crash = self.stop(TEARDOWN_SECONDS)
+        answer = process.listen()
+        if not answer:
+            run.crash = self.stop(TEARDOWN_SECONDS)
+            return run
+        if "error" in answer:
+            self.give_up(answer["error"])
+        run.reports = [self.read_report(item, report) for report in answer["reports"]]
+        for text, name, file, line in answer["warnings"]:
+            category = self.categories.setdefault(name, type(name, (Warning,), {}))
+            run.warnings.append(warnings.WarningMessage(category(text), category, file, line))
+        run.has_threads, run.libraries, run.exit = answer["has_threads"], answer["libraries"], answer["exit"]
         return run

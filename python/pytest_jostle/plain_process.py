@@ -38,10 +38,10 @@ class Server:
         self.answers = os.fdopen(answers, "wb")
         self.book = book
         self.pid = os.getpid()
+        self.reports: List[Json] = []
+        self.warnings: List[List[object]] = []
 
     def answer(self, **answer: Any) -> None:
-        if os.getpid() != self.pid:  # A test forked, and its child returned.
-            os._exit(0)
         self.answers.write(json.dumps(answer, default=str).encode() + b"\n")
         self.answers.flush()
 
@@ -52,24 +52,27 @@ class Server:
         def call_or_forward(name: str, methods: Any, arguments: Any, first_result: bool) -> Any:
             if name not in REPORTING_HOOKS:
                 return call_hook(name, methods, arguments, first_result)
+            if os.getpid() != self.pid:  # A test forked, and its child returned.
+                os._exit(0)
             if name == "pytest_runtest_logreport":
                 report = arguments["report"]
-                self.answer(report=config.hook.pytest_report_to_serializable(config=config, report=report))
+                self.reports.append(config.hook.pytest_report_to_serializable(config=config, report=report))
             elif name == "pytest_warning_recorded" and arguments["when"] == "runtest":
                 said = arguments["warning_message"]
-                self.answer(warning=[str(said.message), said.category.__name__, said.filename, said.lineno])
+                self.warnings.append([str(said.message), said.category.__name__, said.filename, said.lineno])
             return []
 
         plugins._inner_hookexec = call_or_forward
 
     def run(self, item: pytest.Item, following: Optional[pytest.Item]) -> None:
+        self.reports, self.warnings, exit_arguments = [], [], None
         self.libraries.begin()
         self.threads.begin()
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except pytest.exit.Exception as ending:
-            self.answer(exit=[ending.msg, ending.returncode])
-        self.answer(has_threads=self.threads.saw_threads(), libraries=self.libraries.libraries_run())
+            exit_arguments = [ending.msg, ending.returncode]
+        self.answer(has_threads=self.threads.saw_threads(), libraries=self.libraries.libraries_run(), reports=self.reports, warnings=self.warnings, exit=exit_arguments)
 
     def serve(self, session: pytest.Session) -> None:
         faulthandler.enable(self.crash_log)

@@ -1,4 +1,4 @@
-"""A pytest session inside a driver, held open between the collection of one test and its set-up."""
+"""A pytest session inside a driver, held open between collection and the set-up of a test."""
 
 import faulthandler
 import functools
@@ -6,24 +6,20 @@ import gc
 import inspect
 import os
 import sys
-from typing import Any, Callable, Iterator, List, NoReturn
+from typing import Any, Callable, List, NoReturn
 
 import _jostle
 import pytest
 from _pytest.config import _prepareconfig
 
 from .addresses import Address, AddressBook
+from .fixtures import is_plain_function, set_up_shared
 from .invocation import Json, enter_session, override_options, with_options
 from .parallel import on_threads
 
 
 def give_up(problem: str) -> NoReturn:
     _jostle.give_up(problem.encode("utf-8", "backslashreplace"))
-
-
-def is_plain_function(function: Any) -> bool:
-    kinds = (inspect.isgeneratorfunction, inspect.iscoroutinefunction, inspect.isasyncgenfunction)
-    return not any(is_kind(each) for is_kind in kinds for each in (function, inspect.unwrap(function)))
 
 
 def reset_caches() -> None:
@@ -50,54 +46,48 @@ def explored(function: Callable[..., object], resets_caches: bool) -> Callable[.
     return call
 
 
-def shareable_fixtures(item: Any) -> Iterator[str]:
-    """The leading wide-scoped fixtures that have no teardown, which a driver would never get to run."""
-    definitions = getattr(getattr(item, "_fixtureinfo", None), "name2fixturedefs", {})
+def awaited(body: Callable[..., object]) -> Callable[..., object]:
+    """unittest drops the coroutine of a test that it does not know to be asynchronous."""
 
-    def is_shareable(name: str) -> bool:
-        if name == "pytestconfig" or name not in definitions:  # `request` has none, and can add finalizers.
-            return name == "pytestconfig"
-        fixture = definitions[name][-1]
-        is_plain = is_plain_function(fixture.func)
-        is_wide = fixture.scope in ("session", "package", "module")
-        return (
-            is_wide and is_plain and name not in fixture.argnames and all(map(is_shareable, fixture.argnames))
-        )
+    def call(*arguments: object, **keywords: object) -> object:
+        result = body(*arguments, **keywords)
+        if not inspect.isawaitable(result):
+            return result
+        import asyncio
 
-    for name in getattr(item, "fixturenames", ()):
-        if not is_shareable(name):
-            return
-        yield name
+        return asyncio.new_event_loop().run_until_complete(result)
+
+    return call
 
 
-class TestSession:
-    def __init__(self, description: Json) -> None:
-        self.threads: int = description["threads"]
+class DriverSession:
+    def __init__(self, description: Json, address: Address, files: List[str]) -> None:
         self.resets_caches: bool = description["format"] >= 2
         self.problems: List[str] = []
         self.errors: List[BaseException] = []
-        self.item: Any = self.collect(description)
+        self.book = AddressBook()
+        self.item: Any = None
         self.has_run = False
-        # Explaining a failure is slow, and Jostle does it from the exception.
-        self.item.repr_failure = self.item._repr_failure_py = lambda *args, **kwargs: "failed"
-        runtest = self.item.runtest
-        self.item.runtest = lambda: self.run_body(runtest)
-        for name in shareable_fixtures(self.item):
-            self.item.session._setupstate.setup(self.item.parent)
-            self.item._request.getfixturevalue(name)
-
-    def collect(self, description: Json) -> pytest.Item:
-        address = Address(*(description["test"][key] for key in ("function", "name", "index")))
         file, *names = address.function
-        path = os.path.abspath(file)
+        alone = "::".join([os.path.abspath(file), *(names if description["is_function"] else ())])
+        self.collect(description, [os.path.abspath(path) for path in files] or [alone])
+        item = self.book.find(address)
+        if not item:
+            give_up("\n".join([f"{file} no longer has {address.name}", *self.problems]))
+        set_up_shared(item)
+        if files:
+            self.choices = self.book.by_short_name()
+        else:
+            self.choose(item, description["threads"], description.get("awaits", False))
+
+    def collect(self, description: Json, wanted: List[str]) -> None:
         args = enter_session(description)
         sys.argv[:] = ["pytest", *args]
-        book = AddressBook()
-        config = _prepareconfig(with_options(args, *description["options"]), [book])
+        config = _prepareconfig(with_options(args, *description["options"]), [self.book])
         override_options(config)
         config.option.pyargs = False
         config.option.basetemp, config.option.log_file = None, os.devnull  # Both would be emptied.
-        config.args = ["::".join([path, *names]) if description["is_function"] else path]
+        config.args = wanted
         config._do_configure()
         config.pluginmanager.register(self)  # last, so that its hooks come first
         faulthandler.disable()
@@ -107,8 +97,20 @@ class TestSession:
             config.hook.pytest_collection(session=session)
         except pytest.UsageError as error:
             self.problems.append(str(error))
-        item = book.find(address)
-        return item or give_up("\n".join([f"{file} no longer has {address.name}", *self.problems]))
+
+    def choose(self, item: Any, threads: int, awaits: bool) -> None:
+        self.item, self.threads, self.awaits = item, threads, awaits
+        # Explaining a failure is slow, and Jostle does it from the exception.
+        item.repr_failure = item._repr_failure_py = lambda *args, **kwargs: "failed"
+        runtest = item.runtest
+        item.runtest = lambda: self.run_body(runtest)
+
+    def choose_selected(self) -> None:
+        name, position, threads, awaits = _jostle.selection().split()
+        item = self.choices.get(name) or self.choices.get(position)
+        if not item:
+            give_up("\n".join(["a second collection did not find it", *self.problems]))
+        self.choose(item, int(threads), awaits == "1")
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
@@ -125,10 +127,13 @@ class TestSession:
 
     def run_body(self, runtest: Callable[[], None]) -> None:
         body = getattr(self.item, "obj", None)
+        if body and self.awaits:
+            self.item.obj = awaited(body)
         if body and self.threads > 1:
-            self.item.obj = on_threads(body, self.threads)
+            self.item.obj = on_threads(self.item.obj, self.threads)
         try:
             if type(self.item) is pytest.Function and is_plain_function(body):
+                # pytest's own calls on the way to the function are left out of the search.
                 self.item.obj = explored(self.item.obj, self.resets_caches)
                 runtest()
             else:
@@ -159,6 +164,8 @@ class TestSession:
     def run(self) -> None:
         _jostle.stop_failing()
         _jostle.set_aside(True)  # It stays so after the test, or finalizing pytest would be explored too.
+        if not self.item:
+            self.choose_selected()
         self.item.config.hook.pytest_runtest_protocol(item=self.item, nextitem=None)
         if hasattr(self.item, "funcargs"):
             self.item.funcargs = None  # As pytest does. Their destructors are part of the run.

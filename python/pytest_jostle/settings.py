@@ -1,7 +1,7 @@
 """How a test is to be explored: the command line's settings, then its markers'."""
 
 import math
-from typing import Any, Callable, Dict, List, NamedTuple, Optional, Tuple
+from typing import Any, Callable, Dict, NamedTuple, Optional, Tuple
 
 import pytest
 
@@ -12,21 +12,14 @@ MOST_THREADS = 64
 class Settings(NamedTuple):
     time: Optional[float] = None
     runs: Optional[int] = None
-    faults: Tuple[str, ...] = ("all",)
+    faults: Tuple[str, ...] = ()  # the command's default
     focus: Tuple[str, ...] = ()
     sanitizer: str = "none"
     threads: int = 1
 
-    def arguments(self) -> List[str]:
-        """For `jostle run`."""
-        words = ["--faults", ",".join(self.faults), "--sanitizer", self.sanitizer]
-        if self.runs:
-            words += ["--runs", str(self.runs)]
-        if self.time or not self.runs:
-            words += ["--time", str(self.time or DEFAULT_SECONDS)]
-        for name in self.focus:
-            words += ["--focus", name]
-        return words
+    def seconds(self) -> Optional[float]:
+        """The longest search for one test."""
+        return self.time or (None if self.runs else DEFAULT_SECONDS)
 
 
 def is_names(value: Any) -> bool:
@@ -65,14 +58,17 @@ def changed(settings: Settings, changes: Dict[str, Any], source: str) -> Setting
     return settings
 
 
-def from_options(config: pytest.Config) -> Settings:
+def from_options(config: pytest.Config, defaults: Settings) -> Settings:
+    total = config.option.jostle_total_time
+    if total is not None and not 0 < total < math.inf:
+        raise pytest.UsageError(f"--jostle-total-time takes a number of seconds above 0, not {total}")
     if config.option.jostle_jobs < 1:
         raise pytest.UsageError("--jostle-jobs takes a whole number above 0")
     if (config.option.jostle_seed or 0) < 0:
         raise pytest.UsageError("--jostle-seed takes a whole number from 0 up")
     given = {name: getattr(config.option, "jostle_" + name) for name in RULES}
     return changed(
-        Settings(), {name: value for name, value in given.items() if value is not None}, "--jostle-"
+        defaults, {name: value for name, value in given.items() if value is not None}, "--jostle-"
     )
 
 

@@ -1,25 +1,15 @@
-"""The closing section, which says what was explored and what was not. Verdicts reach it on the reports."""
+"""The closing section, which says what was tested and what was not."""
 
 from collections import Counter
-from typing import Any, List, NamedTuple, Optional, Sequence, Tuple
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 import pytest
 
-MOST_NOTES = 20
-LEFT_OUT = {
-    "inert": "used no thread and no third-party native code",
-    "not passing": "failed, skipped or xfailed in the plain run",
-    "unselected": "left out by markers",
-    "unexplored": "could not be explored",
-}
+from . import sanitizer
+from .tested import Tested
+from .verdict import LEFT_OUT, Verdict, repeat_text
 
-
-class Verdict(NamedTuple):
-    state: str  # "clean", "found", or a key of LEFT_OUT
-    runs: int = 0
-    notes: Sequence[str] = ()
-    failure: Optional[str] = None
-    case: Optional[str] = None
+MOST_LINES = 20  # of each list, without -v
 
 
 def counted(count: int, noun: str) -> str:
@@ -29,32 +19,74 @@ def counted(count: int, noun: str) -> str:
 class Summary:
     def __init__(self) -> None:
         self.verdicts: List[Tuple[str, Verdict]] = []
+        self.tested = Tested()
+        self.explained_by: Dict[str, str] = {}  # a test, by signature
+        self.missing_sanitizer: Optional[str] = None
 
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.missing_sanitizer = self.missing_sanitizer or sanitizer.wanted_by(report.longreprtext)
+
+    @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if hasattr(report, "jostle"):
-            self.verdicts.append((report.nodeid, Verdict(*report.jostle)))
+        if not hasattr(report, "jostle"):
+            return
+        verdict = Verdict.from_dict(report.jostle)
+        self.verdicts.append((report.nodeid, verdict))
+        self.tested.add(verdict.tested)
+        # Several tests have a case for one bug when xdist's workers each found it.
+        for finding in verdict.findings:
+            signature = finding["signature"]
+            first = finding["case"] and self.explained_by.setdefault(signature, report.nodeid)
+            if first and first != report.nodeid:
+                report.longrepr = str(report.longrepr).replace(finding["text"], repeat_text(signature, first))
+
+    def findings(self) -> Dict[str, List[str]]:
+        """The tests that met each one."""
+        tests: Dict[str, List[str]] = {}
+        for test, verdict in self.verdicts:
+            for finding in verdict.findings:
+                tests.setdefault(finding["signature"], []).append(test)
+        return tests
+
+    def counts(self) -> Iterator[str]:
+        states = Counter(verdict.state for _, verdict in self.verdicts)
+        runs = counted(sum(verdict.runs for _, verdict in self.verdicts), "run")
+        failed = sum(bool(verdict.findings) for _, verdict in self.verdicts)
+        where = f" in {counted(failed, 'test')}" if failed else ""
+        yield f"explored {counted(states['explored'], 'test')} in {runs}: {counted(len(self.findings()), 'finding')}{where}"
+        for state, reason in {**LEFT_OUT, "untested": "could not be explored"}.items():
+            if states[state]:
+                yield f"{counted(states[state], 'test')} {reason}"
+
+    def suppressions(self) -> Iterator[str]:
+        met = Counter(pair for _, verdict in self.verdicts for pair in verdict.suppressed.items())
+        for (signature, reason), tests in met.items():
+            yield f"suppressed in {counted(tests, 'test')}: {signature} ({reason})"
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
+        def write(lines: List[str], **style: bool) -> None:
+            shown = lines if config.option.verbose > 0 else [line.splitlines()[0] for line in lines[:MOST_LINES]]
+            for line in shown:
+                terminalreporter.write_line(line, **style)
+            if shown != lines:
+                terminalreporter.write_line(f"-v shows all {len(lines)} of these in full")
+
+        if self.verdicts or self.missing_sanitizer:
+            terminalreporter.section("jostle")
+        if self.missing_sanitizer:
+            write([f"an extension was built with a sanitizer; add --jostle-sanitizer {self.missing_sanitizer}"])
         if not self.verdicts:
             return
-        write = terminalreporter.write_line
-        states = Counter(verdict.state for _, verdict in self.verdicts)
-        explored = counted(states["clean"] + states["found"], "test")
-        runs = counted(sum(verdict.runs for _, verdict in self.verdicts), "run")
-        terminalreporter.section("jostle")
-        write(f"explored {explored} in {runs}: {counted(states['found'], 'finding')}")
-        for state, reason in LEFT_OUT.items():
-            if states[state]:
-                write(f"{counted(states[state], 'test')} {reason}")
-        starved = sum(verdict.state == "clean" and verdict.runs == 1 for _, verdict in self.verdicts)
-        if starved:
-            write(
-                f"{counted(starved, 'test')} had a budget for one run only, with nothing injected",
-                yellow=True,
-            )
-        notes = [f"{test}: {note}" for test, verdict in self.verdicts for note in verdict.notes]
-        shown = notes if config.option.verbose > 0 else [note.splitlines()[0] for note in notes[:MOST_NOTES]]
-        for note in shown:
-            write(note, yellow=True)
-        if shown != notes:
-            write(f"-v shows all {counted(len(notes), 'note')} in full")
+        write(self.tested.gil_warnings(), yellow=True, bold=True)
+        write([*self.counts(), *self.tested.lines(config.option.verbose > 0)])
+        write(list(self.tested.gaps()))
+        for signature, tests in self.findings().items():
+            write([f"found {signature}"], red=True)
+            write([f"    {test}" for test in tests])
+        write(list(self.suppressions()))
+        doubts = [f"{test}: {text}" for test, verdict in self.verdicts for text in verdict.stale + verdict.doubts]
+        write(doubts, yellow=True)
+        if doubts and not config.option.jostle_strict:
+            write(["--jostle-strict makes such tests fail"])
+        write([f"{test}: {note}" for test, verdict in self.verdicts for note in verdict.notes])

@@ -5,13 +5,13 @@ enum {
     // Threads can race in code that has no scheduling point, so a test with threads always adds something.
     RUNS_FOR_NEW_THREADS = 400,
     RUNS_FOR_KNOWN_THREADS = 50,
-    MOST_RUNS_FOR_SITES = 100,
+    RUNS_FOR_NEW_SITES = 2 * LEAST_TEST_RUNS, // Its own objects and Python code may still matter.
     STEPS_PER_FORK = 20000, // A fork and the test's set-up take about as long as this many steps.
 };
 
 // Large inputs reach no new code, but may be what overflows a small stack or makes a table grow.
 static bool is_milestone(uint32_t visits) {
-    return visits == 64 || visits == 4096;
+    return visits == 512 || visits == 4096;
 }
 
 void reach_read(struct reach *reach, const struct channel *channel, double seconds) {
@@ -21,13 +21,13 @@ void reach_read(struct reach *reach, const struct channel *channel, double secon
     for (uint32_t i = 0; i < channel_event_count(channel); i++) {
         const struct event *event = &channel->events[i];
         reach->has_threads |= event->thread != 0;
-        if (!counter_add(&sites, event->site))
+        uint32_t visits = counter_add(&sites, event->site);
+        if (!visits)
             VEC_PUSH(&reach->sites, event->site);
-        if (!event->call_path || !(event->flags & EVENT_ALLOCATES))
-            continue;
-        uint32_t visits = counter_add(&call_paths, event->call_path);
-        if (!visits || is_milestone(visits))
-            VEC_PUSH(&reach->call_paths, event->call_path + visits);
+        if (is_milestone(visits) && (event->flags & EVENT_FOCUS))
+            VEC_PUSH(&reach->call_paths, event->site + visits);
+        if (event->call_path && (event->flags & EVENT_ALLOCATES) && !counter_add(&call_paths, event->call_path))
+            VEC_PUSH(&reach->call_paths, event->call_path);
     }
     counter_free(&sites);
     counter_free(&call_paths);
@@ -60,10 +60,7 @@ bool reach_is_promising(const struct reach *reach, struct novelty novelty) {
 
 long reach_runs_wanted(const struct reach *reach, struct novelty novelty) {
     if (!reach_is_promising(reach, novelty))
-        return !novelty.sites
-                   ? 0
-                   : LEAST_TEST_RUNS +
-                         (long)(novelty.sites < MOST_RUNS_FOR_SITES ? novelty.sites : MOST_RUNS_FOR_SITES);
+        return novelty.sites ? RUNS_FOR_NEW_SITES : 0;
     long for_threads = !reach->has_threads ? 0
                        : novelty.sites     ? RUNS_FOR_NEW_THREADS
                                            : RUNS_FOR_KNOWN_THREADS;

@@ -1,0 +1,39 @@
+"""What Jostle learned about one test. It reaches the summary on the test's report, also under xdist."""
+
+from typing import Any, Dict, List, Optional
+
+# Why a test was not searched, in the summary's words. None of these leaves anything in doubt.
+LEFT_OUT = {
+    "inert": "used no thread and no third-party native code",
+    "nothing new": "reached no native code that other tests had not",
+    "not passing": "failed, skipped or xfailed in the plain run",
+    "unselected": "left out by markers",
+}
+
+
+def repeat_text(signature: str, test: str) -> str:
+    return f"Jostle met {signature}, which is explained under {test}"
+
+
+class Verdict:
+    def __init__(self, state: str = "untested") -> None:
+        self.state = state  # "explored", "untested", or a key of LEFT_OUT
+        self.runs = 0
+        self.seconds = 0.0
+        self.error: Optional[str] = None  # bad usage, which an xdist worker can only report as a failure
+        self.findings: List[Dict[str, Any]] = []  # each with "signature" and "text", and "case" if it has one
+        self.suppressed: Dict[str, str] = {}  # reasons, by signature
+        self.doubts: List[str] = []  # why a pass says less than it seems to
+        self.stale: List[str] = []  # about saved cases
+        self.notes: List[str] = []
+        self.tested: Dict[str, Any] = {}  # as in `jostle run --json`
+
+    @classmethod
+    def from_dict(cls, members: Dict[str, Any]) -> "Verdict":
+        verdict = cls()
+        vars(verdict).update(members)
+        return verdict
+
+    def add_finding(self, signature: str, text: str, case: Optional[str] = None) -> None:
+        if all(finding["signature"] != signature for finding in self.findings):
+            self.findings.append({"signature": signature, "text": text, "case": case})
