@@ -260,7 +260,11 @@ def test_every_run_has_fresh_fixtures_and_tears_them_down(suite):
     suite.run("--jostle", "--jostle-runs=20", "--basetemp=base", "-Werror", "--strict-markers", expect=0)
     assert [suite.runs(name) for name in suite.cases] == [20, 20]
     log = (suite.folder / "log").read_text().split()
-    assert (log.count("model"), log.count("stack"), log.count("unstack")) == (2, 22, 22), "plain, first look, 20"
+    assert (log.count("model"), log.count("stack"), log.count("unstack")) == (
+        2,
+        22,
+        22,
+    ), "plain, first look, 20"
     assert not (suite.folder / "shared").exists()
     assert list(suite.folder.glob("base/*/once")), "a driver emptied the plain run's folder"
 
@@ -416,7 +420,9 @@ def test_a_case_takes_its_variables_and_paths_from_the_session(suite, tmp_path):
     suite.write("import ctypes\ndef test_it(): ctypes.string_at(8)")
     suite.write("import os\ndef test_it(): __debug__ or os.abort()", "test_optimized.py")
     suite.env["PYTHONOPTIMIZE"] = "1"
-    suite.run("--jostle", "--jostle-runs=1", "-c", str(suite.folder / "pytest.ini"), str(suite.folder), expect=1)
+    suite.run(
+        "--jostle", "--jostle-runs=1", "-c", str(suite.folder / "pytest.ini"), str(suite.folder), expect=1
+    )
     del suite.env["PYTHONOPTIMIZE"]
     suite.folder = suite.folder.rename(tmp_path / "moved")
     suite.run("--jostle", "--jostle-runs=1", "test_it.py", expect=1)

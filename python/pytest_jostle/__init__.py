@@ -45,7 +45,9 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
     )
     add("--jostle-sanitizer", metavar="NAME", help="address or thread: pytest restarts with it loaded")
     add("--jostle-strict", action="store_true", help="fail a test that was not tested, or has a stale case")
-    add("--jostle-config", metavar="FILE", help="where suppressions are (default: jostle.yaml in the rootdir)")
+    add(
+        "--jostle-config", metavar="FILE", help="where suppressions are (default: jostle.yaml in the rootdir)"
+    )
     add(
         "--jostle-threads", type=int, metavar="N", help="run single-threaded test bodies on N threads at once"
     )

@@ -52,7 +52,9 @@ def replay(command: Command, case: Path) -> Replay:
     if result.get("replays", {}).get("failed"):
         return Replay(str(case), signature=result["signature"])
     changed = [
-        f"{name}={value}" for name, value in saved.items() if name not in SEARCH_PATHS and here.get(name) != value
+        f"{name}={value}"
+        for name, value in saved.items()
+        if name not in SEARCH_PATHS and here.get(name) != value
     ]
     if changed:
         staleness = f"it was found with {' '.join(changed)}, which this session does not have"

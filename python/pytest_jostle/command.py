@@ -71,7 +71,9 @@ class Command:
         trial = self.out / f".trial-{os.getpid()}"
         words = ["--sanitizer", settings.sanitizer, "--out", trial]
         words += ["--faults", ",".join(settings.faults)] if settings.faults else []
-        done = self.run("run", "--python", sys.executable, "--json", "--runs=1", "--jobs=1", *words, "-m", "colorsys")
+        done = self.run(
+            "run", "--python", sys.executable, "--json", "--runs=1", "--jobs=1", *words, "-m", "colorsys"
+        )
         shutil.rmtree(trial, ignore_errors=True)
         if not done.stdout:
             raise pytest.UsageError(f"{source}Jostle cannot run:\n{done.stderr.strip()}")

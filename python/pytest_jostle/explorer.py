@@ -46,7 +46,9 @@ class Explorer:
 
     def add_confirmed(self, item: pytest.Item, lead: str, signature: str, case: str) -> None:
         self.first_met.setdefault(signature, item.nodeid)
-        self.verdicts[item].add_finding(signature, f"{lead} {signature}\n\n{self.command.explain(case)}", case)
+        self.verdicts[item].add_finding(
+            signature, f"{lead} {signature}\n\n{self.command.explain(case)}", case
+        )
 
     def choose_threads(self, item: pytest.Item, plain: PlainRun, wanted: int) -> int:
         if wanted == 1 or plain.has_threads or plain.crash:
@@ -79,7 +81,9 @@ class Explorer:
             if awaits:
                 verdict.notes.append("pytest never awaited its coroutine, so only Jostle ran its body")
             # Where the plain run could not show what the test calls, any loaded library may be it.
-            libraries = LibraryWatch(str(item.config.rootpath)).loaded() if awaits or plain.crash else plain.libraries
+            libraries = (
+                LibraryWatch(str(item.config.rootpath)).loaded() if awaits or plain.crash else plain.libraries
+            )
             own = (path for path in libraries if not is_third_party(path))
             self.own_libraries.update(os.path.basename(path).partition(".")[0] for path in own)
             candidates.append((plain.seconds, Candidate(item, chosen, is_required, awaits)))

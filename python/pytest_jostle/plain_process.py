@@ -72,7 +72,13 @@ class Server:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except pytest.exit.Exception as ending:
             exit_arguments = [ending.msg, ending.returncode]
-        self.answer(has_threads=self.threads.saw_threads(), libraries=self.libraries.libraries_run(), reports=self.reports, warnings=self.warnings, exit=exit_arguments)
+        self.answer(
+            has_threads=self.threads.saw_threads(),
+            libraries=self.libraries.libraries_run(),
+            reports=self.reports,
+            warnings=self.warnings,
+            exit=exit_arguments,
+        )
 
     def serve(self, session: pytest.Session) -> None:
         faulthandler.enable(self.crash_log)

@@ -130,7 +130,9 @@ class Plugin:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
         """All plain runs come first, so that nothing a search leaves behind can change an ordinary outcome."""
-        if not session.items or (session.testsfailed and not self.config.option.continue_on_collection_errors):
+        if not session.items or (
+            session.testsfailed and not self.config.option.continue_on_collection_errors
+        ):
             return
         self.runner.start(session)
         if self.is_worker:  # It gets its tests one by one.
@@ -165,10 +167,16 @@ class Plugin:
         if failure:
             call.outcome, call.longrepr = "failed", failure
         elif verdict.stale:
-            call.outcome, call.longrepr = "skipped", (str(item.path), (item.location[1] or 0) + 1, verdict.stale[0])
+            call.outcome, call.longrepr = (
+                "skipped",
+                (str(item.path), (item.location[1] or 0) + 1, verdict.stale[0]),
+            )
         call.jostle = {name: value for name, value in vars(verdict).items() if value}
         call.duration += verdict.seconds
-        properties = [("jostle_runs", verdict.runs), *(("jostle_case", each["case"]) for each in verdict.findings)]
+        properties = [
+            ("jostle_runs", verdict.runs),
+            *(("jostle_case", each["case"]) for each in verdict.findings),
+        ]
         hooks = item.ihook
         hooks.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
         for report in plain.reports:
@@ -176,7 +184,12 @@ class Plugin:
             hooks.pytest_runtest_logreport(report=report)
         for warning in plain.warnings:
             hooks.pytest_warning_recorded.call_historic(
-                kwargs={"warning_message": warning, "when": "runtest", "nodeid": item.nodeid, "location": None}
+                kwargs={
+                    "warning_message": warning,
+                    "when": "runtest",
+                    "nodeid": item.nodeid,
+                    "location": None,
+                }
             )
         hooks.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
         self.reported += 1

@@ -35,7 +35,9 @@ def restart_with(sanitizer: str, config: pytest.Config) -> NoReturn:
         )
     trial = subprocess.run([*interpreter_with(sanitizer), "-I", "-S", "-c", ""], stderr=subprocess.PIPE)
     if trial.returncode:
-        problem = trial.stderr.decode(errors="replace").strip() or f"Python ended with status {trial.returncode}"
+        problem = (
+            trial.stderr.decode(errors="replace").strip() or f"Python ended with status {trial.returncode}"
+        )
         raise pytest.UsageError(f"Jostle cannot run:\n{problem}")
     with open("/proc/self/cmdline", "rb") as file:
         words = [os.fsdecode(word) for word in file.read().split(b"\0")[1:-1]]
@@ -49,4 +51,6 @@ def restart_with(sanitizer: str, config: pytest.Config) -> NoReturn:
 def wanted_by(import_error: str) -> Optional[str]:
     """The sanitizer whose absence explains this error."""
     prefixes = {"__tsan": "thread", "__asan": "address", "__ubsan": "address"}
-    return next((name for prefix, name in prefixes.items() if f"undefined symbol: {prefix}" in import_error), None)
+    return next(
+        (name for prefix, name in prefixes.items() if f"undefined symbol: {prefix}" in import_error), None
+    )

@@ -108,7 +108,9 @@ class Searcher:
         address = self.book.address_of(item)
         return {
             "label": item.nodeid.encode("utf-8", "backslashreplace").decode(),
-            "selection": " ".join([*address.short_names(), str(settings.threads), str(int(candidate.awaits))]),
+            "selection": " ".join(
+                [*address.short_names(), str(settings.threads), str(int(candidate.awaits))]
+            ),
             "args": [self.driver_argument(item, settings.threads, candidate.awaits)],
             "out": str(folder_of(self.command, address)),
             "seconds": settings.seconds(),
@@ -125,7 +127,10 @@ class Searcher:
             first = self.fixture_users.setdefault(key, first)
             owner = fixtures.owner_of(fixtures.shared_fixtures(first), first)
             items = first.session.items if owner is first.session else [first]
-        return [self.driver_argument(first), *sorted({self.book.address_of(item).function[0] for item in items})]
+        return [
+            self.driver_argument(first),
+            *sorted({self.book.address_of(item).function[0] for item in items}),
+        ]
 
     def total_seconds(self, test_count: int) -> float:
         option = self.config.option
@@ -135,7 +140,9 @@ class Searcher:
             return math.inf
         return max(LEAST_TOTAL_SECONDS, TOTAL_SECONDS_PER_TEST * test_count)
 
-    def search_batch(self, batch: List[Candidate], share: float, most_failures: int) -> Iterator[Tuple[int, Json]]:
+    def search_batch(
+        self, batch: List[Candidate], share: float, most_failures: int
+    ) -> Iterator[Tuple[int, Json]]:
         settings, began = batch[0].settings, time.monotonic()
         assert self.seconds_left is not None
         is_timed = self.seconds_left < math.inf and not self.has_own_budget(batch[0])

@@ -67,9 +67,7 @@ def from_options(config: pytest.Config, defaults: Settings) -> Settings:
     if (config.option.jostle_seed or 0) < 0:
         raise pytest.UsageError("--jostle-seed takes a whole number from 0 up")
     given = {name: getattr(config.option, "jostle_" + name) for name in RULES}
-    return changed(
-        defaults, {name: value for name, value in given.items() if value is not None}, "--jostle-"
-    )
+    return changed(defaults, {name: value for name, value in given.items() if value is not None}, "--jostle-")
 
 
 def for_item(item: pytest.Item, settings: Settings) -> Settings:

@@ -66,7 +66,9 @@ class Summary:
 
     def pytest_terminal_summary(self, terminalreporter: Any, config: pytest.Config) -> None:
         def write(lines: List[str], **style: bool) -> None:
-            shown = lines if config.option.verbose > 0 else [line.splitlines()[0] for line in lines[:MOST_LINES]]
+            shown = (
+                lines if config.option.verbose > 0 else [line.splitlines()[0] for line in lines[:MOST_LINES]]
+            )
             for line in shown:
                 terminalreporter.write_line(line, **style)
             if shown != lines:
@@ -75,7 +77,9 @@ class Summary:
         if self.verdicts or self.missing_sanitizer:
             terminalreporter.section("jostle")
         if self.missing_sanitizer:
-            write([f"an extension was built with a sanitizer; add --jostle-sanitizer {self.missing_sanitizer}"])
+            write(
+                [f"an extension was built with a sanitizer; add --jostle-sanitizer {self.missing_sanitizer}"]
+            )
         if not self.verdicts:
             return
         write(self.tested.gil_warnings(), yellow=True, bold=True)
@@ -85,7 +89,9 @@ class Summary:
             write([f"found {signature}"], red=True)
             write([f"    {test}" for test in tests])
         write(list(self.suppressions()))
-        doubts = [f"{test}: {text}" for test, verdict in self.verdicts for text in verdict.stale + verdict.doubts]
+        doubts = [
+            f"{test}: {text}" for test, verdict in self.verdicts for text in verdict.stale + verdict.doubts
+        ]
         write(doubts, yellow=True)
         if doubts and not config.option.jostle_strict:
             write(["--jostle-strict makes such tests fail"])

@@ -26,7 +26,8 @@ void reach_read(struct reach *reach, const struct channel *channel, double secon
             VEC_PUSH(&reach->sites, event->site);
         if (is_milestone(visits) && (event->flags & EVENT_FOCUS))
             VEC_PUSH(&reach->call_paths, event->site + visits);
-        if (event->call_path && (event->flags & EVENT_ALLOCATES) && !counter_add(&call_paths, event->call_path))
+        if (event->call_path && (event->flags & EVENT_ALLOCATES) &&
+            !counter_add(&call_paths, event->call_path))
             VEC_PUSH(&reach->call_paths, event->call_path);
     }
     counter_free(&sites);

@@ -109,5 +109,6 @@ _Noreturn void runtime_assertion_failed(const char *function, const char *condit
 
 // Counts what a limit has dropped from this run.
 static inline void count_loss(enum limit limit, uint64_t count) {
-    runtime.result->losses.of[limit] += count;
+    if (runtime.result) // Under `jostle python` there is no run.
+        runtime.result->losses.of[limit] += count;
 }
