@@ -1,4 +1,4 @@
-"""A test's saved cases. They replay in this checkout, interpreter and environment, wherever they were found."""
+"""A test's saved cases. They replay in this session's checkout, interpreter and environment."""
 
 import json
 import re

@@ -129,7 +129,7 @@ class Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
-        """All plain runs come first, so that nothing a search leaves behind can change an ordinary outcome."""
+        """Plain runs come first, so that nothing a search leaves behind can change an ordinary outcome."""
         if not session.items or (
             session.testsfailed and not self.config.option.continue_on_collection_errors
         ):

@@ -81,7 +81,7 @@ class Searcher:
         raise pytest.UsageError(f"Jostle cannot run:\n{self.stop()}")
 
     def add_known(self, signature: str) -> Optional[str]:
-        """No search will confirm this failure again. Returns the reason for suppressing it, if there is one."""
+        """No search will confirm this failure again. Returns any reason for suppressing it."""
         (answer,) = self.ask({"known": signature})
         return answer.get("suppressed")
 

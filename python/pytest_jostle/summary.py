@@ -54,7 +54,8 @@ class Summary:
         runs = counted(sum(verdict.runs for _, verdict in self.verdicts), "run")
         failed = sum(bool(verdict.findings) for _, verdict in self.verdicts)
         where = f" in {counted(failed, 'test')}" if failed else ""
-        yield f"explored {counted(states['explored'], 'test')} in {runs}: {counted(len(self.findings()), 'finding')}{where}"
+        findings = counted(len(self.findings()), "finding")
+        yield f"explored {counted(states['explored'], 'test')} in {runs}: {findings}{where}"
         for state, reason in {**LEFT_OUT, "untested": "could not be explored"}.items():
             if states[state]:
                 yield f"{counted(states[state], 'test')} {reason}"

@@ -44,7 +44,10 @@ class Tested:
             yield f"tested on {interpreter}"
         if self.functions:
             ran, at_once = self.functions, self.concurrent_functions
-            yield f"functions in focus: {len(ran)} seen to run{names(ran)}, {len(at_once)} on two threads at once{names(at_once)}"
+            yield (
+                f"functions in focus: {len(ran)} seen to run{names(ran)}, "
+                f"{len(at_once)} on two threads at once{names(at_once)}"
+            )
         if self.leads:
             yield f"leads: {self.leads['tried']} tried, {self.leads['left']} left"
 
