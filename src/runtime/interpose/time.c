@@ -9,7 +9,13 @@ EXPORT int clock_gettime(clockid_t clock, struct timespec *now) {
     return clock_read(clock, now, CALLER);
 }
 
-EXPORT int gettimeofday(struct timeval *now, void *zone) {
+#if __GLIBC_PREREQ(2, 31)
+typedef void time_zone;
+#else
+typedef struct timezone time_zone;
+#endif
+
+EXPORT int gettimeofday(struct timeval *now, time_zone *zone) {
     struct timespec exact = {0};
     clock_read(CLOCK_REALTIME, &exact, CALLER);
     struct timeval *volatile wanted = now; // The header says that it is never NULL, but the kernel allows it.
