@@ -23,7 +23,7 @@ static void a_longer_tape_stays_with_the_shard_that_ran_its_start(void **state) 
         plan_free(&plan);
     }
     for (int shard = 0; shard < SHARDS; shard++)
-        assert_in_range(taken[shard], TAPES / SHARDS * 2 / 3, TAPES / SHARDS * 4 / 3);
+        assert_true(taken[shard] >= TAPES / SHARDS * 2 / 3 && taken[shard] <= TAPES / SHARDS * 4 / 3);
 }
 
 int main(void) {
