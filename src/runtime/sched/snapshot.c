@@ -5,9 +5,12 @@
 
 #include <fcntl.h>
 #include <fenv.h>
+#include <gnu/libc-version.h>
 #include <linux/futex.h>
 #include <sched.h>
+#include <string.h>
 #include <sys/auxv.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -25,6 +28,7 @@ struct frozen {
 
 static struct {
     long tid_offset;      // in libc's thread descriptor, or -1
+    long join_offset; // likewise
     long tls_offset;      // of the thread pointer from the descriptor
     struct frozen *saved; // by thread number
     atomic_int awaited, releases;
@@ -36,14 +40,29 @@ static pid_t *tid_of(pthread_t handle) {
     return (pid_t *)(handle + snapshot.tid_offset);
 }
 
-void snapshot_init(void) {
+// The word that the kernel clears when the thread ends, and that pthread_join waits on.
+static int *join_word_of(pthread_t handle) {
+    return (int *)(handle + snapshot.join_offset);
+}
+
+static long find_tid_offset(void) {
     pid_t tid = (pid_t)SYS(gettid);
+    for (long offset = 0; offset < 2048; offset += 4)
+        if (*(const pid_t *)(pthread_self() + offset) == tid)
+            return offset;
+    return -1;
+}
+
+void snapshot_init(void) {
+    uintptr_t join_word = 0;
     snapshot.saved = reserve_pages(MAX_THREADS * sizeof *snapshot.saved);
     snapshot.tls_offset = (long)((uintptr_t)__builtin_thread_pointer() - pthread_self());
-    for (snapshot.tid_offset = 0; snapshot.tid_offset < 2048; snapshot.tid_offset += 4)
-        if (*tid_of(pthread_self()) == tid)
-            return;
-    snapshot.tid_offset = -1;
+    snapshot.join_offset = snapshot.tid_offset = find_tid_offset();
+    // Up to glibc 2.42 the join word is the thread's id. Not every kernel can tell where a later one is.
+    if (SYS(prctl, PR_GET_TID_ADDRESS, &join_word) == 0 && join_word)
+        snapshot.join_offset = (long)(join_word - pthread_self());
+    else if (strverscmp(gnu_get_libc_version(), "2.43") >= 0)
+        snapshot.tid_offset = -1;
 }
 
 // The loader's lock names its owner by the kernel's id, which a copy does not keep. It is held while a
@@ -106,12 +125,11 @@ static int thaw(void *argument) {
 
 void snapshot_revive(struct thread *thread) {
     struct frozen *frozen = thread->frozen;
-    pid_t *tid = tid_of(thread->handle);
     thread->frozen = NULL;
     int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |
                 CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
     char *stack = frozen->first_stack + sizeof frozen->first_stack;
-    pid_t started = __clone(thaw, stack, flags, frozen, tid, thread->handle + snapshot.tls_offset, tid);
+    pid_t started = __clone(thaw, stack, flags, frozen, tid_of(thread->handle), thread->handle + snapshot.tls_offset, join_word_of(thread->handle));
     if (started < 0)
         runtime_give_up("the system refused to start a thread; raise the limit on processes");
     thread->tid = started;
@@ -184,7 +202,7 @@ __attribute__((noinline)) pid_t snapshot_branch(struct thread *self, void (*hold
 // The main thread is always the first of its process, as much code assumes.
 static int start_restored(void *frozen) {
     struct thread *self = this_thread;
-    self->tid = (pid_t)SYS(gettid);
+    *tid_of(self->handle) = self->tid = (pid_t)SYS(gettid);
     note_others_frozen(self);
     snapshot.first();
     if (scheduler.running != self)
@@ -195,11 +213,11 @@ static int start_restored(void *frozen) {
 pid_t snapshot_restore(void (*first)(void)) {
     struct frozen *frozen = &snapshot.saved[0];
     pthread_t handle = thread_numbered(0)->handle;
-    int flags = CLONE_PARENT | SIGCHLD | CLONE_SETTLS | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID;
+    int flags = CLONE_PARENT | SIGCHLD | CLONE_SETTLS | CLONE_CHILD_CLEARTID;
     int saved_errno = errno;
     snapshot.first = first;
     pid_t pid = __clone(start_restored, frozen->first_stack + sizeof frozen->first_stack, flags, frozen, NULL,
-                        handle + snapshot.tls_offset, tid_of(handle));
+                        handle + snapshot.tls_offset, join_word_of(handle));
     errno = saved_errno;
     return pid;
 }
@@ -233,13 +251,14 @@ void snapshot_await_leaver(void) {
     struct timespec span = {0, MILLISECOND};
     // The main thread stays as a zombie, and another may be stuck in libc behind a lock of a parked thread.
     for (int tries = leaver->id ? 1000 : 0; tries; tries--) {
-        long status = -ETIMEDOUT; // Only the kernel reads the word: a detached thread's stack may be gone.
+        int *word = join_word_of(leaver->handle), value = 1; // A detached thread's stack may be gone.
         if (snapshot.tid_offset < 0)
             real_nap(20 * MICROSECOND);
-        else
-            status = SYS(futex, tid_of(leaver->handle), FUTEX_WAIT, leaver->tid, &span);
+        else if (!read_safely(&value, (uintptr_t)word, sizeof value) || !value ||
+                 SYS(futex, word, FUTEX_WAIT, value, &span) == 0)
+            return;
         scheduler.progress++;
-        if ((status != -ETIMEDOUT && status != -EINTR) || SYS(tgkill, SYS(getpid), leaver->tid, 0) < 0)
+        if (SYS(tgkill, SYS(getpid), leaver->tid, 0) < 0)
             return;
     }
 }
