@@ -1,9 +1,22 @@
 #!/usr/bin/env bash
 # Builds the Python package in the present folder, and a libFuzzer target for each of its workloads.
-# Usage: build_extension.sh FILE.py:FUNCTION...    `jostle ossfuzz` writes a build.sh that calls this.
+# Usage: build_extension.sh [--python VERSION] [--faults LIST] [--env NAME=VALUE]... FILE.py:FUNCTION...
+# `jostle ossfuzz` writes a build.sh that calls this.
 set -euo pipefail
+here=$(dirname "$(readlink -f "$0")")
+
+presets=()
+while [ $# -ge 2 ]; do
+    case $1 in
+    --python) PYTHON=$("$here/../scripts/get-python" "$2") ;;
+    --faults) presets+=("--faults=$2") ;;
+    --env) presets+=("$2") ;;
+    *) break ;;
+    esac
+    shift 2
+done
 # shellcheck source=oss-fuzz/common.sh
-source "$(dirname "$(readlink -f "$0")")/common.sh"
+source "$here/common.sh"
 
 [ $# -gt 0 ] || die "build_extension.sh needs a FILE.py:FUNCTION"
 for workload in "$@"; do
@@ -13,13 +26,32 @@ build_jostle jostle-harness
 
 packages=$OUT/python/packages
 points="-DJOSTLE -I$JOSTLE/include -Xclang -fsanitize-coverage-trace-loads -Xclang -fsanitize-coverage-trace-stores"
+# A coverage build has no fuzzer's coverage to turn those on, and its tapes must meet the same scheduling points.
+[ "$SANITIZER" != coverage ] || points+=" -Xclang -fsanitize-coverage-type=1"
 # The function and vptr checks misfire on CPython's casts.
-CFLAGS="$CFLAGS $points -fno-sanitize=function,vptr" CXXFLAGS="$CXXFLAGS $points -fno-sanitize=function,vptr" \
-    LDSHARED="$CC -shared" "$PYTHON" -m pip install --no-cache-dir --upgrade --target "$packages" .
+points+=" -fno-sanitize=function,vptr"
+CFLAGS="$CFLAGS $points" CXXFLAGS="$CXXFLAGS $points" LDSHARED="$CC -shared" LDCXXSHARED="$CXX -shared" \
+    "$PYTHON" -m pip install --no-cache-dir --upgrade --target "$packages" .
 cp -r "$JOSTLE/python/jostle" "$packages/"
+
+# The coverage report includes only the libraries that ldd lists, so there the targets link to the extensions.
+covered=()
+if [ "$SANITIZER" = coverage ]; then
+    while IFS= read -r -d '' library; do
+        folder=${library%/*}
+        if [[ $(readelf -SW "$library") == *__llvm_covmap* ]]; then
+            covered+=("-L$folder" "-Wl,-rpath,\$ORIGIN${folder#"$OUT"}" "-Wl,--no-as-needed,-l:${library##*/}")
+        fi
+    done < <(find "$packages" -type f \( -name '*.so' -o -name '*.so.*' \) -print0 | sort -z)
+    repeated=$(printf '%s\n' "${covered[@]}" | sed -n 's/.*,-l://p' | sort | uniq -d)
+    [ -z "$repeated" ] || echo "jostle: of the extensions that share a name, only one is reported: $repeated" >&2
+fi
 
 read -ra compiler_flags <<<"$CFLAGS"
 read -ra linker_flags <<<"$CXXFLAGS $LIB_FUZZING_ENGINE"
+bytes=$(printf '%s\0' "${presets[@]}" '' | od -An -v -td1 | tr -s ' \n' ,)
+echo "char jostle_presets[] = {${bytes#,}};" | cat "$here/presets.c" - |
+    "$CC" -O1 -fPIC -xc -c - -o "$JOSTLE_WORK/presets.o"
 for workload in "$@"; do
     file=${workload%:*} function=${workload##*:}
     module=$(basename "$file" .py)
@@ -27,9 +59,9 @@ for workload in "$@"; do
     cp "$file" "$packages/"
     "$CC" "${compiler_flags[@]}" -I"$JOSTLE/include" -I"$(python_setting include)" -DMODULE="\"$module\"" \
         -DFUNCTION="\"$function\"" -c "$JOSTLE/harnesses/python_function.c" -o "$JOSTLE_WORK/$name.o"
-    "$CXX" "$JOSTLE_WORK/$name.o" "${linker_flags[@]}" -rdynamic "$AS_RPATH" "-Wl,-rpath,$OWN_LIBRARIES" \
-        -Wl,-u,LLVMFuzzerTestOneInput \
-        "$JOSTLE_WORK/lib/jostle/libjostle-harness.a" "$LIBPYTHON" -lm -ldl -lpthread -o "$OUT/$name"
+    "$CXX" "$JOSTLE_WORK/$name.o" "$JOSTLE_WORK/presets.o" "${linker_flags[@]}" -rdynamic "$AS_RPATH" \
+        "-Wl,-rpath,$OWN_LIBRARIES" -Wl,-u,LLVMFuzzerTestOneInput,--wrap=main \
+        "$JOSTLE_WORK/lib/jostle/libjostle-harness.a" "$LIBPYTHON" "${covered[@]}" -lm -ldl -lpthread -o "$OUT/$name"
     add_target "$name" "corpus/$name"
 done
 carry_python

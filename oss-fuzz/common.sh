@@ -20,13 +20,14 @@ python_setting() {
 }
 
 [ "$SANITIZER" != memory ] || die "MemorySanitizer needs all code instrumented, and this Python is not"
-LIBPYTHON=$(python_setting LIBDIR)/$(python_setting INSTSONAME)
-[[ $LIBPYTHON == *.so* && -f $LIBPYTHON ]] || die "$PYTHON has no shared libpython; install python3-dev, or set PYTHON"
+# By its own name: an interpreter that is linked statically, as conda's are, names the archive.
+LIBPYTHON=$(python_setting LIBDIR)/libpython$(python_setting LDVERSION).so.1.0
+[ -f "$LIBPYTHON" ] || die "$PYTHON has no shared libpython; install python3-dev, or set PYTHON"
 
 # build_jostle TARGET...
 build_jostle() {
     # -w: a warning of a newer compiler must not stop the build.
-    cmake -S "$JOSTLE" -B "$JOSTLE_WORK" -G Ninja -DJOSTLE_BUILD_TESTS=OFF -DCMAKE_BUILD_TYPE=None \
+    cmake -S "$JOSTLE" -B "$JOSTLE_WORK" -G Ninja -DJOSTLE_ONLY_HARNESSES=ON -DCMAKE_BUILD_TYPE=None \
         -DCMAKE_C_FLAGS="$CFLAGS -w" -DPython3_EXECUTABLE="$PYTHON" -DCMAKE_EXE_LINKER_FLAGS="$AS_RPATH" \
         -DCMAKE_BUILD_WITH_INSTALL_RPATH=ON -DCMAKE_INSTALL_RPATH="$OWN_LIBRARIES"
     cmake --build "$JOSTLE_WORK" --target "$@"
@@ -48,12 +49,16 @@ carry_python() {
     home=$OUT/python/lib/$(basename "$standard")
     mkdir -p "$home"
     tar -C "$standard" -ch --exclude={test,idlelib,tkinter,turtledemo,ensurepip,site-packages,dist-packages} \
-        --exclude={'config-3*',sitecustomize.py,__pycache__} . | tar -C "$home" -x
+        --exclude={'config-3*','_tkinter.*',sitecustomize.py,__pycache__} . | tar -C "$home" -x
     # A run cannot write there, and would compile each module anew at every start.
     "$PYTHON" -m compileall -q "$home/encodings" "$home/collections" "$home/importlib" "$home"/*.py
     cp -L "$LIBPYTHON" "$OUT/python/lib/"
-    find "$OUT" -type f \( -name '*.so*' -o -perm -u+x ! -name '*.*' \) -print0 | { xargs -0 ldd 2>/dev/null || true; } |
-        sed -n 's/.* => \(\/.*\) (0x.*/\1/p' | sort -u | while read -r library; do
+    # The interpreter's own files find their libraries only where they were installed.
+    {
+        find "$LIBPYTHON" "$standard/lib-dynload" -name '*.so*' ! -name '_tkinter.*' -print0
+        find "$OUT" -path "$OUT/python/lib" -prune -o -type f \( -name '*.so*' -o -perm -u+x ! -name '*.*' \) -print0
+    } | { xargs -0 ldd 2>/dev/null || true; } |
+        sed -n 's/.* => \(\/.*\) (0x.*/\1/p' | awk '!seen[$0]++' | while read -r library; do
         case $library in
         "$OUT"/* | */lib[cm].so* | */libpthread.so* | */libdl.so* | */librt.so* | */libutil.so* | */libresolv.so*) ;;
         *) [ -e "$OUT/python/lib/${library##*/}" ] || cp -L "$library" "$OUT/python/lib/" ;;

@@ -24,5 +24,7 @@ file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/jostle ${JOSTLE_LIB_DIR}/python/jo
 file(GLOB commands CONFIGURE_DEPENDS cli/*.c)
 add_executable(jostle ${commands})
 target_link_libraries(jostle PRIVATE jostle_suite jostle_nightly)
+jostle_embed(jostle check_function_source ${PROJECT_SOURCE_DIR}/python/tools/check_function.py)
+jostle_embed(jostle clusterfuzzlite_workflow ${PROJECT_SOURCE_DIR}/.github/workflows/jostle-clusterfuzzlite.yml)
 add_dependencies(jostle jostle-runtime jostle-instrument)
 set_target_properties(jostle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOSTLE_BIN_DIR})

@@ -21,12 +21,12 @@ jobs:
       matrix:
         shard: [1, 2, 3, 4]
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: ./.github/actions/set-up-jostle
       - name: Restore the corpus and the known cases
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: jostle-nightly/kept
           key: jostle-${{ github.run_id }}-${{ github.run_attempt }}
@@ -38,7 +38,7 @@ jobs:
         timeout-minutes: 100
         env:
           SHARD: ${{ matrix.shard }}/${{ strategy.job-total }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: jostle-shard-${{ matrix.shard }}
@@ -56,17 +56,17 @@ jobs:
       contents: read
       security-events: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: ./.github/actions/set-up-jostle
       - name: Restore the corpus and the known cases
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: jostle-nightly/kept
           key: jostle-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: jostle-
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: jostle-shard-*
           path: jostle-nightly/shards
@@ -74,7 +74,7 @@ jobs:
       - name: Merge, and fail on a new finding
         run: jostle nightly merge
       - name: Keep the corpus and the known cases
-        uses: actions/cache/save@v4
+        uses: actions/cache/save@v6
         if: ${{ !cancelled() && hashFiles('jostle-nightly/report/summary.md') != '' }}
         with:
           path: jostle-nightly/kept
@@ -82,7 +82,7 @@ jobs:
       - name: Show the summary
         if: ${{ !cancelled() && hashFiles('jostle-nightly/report/summary.md') != '' }}
         run: cat jostle-nightly/report/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: jostle-report
@@ -90,8 +90,11 @@ jobs:
             jostle-nightly/report
             jostle-nightly/kept
           overwrite: true
+      - name: Leave out suppressed findings, which GitHub would show as alerts
+        if: ${{ !cancelled() && hashFiles('jostle-nightly/report/jostle.sarif') != '' }}
+        run: jq '.runs[].results |= map(select(.suppressions | not))' jostle-nightly/report/jostle.sarif > upload.sarif
       - uses: github/codeql-action/upload-sarif@v4
         if: ${{ !cancelled() && hashFiles('jostle-nightly/report/jostle.sarif') != '' }}
         with:
-          sarif_file: jostle-nightly/report/jostle.sarif
+          sarif_file: upload.sarif
           category: jostle

@@ -19,12 +19,12 @@ jobs:
       contents: read
       security-events: write
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           persist-credentials: false
       - uses: ./.github/actions/set-up-jostle
       - name: Restore the corpus and the known cases
-        uses: actions/cache/restore@v4
+        uses: actions/cache/restore@v6
         with:
           path: jostle-nightly/kept
           key: jostle-${{ github.run_id }}-${{ github.run_attempt }}
@@ -34,7 +34,7 @@ jobs:
       - name: Show the summary
         if: ${{ !cancelled() && hashFiles('jostle-nightly/report/summary.md') != '' }}
         run: cat jostle-nightly/report/summary.md >> "$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
           name: jostle-report
@@ -42,8 +42,11 @@ jobs:
             jostle-nightly/report
             jostle-nightly/kept
           overwrite: true
+      - name: Leave out suppressed findings, which GitHub would show as alerts
+        if: ${{ !cancelled() && hashFiles('jostle-nightly/report/jostle.sarif') != '' }}
+        run: jq '.runs[].results |= map(select(.suppressions | not))' jostle-nightly/report/jostle.sarif > upload.sarif
       - uses: github/codeql-action/upload-sarif@v4
         if: ${{ !cancelled() && hashFiles('jostle-nightly/report/jostle.sarif') != '' }}
         with:
-          sarif_file: jostle-nightly/report/jostle.sarif
+          sarif_file: upload.sarif
           category: jostle

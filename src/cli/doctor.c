@@ -1,3 +1,4 @@
+#include "cli/clang.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "exec/launch.h"
@@ -49,10 +50,11 @@ static void check_sanitizer(const char *python, enum sanitizer sanitizer) {
     char *what = text_format("--sanitizer %s", sanitizer_name(sanitizer)),
          *name = text_format("lib/jostle/jostle-driver-%s", sanitizer_name(sanitizer)),
          *driver = path_installed(name);
-    bool works = access(driver, X_OK) == 0
-                     ? try_run(python, sanitizer, &target, &abilities, &error)
-                     : fail(&error, "Jostle was built without clang. Install clang 19 with compiler-rt "
-                                    "(Debian: clang-19 libclang-rt-19-dev), then install Jostle again");
+    bool works =
+        access(driver, X_OK) == 0
+            ? try_run(python, sanitizer, &target, &abilities, &error)
+            : fail(&error, "Jostle was built without clang. Install clang 15 or later with compiler-rt "
+                           "(Debian: clang-19 libclang-rt-19-dev), then install Jostle again");
     print_check(works, what, works ? target.libpython : error.text);
     target_free(&target);
     free(what);
@@ -60,9 +62,8 @@ static void check_sanitizer(const char *python, enum sanitizer sanitizer) {
     free(driver);
 }
 
-static void check_program(const char *what, const char *name, const char *other_name, const char *advice) {
-    char *path = path_of_program(name);
-    path = path ? path : path_of_program(other_name);
+static void check_program(const char *what, const char *name, const char *advice) {
+    char *path = name ? path_of_program(name) : NULL;
     print_check(path, what, path ? path : advice);
     free(path);
 }
@@ -121,9 +122,12 @@ int command_doctor(int argc, char **argv) {
                     launch_can_fix_addresses()
                         ? ""
                         : "personality() is refused, as Docker's default does; replays may be less reliable");
-        check_program("instrumented builds", "clang-19", "clang",
-                      "`jostle flags` needs clang (Debian: clang-19 libclang-rt-19-dev)");
-        check_program("replay --gdb", "gdb", "gdb", "install gdb");
+        char *suffix = clang_find_suffix(), *clang = suffix ? text_format("clang%s", suffix) : NULL;
+        check_program("instrumented builds", clang,
+                      "`jostle flags` needs clang 15 or later (Debian: clang-19 libclang-rt-19-dev)");
+        free(clang);
+        free(suffix);
+        check_program("replay --gdb", "gdb", "install gdb");
     }
     target_free(&target);
     return works ? EXIT_CLEAN : usage_error("%s", error.text);

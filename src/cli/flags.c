@@ -1,3 +1,4 @@
+#include "cli/clang.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "exec/target.h"
@@ -14,15 +15,6 @@ static const char *const sanitize[SANITIZER_COUNT] = {
     [SANITIZER_ADDRESS] = " -fsanitize=address,undefined -fno-sanitize=function,vptr",
     [SANITIZER_THREAD] = " -fsanitize=thread",
 };
-
-static char *find_clang(const char *name) {
-    char *versioned = text_format("%s-19", name), *found = path_of_program(versioned);
-    free(found);
-    if (found)
-        return versioned;
-    free(versioned);
-    return xstrdup(name);
-}
 
 // A program needs the sanitizer as a shared library, so that Jostle's wrappers can come before it. Clang's
 // own -frtlib-add-rpath names a folder that some distributions do not use. The caller frees the result.
@@ -83,7 +75,12 @@ int command_flags(int argc, char **argv) {
         text_format("-g -fno-omit-frame-pointer -DJOSTLE -I%s -Xclang -fsanitize-coverage-type=1 -Xclang "
                     "-fsanitize-coverage-trace-loads -Xclang -fsanitize-coverage-trace-stores%s",
                     include_word, sanitize[sanitizer]);
-    char *cc = find_clang("clang"), *cxx = find_clang("clang++"), *shared = text_format("%s -shared", cc);
+    char *suffix = clang_find_suffix(), *cc = text_format("clang%s", suffix ? suffix : "");
+    char *cxx = text_format("clang++%s", suffix ? suffix : ""), *shared = text_format("%s -shared", cc);
+    char *shared_cxx = text_format("%s -shared", cxx);
+    if (!suffix)
+        fprintf(stderr, "jostle: these settings need clang %d or later, and there is none on PATH\n",
+                OLDEST_CLANG);
     char *runtime = is_program && sanitizer ? shared_runtime_flags(cc, sanitizer) : xstrdup("");
     char *linker = text_format("-Wl,--whole-archive %s -Wl,--no-whole-archive%s%s", archive_word,
                                sanitize[sanitizer], runtime);
@@ -91,13 +88,14 @@ int command_flags(int argc, char **argv) {
         printf("%s%s%s\n", only_compiler ? compiler : "", only_compiler && only_linker ? " " : "",
                only_linker ? linker : "");
     } else {
-        const char *const exports[][2] = {{"CC", cc},           {"CXX", cxx},           {"LDSHARED", shared},
-                                          {"CFLAGS", compiler}, {"CXXFLAGS", compiler}, {"LDFLAGS", linker}};
+        const char *const exports[][2] = {
+            {"CC", cc},           {"CXX", cxx},           {"LDSHARED", shared}, {"LDCXXSHARED", shared_cxx},
+            {"CFLAGS", compiler}, {"CXXFLAGS", compiler}, {"LDFLAGS", linker}};
         for (size_t i = 0; i < COUNT_OF(exports); i++)
             print_export(exports[i][0], exports[i][1]);
     }
-    char *owned[] = {include, archive, include_word, archive_word, compiler,
-                     linker,  cc,      cxx,          shared,       runtime};
+    char *owned[] = {include, archive, include_word, archive_word, compiler, linker,
+                     cc,      cxx,     shared,       runtime,      suffix,   shared_cxx};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         free(owned[i]);
     return EXIT_CLEAN;

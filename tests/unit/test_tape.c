@@ -55,7 +55,8 @@ static void any_bytes_are_a_tape_that_can_be_written_back(void **state) {
         struct decoded first, second;
         decode(&first, bytes, random_bytes(&random, bytes));
         for (size_t i = 0; i < first.view.count; i++)
-            assert_true(first.choices[i].kind >= CHOICE_PAUSE && (int)first.choices[i].kind < CHOICE_KIND_COUNT);
+            assert_true(first.choices[i].kind >= CHOICE_PAUSE &&
+                        (int)first.choices[i].kind < CHOICE_KIND_COUNT);
         decode(&second, written, tape_encode(&first.view, written, sizeof written));
         assert_same(&first.view, &second.view);
     }

@@ -28,7 +28,7 @@ struct frozen {
 
 static struct {
     long tid_offset;      // in libc's thread descriptor, or -1
-    long join_offset; // likewise
+    long join_offset;     // likewise
     long tls_offset;      // of the thread pointer from the descriptor
     struct frozen *saved; // by thread number
     atomic_int awaited, releases;
@@ -129,7 +129,8 @@ void snapshot_revive(struct thread *thread) {
     int flags = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD | CLONE_SYSVSEM |
                 CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID;
     char *stack = frozen->first_stack + sizeof frozen->first_stack;
-    pid_t started = __clone(thaw, stack, flags, frozen, tid_of(thread->handle), thread->handle + snapshot.tls_offset, join_word_of(thread->handle));
+    pid_t started = __clone(thaw, stack, flags, frozen, tid_of(thread->handle),
+                            thread->handle + snapshot.tls_offset, join_word_of(thread->handle));
     if (started < 0)
         runtime_give_up("the system refused to start a thread; raise the limit on processes");
     thread->tid = started;
