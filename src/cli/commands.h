@@ -9,6 +9,7 @@
     ROW(shrink, "reduce a case to the fewest choices")                         \
     ROW(verify, "check whether a fix holds")                                   \
     ROW(explain, "tell how a saved case fails")                                \
+    ROW(export, "write a script that shows the bug without Jostle")            \
     ROW(triage, "read pasted crash reports, and say how to reproduce them")    \
     ROW(report, "write findings as HTML, SARIF, JUnit XML or Markdown")        \
     ROW(nightly, "search a project's targets, and fail only on what is new")   \

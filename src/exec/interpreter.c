@@ -5,6 +5,7 @@
 #include "util/text.h"
 
 #include <string.h>
+#include <unistd.h>
 
 // Prints a mark, the executable, and libpython or nothing. It has to parse on Python 2, to be refused later.
 static const char probe[] =
@@ -19,15 +20,39 @@ static const char probe[] =
     "os.write(1, b'\\0'.join(getattr(os, 'fsencode', str)(x) for x in ['', 'jostle', sys.executable, "
     "found[0], '']))\n";
 
+// The python3 of an environment, or NULL.
+static char *python_in(const char *prefix) {
+    char *candidate = prefix && *prefix ? text_format("%s/bin/python3", prefix) : NULL;
+    char *found = candidate ? path_of_program(candidate) : NULL;
+    free(candidate);
+    return found;
+}
+
+static bool is_installed(const char *relative) {
+    char *path = path_installed(relative);
+    bool exists = access(path, F_OK) == 0;
+    free(path);
+    return exists;
+}
+
+// An environment's jostle tests that environment, as its pytest does. uv and pipx make one for the tool
+// alone.
+static char *python_beside_jostle(void) {
+    bool is_environment = is_installed("pyvenv.cfg") || is_installed("conda-meta");
+    if (!is_environment || is_installed("uv-receipt.toml") || is_installed("pipx_metadata.json"))
+        return NULL;
+    char *prefix = path_installed("."), *found;
+    *strrchr(prefix, '/') = '\0';
+    found = python_in(prefix);
+    free(prefix);
+    return found;
+}
+
 static char *default_python(void) {
-    static const char *const environments[] = {"VIRTUAL_ENV", "CONDA_PREFIX"};
-    char *found = path_of_program("python3");
-    for (size_t i = 0; !found && i < COUNT_OF(environments); i++) {
-        char *candidate =
-            getenv(environments[i]) ? text_format("%s/bin/python3", getenv(environments[i])) : NULL;
-        found = candidate ? path_of_program(candidate) : NULL;
-        free(candidate);
-    }
+    char *found = python_in(getenv("VIRTUAL_ENV"));
+    found = found ? found : python_in(getenv("CONDA_PREFIX"));
+    found = found ? found : python_beside_jostle();
+    found = found ? found : path_of_program("python3");
     return found ? found : path_of_program("python");
 }
 

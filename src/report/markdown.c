@@ -3,6 +3,7 @@
 #include "model/kinds.h"
 #include "report/escape.h"
 #include "report/formats.h"
+#include "report/reproducer.h"
 #include "report/terminal.h"
 #include "report/tested.h"
 #include "report/wording.h"
@@ -18,6 +19,9 @@ enum {
     LONGEST_BLOCK = 12000,
     LONGEST_OUTPUT = 4000,
     MOST_LISTED = 8,
+    // Scripts are long. A report on more findings than this leaves them to each finding's own.
+    MOST_WITH_SCRIPTS = 2,
+    SCRIPTS_ROOM = 36000,
 };
 
 static size_t longest_backtick_run(const char *text) {
@@ -47,17 +51,21 @@ static void put_span(FILE *out, const char *before, const char *text, const char
 }
 
 // Takes `text`, which is already printable.
-static void put_block(FILE *out, char *text) {
+static void put_code(FILE *out, const char *language, char *text) {
     // cmark-gfm counts no more than 255 backticks in a fence, so a longer run could close any fence.
     for (char *at = text; (at = strchr(at, '`')); at += strspn(at, "`"))
         if (strspn(at, "`") > 40)
             at[40] = ' ';
-    size_t inner = longest_backtick_run(shorten(text, LONGEST_BLOCK)), fence = inner < 3 ? 3 : inner + 1;
+    size_t inner = longest_backtick_run(text), fence = inner < 3 ? 3 : inner + 1;
     put_backticks(out, fence);
-    fprintf(out, "text\n%s%s", text, text_ends_with(text, "\n") ? "" : "\n");
+    fprintf(out, "%s\n%s%s", language, text, text_ends_with(text, "\n") ? "" : "\n");
     put_backticks(out, fence);
     fputs("\n\n", out);
     free(text);
+}
+
+static void put_block(FILE *out, char *text) {
+    put_code(out, "text", shorten(text, LONGEST_BLOCK));
 }
 
 static void put_folded_block(FILE *out, const char *title, char *text) {
@@ -71,19 +79,51 @@ static void put_setting(FILE *out, const struct finding *finding) {
     put_span(out, "- Target: ", target_label(target), "\n");
     if (target->python)
         put_span(out, "- Python: ", target->python, "\n");
+    VEC_EACH (setting, &target->env)
+        if (setting < target->env.items + MOST_LISTED)
+            put_span(out, "- Variable: ", *setting, "\n");
+    if (target->env.count > MOST_LISTED)
+        fprintf(out, "- and %zu more variables\n", target->env.count - MOST_LISTED);
     if (target->sanitizer != SANITIZER_NONE)
         put_span(out, "- Sanitizer: ", sanitizer_name(target->sanitizer), "\n");
     for (size_t index = 0; index < finding->binaries.count && index < MOST_LISTED; index++) {
         const struct binary *binary = &finding->binaries.items[index];
-        put_span(out, "- Binary: ", or_empty(binary->path), binary->build_id ? "" : "\n");
-        if (binary->build_id)
+        bool has_id = *or_empty(binary->build_id);
+        put_span(out, "- Binary: ", or_empty(binary->path), has_id ? "" : "\n");
+        if (has_id)
             put_span(out, ", build ID ", binary->build_id, "\n");
     }
     if (finding->binaries.count > MOST_LISTED)
         fprintf(out, "- and %zu more binaries\n", finding->binaries.count - MOST_LISTED);
 }
 
-static void put_group(FILE *out, const struct group *group) {
+// `room` is in bytes. A script is given whole or not at all.
+static void put_reproducer(FILE *out, const struct finding *finding, size_t room) {
+    struct reproducer reproducer = room ? reproducer_of(finding) : (struct reproducer){0};
+    char *script = reproducer.script ? escape_block(reproducer.script) : NULL;
+    if (script && strlen(script) <= room) {
+        fputs("### To see it without Jostle\n\n", out);
+        // The script's header, up to its story, has the failure rate, the versions and the variables.
+        const char *start = strstr(script, "# Shows:"), *end = start ? strstr(start, "# Exit status:") : NULL;
+        if (end)
+            put_block(out, text_format("%.*s", (int)(end - start), start));
+        fputs("<details><summary>The script, with the scenario in it. Save it, and run it with "
+              "Python.</summary>\n\n",
+              out);
+        put_code(out, "python", xstrdup(script));
+        fputs("</details>\n\n", out);
+        if (reproducer.gdb_commands)
+            put_folded_block(out, "A gdb script that forces the thread switch",
+                             escape_block(reproducer.gdb_commands));
+    } else if (finding->folder && !finding->is_harness) {
+        fputs("`jostle export CASE -o FILE.py` writes a script that shows it without Jostle.\n\n", out);
+    }
+    free(script);
+    free(reproducer.script);
+    free(reproducer.gdb_commands);
+}
+
+static void put_group(FILE *out, const struct group *group, size_t script_room) {
     const struct finding *shown = group->cases.items[0];
     struct summary summary;
     summary_make(shown, &summary);
@@ -97,6 +137,7 @@ static void put_group(FILE *out, const struct group *group) {
     put_setting(out, shown);
     fputc('\n', out);
     put_block(out, report_finding_text(shown, REPORT_BRIEF));
+    put_reproducer(out, shown, script_room);
 
     if (shown->threads.count) {
         struct finding stacks_only = *shown;
@@ -159,10 +200,11 @@ static void put_notes(FILE *out, const struct report *report) {
 
 void markdown_write(FILE *out, const struct report *report, const struct groups *groups) {
     put_header(out, report, groups);
-    size_t done = 0;
+    bool has_scripts = groups->count && groups->count <= MOST_WITH_SCRIPTS && !report->without_source;
+    size_t done = 0, script_room = has_scripts ? SCRIPTS_ROOM / groups->count : 0;
     for (bool fits = true; fits && done < groups->count; done += fits) {
         struct text_stream stream;
-        put_group(text_stream_open(&stream), &groups->items[done]);
+        put_group(text_stream_open(&stream), &groups->items[done], script_room);
         char *section = text_stream_close(&stream);
         fits = done == 0 || (size_t)ftell(out) + strlen(section) <= DETAILS_END;
         if (fits)
