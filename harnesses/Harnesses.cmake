@@ -13,12 +13,38 @@ add_library(jostle-harness STATIC ${CMAKE_CURRENT_BINARY_DIR}/harness.o)
 set_target_properties(jostle-harness PROPERTIES LINKER_LANGUAGE C ARCHIVE_OUTPUT_DIRECTORY ${JOSTLE_LIB_DIR})
 install(TARGETS jostle-harness ARCHIVE DESTINATION lib/jostle)
 
+# python_fuzzer(SANITIZER FLAG...): runs any Python harness under libFuzzer, if this compiler has the runtimes.
+function(python_fuzzer sanitizer)
+  set(CMAKE_REQUIRED_FLAGS "-fsanitize=fuzzer ${ARGN}")
+  check_c_source_compiles("int LLVMFuzzerTestOneInput(const char *b, unsigned long n) { return 0; }"
+    HAVE_${sanitizer}_FUZZER)
+  if(NOT HAVE_${sanitizer}_FUZZER)
+    return()
+  endif()
+  set(program jostle-fuzzer-${sanitizer})
+  add_executable(${program} python_target.c)
+  target_link_libraries(${program} PRIVATE jostle-harness m ${CMAKE_DL_LIBS} pthread)
+  # libFuzzer's C++ library stays private, since an extension may need a newer one.
+  target_link_options(${program} PRIVATE -fsanitize=fuzzer ${ARGN} -rdynamic -Wl,-u,LLVMFuzzerTestOneInput
+    -static-libgcc -static-libstdc++ -Wl,--exclude-libs,libstdc++.a)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOSTLE_LIB_DIR})
+  add_dependencies(jostle ${program})
+  install(TARGETS ${program} DESTINATION lib/jostle)
+endfunction()
+
+if(NOT JOSTLE_FUZZING_ENGINE)
+  python_fuzzer(none)
+  python_fuzzer(address -fsanitize=address,undefined)
+  python_fuzzer(thread -fsanitize=thread)
+endif()
+
 if(JOSTLE_FUZZING_ENGINE)
   enable_language(CXX)
   # OSS-Fuzz wants to see its sanitizer at work in the target itself, and a Python target's own code is in its
   # extensions. So the code that parses and mutates inputs is checked too, though it gives no coverage.
   if("$ENV{SANITIZER}" STREQUAL address)
     set_source_files_properties(host/mutator.c host/feedback.c ${PROJECT_SOURCE_DIR}/src/model/tape.c
+      ${PROJECT_SOURCE_DIR}/src/model/mutate.c
       TARGET_DIRECTORY jostle_hosted_runtime PROPERTIES COMPILE_OPTIONS
       # With dead stripping ASan's constructors are in section groups, which one_section.ld would break.
       "-fsanitize=address;-fno-sanitize-address-globals-dead-stripping")

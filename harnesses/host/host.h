@@ -20,9 +20,16 @@ struct progress {
     uint64_t input; // the hash of the present one
     int64_t began;
     bool in_run, has_mutated;
+    bool has_operations; // The harness calls jostle_operations().
+    bool has_no_edges;   // The harness is Python code, of which the compiler's coverage knows nothing.
     bool is_stock; // libFuzzer's own mutators and feedback only, for comparison
 };
 extern struct progress progress;
+
+// Whether the supervisor started this process, as a driver. libFuzzer then never runs.
+static inline bool host_is_driver(void) {
+    return runtime.channel && runtime.channel->settings.form == FORM_HARNESS;
+}
 
 uint64_t hash_input(const uint8_t *bytes, size_t size);
 // Puts back what a run changed for the whole process.
@@ -41,6 +48,9 @@ const char *operations_current(void);
 bool python_is_started(void);
 void python_end_setup(void);
 void python_end_run(void);
+// Loads FILE.py's function as `jostle run` would, and calls it.
+void python_load_target(const char *file, const char *function);
+void python_call_target(void);
 // Fails the run for an exception that is set, or clears one that a fault explains.
 void python_judge(void);
 int python_adopt_thread(void);
@@ -49,19 +59,14 @@ void *python_release(void);
 void python_acquire(void *state);
 
 // feedback.c: what a run showed, for libFuzzer's counters and for the mutator.
-enum { SKETCH_EVENTS = 64 };
+enum { SAMPLE_EVENTS = 64 };
 // One visit to each of some of the sites of a run.
-struct sketch {
+struct run_sample {
     uint64_t input;
     bool is_kept; // libFuzzer came back to this input, so it is in the corpus
-    bool collects;
-    uint16_t count, threads;
-    struct sketch_event {
-        uint32_t step;
-        uint16_t flags;
-        uint8_t thread, kind;
-    } events[SKETCH_EVENTS];
+    uint32_t count, thread_count, data_used;
+    struct event events[SAMPLE_EVENTS];
 };
 void feedback_after_run(void);
-// The sketch of this input, or else that of the latest run.
-const struct sketch *feedback_sketch(uint64_t input);
+// The sample of this input's run, or else that of the latest run.
+const struct run_sample *feedback_sample(uint64_t input);

@@ -33,6 +33,21 @@ const char *operations_current(void) {
     return current ? current->operation->name : NULL;
 }
 
+static void print_choices(void) {
+    for (uint32_t i = 0; i < runtime.result->applied_count; i++) {
+        const struct choice *choice = &play_tape()->choices[runtime.channel->applied[i].index];
+        const char *name = choice_kind_name(choice->kind);
+        if (!i)
+            say("Choices that took effect:");
+        if (choice_has_step(choice))
+            say("    T%ld %s at its step %ld", (long)choice->thread, name, (long)choice->step);
+        else if (choice->kind == CHOICE_STACK)
+            say("    T%ld stack of %ld KiB", (long)choice->thread, (long)choice_stack_bytes(choice) >> 10);
+        else
+            say("    %s", name);
+    }
+}
+
 void operations_print(void) {
     if (script.begun_count)
         say("Operations, in the order that they began:");
@@ -45,18 +60,8 @@ void operations_print(void) {
         say("    T%ld %s(%s)", (long)step->thread_id, step->operation->name, values);
     }
     script.begun_count = 0;
-    for (uint32_t i = 0; progress.in_run && i < runtime.result->applied_count && i < 32; i++) {
-        const struct choice *choice = &play_tape()->choices[runtime.channel->applied[i].index];
-        const char *name = choice_kind_name(choice->kind);
-        if (!i)
-            say("Choices that took effect:");
-        if (choice_has_step(choice))
-            say("    T%ld %s at its step %ld", (long)choice->thread, name, (long)choice->step);
-        else if (choice->kind == CHOICE_STACK)
-            say("    T%ld stack of %ld KiB", (long)choice->thread, (long)choice_stack_bytes(choice) >> 10);
-        else
-            say("    %s", name);
-    }
+    if (progress.in_run && !host_is_driver()) // The supervisor tells of them in its own way.
+        print_choices();
 }
 
 static uint8_t draw(void) {
@@ -153,6 +158,7 @@ EXPORT void jostle_operations(const struct jostle_operation *table, size_t count
     while (runtime.result->data_used % TAPE_DATA_PER_RECORD)
         play_draw();
     operations_begin_run();
+    progress.has_operations = true;
     unsigned needed = 1;
     while (script.count < JOSTLE_MOST_OPERATIONS && runtime.result->data_used < play_tape()->data_size) {
         struct step *step = &script.steps[script.count++];
@@ -161,5 +167,7 @@ EXPORT void jostle_operations(const struct jostle_operation *table, size_t count
         jostle_bytes(step->bytes, sizeof step->bytes);
         needed = step->thread < needed ? needed : step->thread + 1;
     }
+    if (runtime.result->data_used < play_tape()->data_size)
+        count_loss(LIMIT_DATA, play_tape()->data_size - runtime.result->data_used);
     jostle_threads(needed, run_own_steps, NULL);
 }

@@ -1,6 +1,7 @@
 // The command line. libFuzzer ignores words that start with two dashes, and passes them to its own children.
 #include "host.h"
 
+#include "model/hosted.h"
 #include "runtime/sched/processor.h"
 
 #include <jostle/harness.h>
@@ -44,21 +45,26 @@ void options_check_all_used(void) {
             jostle_give_up("this harness has no option %s; libFuzzer's flags take one dash", line.words[i]);
 }
 
+static _Noreturn void refuse_levers(const char *list) {
+    char known[256] = "", *end = known;
+    for (enum lever lever = 0; lever < LEVER_COUNT; lever++, end += text_length(end))
+        if (hosted_levers() & LEVER_BIT(lever))
+            text_compose(end, sizeof known - (size_t)(end - known), "%s%s", end > known ? "," : "", lever_name(lever));
+    jostle_give_up("--faults takes all, or some of %s; not '%s'", known, list);
+}
+
 uint32_t options_levers(void) {
     const char *list = jostle_option("faults");
     if (!list || text_is(list, "all"))
-        return ALL_LEVERS & ~LEVER_BIT(LEVER_SHUTDOWN);
+        return hosted_levers() & (list ? ALL_LEVERS : levers_by_default());
     uint32_t levers = LEVER_BIT(LEVER_SCHEDULE);
-    for (const char *at = list; *at;) {
-        enum lever lever = 0;
-        while (lever < LEVER_SHUTDOWN && !text_has_prefix(at, lever_name(lever)))
-            lever++;
-        at += lever < LEVER_SHUTDOWN ? text_length(lever_name(lever)) : 0;
-        if (lever == LEVER_SHUTDOWN || (*at && *at != ','))
-            jostle_give_up(
-                "--faults takes all, or some of schedule,gc,alloc,finalizer,signal,stack; not '%s'", list);
-        levers |= LEVER_BIT(lever);
-        at += *at == ',';
+    for (const char *at = list; *at; at += *at == ',') {
+        char name[32] = "";
+        for (size_t length = 0; *at && *at != ',' && length < sizeof name - 1; length++)
+            name[length] = *at++;
+        if (!(hosted_levers() & LEVER_BIT(lever_named(name))))
+            refuse_levers(list);
+        levers |= LEVER_BIT(lever_named(name));
     }
     return levers;
 }
@@ -69,6 +75,8 @@ EXPORT void jostle_give_up(const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(problem, sizeof problem, format, arguments);
     va_end(arguments);
+    if (host_is_driver())
+        runtime_give_up(problem);
     say("jostle: %s", problem);
     for (;;)
         SYS(exit_group, 2);

@@ -2,11 +2,13 @@
 // every version, and harnesses without Python.
 #include "host.h"
 
+#include "model/hosted.h"
 #include "runtime/python/module.h"
 
 #include <dlfcn.h>
 #include <jostle/harness.h>
 #include <limits.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +31,7 @@ extern const char boot_main[], boot_harness[];
 static struct {
     HOST_API(API_FIELD)
     object *boot, *harness; // the globals of the two files
+    object *target;         // what python_call_target() calls
 } host;
 
 bool python_is_started(void) {
@@ -70,14 +73,33 @@ static void call(object *globals, const char *function, object *argument) {
     py.Py_DecRef(checked(result, "Jostle's own Python code failed"));
 }
 
+// --python and --libpython choose the interpreter of a harness that links none. It takes the first for its own
+// executable, and so finds that venv or conda environment.
+static bool load_interpreter(void) {
+    const char *executable = jostle_option("python"), *library = jostle_option("libpython");
+    if (!executable || !library)
+        return false;
+    if (!dlopen(library, RTLD_NOW | RTLD_GLOBAL))
+        jostle_give_up("%s", dlerror());
+    wchar_t *(*decode)(const char *, size_t *) = (__typeof__(decode))dlsym(RTLD_DEFAULT, "Py_DecodeLocale");
+    void (*set_name)(const wchar_t *) = (__typeof__(set_name))dlsym(RTLD_DEFAULT, "Py_SetProgramName");
+    if (!decode || !set_name)
+        jostle_give_up("%s is not a libpython that Jostle can embed", library);
+    setlocale(LC_CTYPE, "");
+    set_name(decode(executable, NULL));
+    return true;
+}
+
 static void start(void) {
+    bool knows_home = load_interpreter();
 #define LOAD(result, name, parameters)                                    \
     if (!(host.name = (__typeof__(host.name))dlsym(RTLD_DEFAULT, #name))) \
         jostle_give_up("jostle_import() needs libpython; give jostle_add_harness() the option PYTHON");
     HOST_API(LOAD)
     python_prepare(RTLD_DEFAULT);
-    choose_home();
-    setenv("PYTHONHASHSEED", "1", 0);
+    if (!knows_home)
+        choose_home();
+    setenv("PYTHONHASHSEED", HOSTED_HASH_SEED, 0);
     setenv("PYTHONDONTWRITEBYTECODE", "1", 0);
     host.Py_InitializeEx(0); // The signals are libFuzzer's.
     host.boot = load(boot_main, "_jostle_hosted");
@@ -95,6 +117,17 @@ EXPORT struct _object *jostle_import(const char *name) {
         start();
     text_compose(problem, sizeof problem, "cannot import %s (PYTHONPATH says where to look)", name);
     return (struct _object *)checked(host.PyImport_ImportModule(name), problem);
+}
+
+void python_load_target(const char *file, const char *function) {
+    start();
+    object *load_target = py.PyDict_GetItemString(host.harness, "load_target");
+    host.target = checked(py.PyObject_CallFunction(load_target, "Oyy", host.boot, file, function),
+                          "the target failed while it was being imported");
+}
+
+void python_call_target(void) {
+    py.Py_DecRef(py.PyObject_CallObject(host.target, NULL));
 }
 
 void python_end_setup(void) {

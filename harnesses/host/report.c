@@ -1,6 +1,9 @@
 // Reports a failure from inside the process, in the form of a sanitizer's report, which ClusterFuzz parses.
 #include "host.h"
 
+#include "model/hosted.h"
+#include "model/judge.h"
+#include "model/stack_weight.h"
 #include "runtime/base/modules.h"
 #include "runtime/interpose/io.h"
 #include "runtime/record/failure.h"
@@ -15,7 +18,7 @@ extern void __sanitizer_symbolize_pc(void *pc, const char *format, char *out, si
 extern void __sanitizer_report_error_summary(const char *line) __attribute__((weak));
 _Noreturn void __assert_fail(const char *, const char *, unsigned, const char *);
 
-enum { DEEP_RECURSION = 100, LONGEST_CYCLE = 32, SHOWN_FRAMES = 48 };
+enum { SHOWN_FRAMES = 48, ASSERTION_DEPTH = 8 };
 
 // By way of the sanitizer, which knows where output goes after -close_fd_mask.
 void say(const char *format, ...) {
@@ -38,10 +41,10 @@ void say(const char *format, ...) {
 long host_write_error(const char *bytes, size_t size) {
     static const char mark[] = ", line ";
     size_t from = 0;
-    if (runtime.running &&
+    if (!host_is_driver() && runtime.running &&
         (runtime.result->excuses & EXCUSE_OF(ALLOC))) // Python's laments would fill the log.
         return (long)size;
-    for (size_t at = 0; at + sizeof mark - 1 <= size; at++)
+    for (size_t at = 0; !host_is_driver() && at + sizeof mark - 1 <= size; at++)
         if ((!at || bytes[at - 1] == '"') && text_has_prefix(bytes + at, mark)) {
             SYS(write, 2, bytes + from, at - from);
             SYS(write, 2, ":", 1);
@@ -64,17 +67,14 @@ static uintptr_t frame_at(const struct raw_stack *stack, uint32_t index) {
     return stack->native[index] & ~FRAME_INTERRUPTED;
 }
 
-// In a hang no thread is at fault. One that waits for a lock says most, and among those the address decides,
-// so that the choice does not depend on which thread had which role.
+// Among threads of equal weight the address decides, so that the choice does not depend on which thread had
+// which role.
 static const struct raw_stack *main_stack(void) {
     const struct raw_stack *best = NULL;
     int heaviest = -1;
     EACH_STACK (stack) {
-        int weight = 16 * stack->failed + 8 * (stack->holds_gil && stack->wait != WAIT_JOIN) +
-                     4 * (stack->holder >= 0 && stack->wait != WAIT_JOIN && stack->wait != WAIT_GIL) +
-                     2 * (stack->wait != WAIT_JOIN && stack->wait != WAIT_GIL);
-        if (stack->role == STACK_THREAD &&
-            (!best || weight > heaviest || (weight == heaviest && frame_at(stack, 0) < frame_at(best, 0)))) {
+        int weight = stack->role == STACK_THREAD ? stack_weight(runtime.channel, stack) : -1;
+        if (weight > heaviest || (best && weight == heaviest && frame_at(stack, 0) < frame_at(best, 0))) {
             best = stack;
             heaviest = weight;
         }
@@ -82,41 +82,20 @@ static const struct raw_stack *main_stack(void) {
     return best;
 }
 
-static bool is_deep_recursion(const struct raw_stack *stack) {
-    for (uint32_t cycle = 1; stack->depth >= DEEP_RECURSION && cycle <= LONGEST_CYCLE; cycle++) {
-        uint32_t repeated = 0;
-        for (uint32_t i = cycle; i < stack->native_count; i++)
-            repeated += stack->native[i] == stack->native[i - cycle];
-        if (repeated >= stack->native_count / 2)
-            return true;
-    }
-    return false;
-}
-
 static bool is_assertion(const struct raw_stack *stack) {
-    for (uint32_t i = 0; i < stack->native_count && i < 8; i++)
+    for (uint32_t i = 0; i < stack->native_count && i < ASSERTION_DEPTH; i++)
         if (_Unwind_FindEnclosingFunction((void *)(frame_at(stack, i) + 1)) == (void *)__assert_fail)
             return true;
     return false;
 }
 
-// The rules of the supervisor's outcome_judge(), for what can be seen from here. NULL for a finding.
-static const char *excuse(const struct result *result, const struct raw_stack *stack) {
-    bool is_deadlock = result->kind == KIND_DEADLOCK;
-    uint32_t for_hang = EXCUSE_OF(ALLOC) | EXCUSE_OF(STACK) | EXCUSE_OF(FINALIZER) | EXCUSE_USED |
-                        (is_deadlock ? 0 : EXCUSE_TIMEOUT);
-    if ((is_deadlock || result->kind == KIND_LIVELOCK) && (result->excuses & for_hang))
-        return "hung after an injected fault or an early timeout";
-    if (result->kind == KIND_BAD_ERROR_RETURN && (result->excuses & EXCUSE_LOST_EXCEPTION))
-        return "lost an exception for lack of memory";
-    if (stack && result->kind == KIND_ABORT && (result->excuses & EXCUSE_OF(ALLOC)) && !is_assertion(stack))
-        return "called abort() after a failed allocation";
-    if (!stack || result->kind != KIND_STACK_OVERFLOW || !(result->excuses & EXCUSE_OF(STACK)))
-        return NULL;
-    if (!is_deep_recursion(stack))
-        return "needed more than a small stack, without deep recursion";
-    return result->bounded_recursion ? "overflowed a small stack in recursion that the interpreter limits"
-                                     : NULL;
+// The rule that makes the failure a note, or NULL. The run's output and symbols are not at hand here.
+static const struct rule *find_excuse(const struct raw_stack *stack) {
+    enum kind kind = runtime.result->kind;
+    if (kind == KIND_ABORT && stack && is_assertion(stack))
+        kind = KIND_ASSERTION;
+    struct run_facts run = run_facts_read(runtime.channel, kind, stack && stack->failed ? stack : NULL, HOSTED_NAMED_LEVERS);
+    return judge(&run);
 }
 
 // Every abort has the same frames on top, and would be taken for the same bug.
@@ -133,7 +112,11 @@ static void print_native(const struct raw_stack *stack) {
     if (stack->role == STACK_THREAD && stack->depth == stack->native_count)
         while (end && !is_runtime_code(frame_at(stack, end - 1))) // Below the last of ours is libFuzzer.
             end--;
-    for (uint32_t i = 0; i < end && shown < SHOWN_FRAMES; i++) {
+    for (uint32_t i = 0; i < end; i++) {
+        if (shown >= SHOWN_FRAMES) {
+            say("    and %ld more frames", (long)(stack->depth - i));
+            break;
+        }
         static char names[8192];
         uintptr_t pc = frame_at(stack, i);
         const struct module *module = module_at(pc);
@@ -202,10 +185,10 @@ EXPORT __attribute__((noinline)) void jostle_harness_failed(void) {
 static void report_failure(void) {
     const struct result *result = runtime.result;
     const struct raw_stack *first = main_stack(), *traceback = NULL;
-    const char *note = progress.in_run ? excuse(result, first) : NULL;
+    const struct rule *excuse = progress.in_run ? find_excuse(first) : NULL;
     this_thread = NULL;
-    if (note) { // The process is in no state to go on.
-        say("jostle: note: a run %s", note);
+    if (excuse) { // The process is in no state to go on.
+        say("jostle: note: a run %s", excuse->text);
         options_start_again();
     }
     jostle_harness_failed();
@@ -235,9 +218,17 @@ static void report_failure(void) {
         SYS(exit_group, 2);
     REAL(exit)(1); // libFuzzer saves the input when a run calls this.
 }
-REGISTER(on_failure_recorded, report_failure);
+
+static void on_failure_found(void) {
+    if (!host_is_driver())
+        report_failure();
+    else if (runtime.result->kind != KIND_ABORT) // The supervisor explains an abort by its last words.
+        operations_print();
+}
+REGISTER(on_failure_recorded, on_failure_found);
 
 static void report_problem(const char *problem) {
-    say("jostle: %s", problem);
+    if (!host_is_driver())
+        say("jostle: %s", problem);
 }
 REGISTER(on_giving_up, report_problem);

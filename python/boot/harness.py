@@ -5,7 +5,7 @@ import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Callable
 
 finalizers: "dict[str, Any]" = {}
 
@@ -15,6 +15,21 @@ def start(boot: "dict[str, Any]") -> None:
     carried = sys.prefix + "/packages"  # where a build for OSS-Fuzz puts the user's
     if posix.access(carried, posix.R_OK):
         sys.path.insert(0, carried)
+
+
+def load_target(boot: "dict[str, Any]", file: bytes, function: bytes) -> "Callable[[], object]":
+    loading = boot["part"]("loading")
+    path, name = (text.decode(sys.getfilesystemencoding(), "surrogateescape") for text in (file, function))
+    if not path.startswith("/"):
+        path = posix.getcwd() + "/" + path
+    sys.argv = []
+    sys.path.insert(0, "")
+    try:
+        body = loading["load"](loading["FORM_FUNCTION"], path, name)
+    except loading["UsageError"] as error:
+        boot["_jostle"].give_up(boot["encoded"](str(error)))
+    # By way of the runtime, so that allocations fail only under an extension's code.
+    return lambda: boot["_jostle"].call(body)
 
 
 def end_setup(boot: "dict[str, Any]") -> None:

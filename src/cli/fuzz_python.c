@@ -1,8 +1,7 @@
 #include "cli/fuzz_python.h"
 
 #include "cli/commands.h"
-#include "cli/options.h"
-#include "exec/target.h"
+#include "cli/harness.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -15,7 +14,8 @@ static const char help[] =
     "needs no harness: it calls the objects' methods from several threads with awkward arguments.\n\n"
     "  --module NAME          the module to import\n"
     "  --make EXPRESSION      makes an object; may be repeated, and may use the earlier obj1, obj2...\n"
-    "  --skip NAME            never call this method; may be repeated\n\n"
+    "  --skip NAME            never call this method; may be repeated\n"
+    "  --engine NAME          jostle (the default), or libfuzzer: see jostle fuzz --help\n\n"
     "Every option of `jostle run` works, and so do libFuzzer's -runs, -seed, -max_total_time, -timeout,\n"
     "-rss_limit_mb, -jobs, -fork, -artifact_prefix and -ignore_crashes.\n";
 
@@ -51,17 +51,6 @@ struct translation {
 
 static bool is_option(const char *word, const char *name) {
     return text_starts_with(word, name) && (!word[strlen(name)] || word[strlen(name)] == '=');
-}
-
-static bool names_python_file(const char *word) {
-    return word[0] != '-' && (text_ends_with(word, ".py") || strstr(word, ".py:"));
-}
-
-bool fuzz_python_is_wanted(int argc, char **argv) {
-    for (int at = 1; at < argc && !text_equals(argv[at], "--"); at++)
-        if (is_option(argv[at], "--module") || is_option(argv[at], "--make") || names_python_file(argv[at]))
-            return true;
-    return false;
 }
 
 static bool translate_flag(struct words *run, const char *word, struct error *error) {
@@ -114,7 +103,7 @@ static bool translate(struct translation *to, int argc, char **argv, struct erro
             works = take_own_option(to, argc, argv, &at, error);
         } else if (word[0] == '-' && word[1] != '-' && strchr(word, '=')) {
             works = translate_flag(&to->run, word, error);
-        } else if (word[0] != '-' && !names_python_file(word)) {
+        } else if (word[0] != '-' && !harness_is_python(word)) {
             works = folder_exists(word) || fail(error, "the corpus %s is not a folder; make it first", word);
             VEC_PUSH(&to->run, text_format("--corpus=%s", word));
         } else {
@@ -144,8 +133,8 @@ static int run_translated(struct translation *translation) {
     }
     VEC(char *) argv = {0}; // The parser reorders it.
     VEC_PUSH(&argv, "run");
-    if (translation
-            ->module) // Generated calls often wait for ever. The user's own limit comes later, and wins.
+    // Generated calls often wait for ever. The user's own limit comes later, and wins.
+    if (translation->module)
         VEC_PUSH(&argv, "--run-timeout=3");
     VEC_EACH (word, run)
         VEC_PUSH(&argv, *word);

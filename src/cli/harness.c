@@ -12,52 +12,10 @@
 
 // An input was found in a process whose caches were warm, so a replay repeats it, as ClusterFuzz does.
 #define REPLAY_RUNS "-runs=10"
+// A report starts with what names the failure, so a longer one loses nothing that is read here.
 enum { MOST_REPORT_BYTES = 4 << 20 };
-
-static const char *const own_harnesses[] = {"allocator",        "gc-tracking",     "finalizer",
-                                            "engine-callbacks", "signal-sampling", "graph-teardown"};
-
-static bool find_own(struct harness *harness, struct error *error) {
-    const char *sanitizer = harness->sanitizer ? harness->sanitizer : "address";
-    if (!text_equals(sanitizer, "address") && !text_equals(sanitizer, "thread"))
-        return fail(error, "--sanitizer takes address or thread here, not '%s'", sanitizer);
-    char *relative =
-        text_format("lib/jostle/harnesses/%s%s-%s", harness->name, harness->fixed ? "-fixed" : "", sanitizer);
-    harness->program = path_installed(relative);
-    free(relative);
-    return access(harness->program, X_OK) == 0 ||
-           fail(error,
-                "%s is not built; in a checkout of Jostle, `scripts/jostle fuzz %s` builds and runs it",
-                harness->program, harness->name);
-}
-
-bool harness_find(struct harness *harness, struct error *error) {
-    char *names = NULL;
-    bool is_own = false;
-    for (size_t i = 0; i < COUNT_OF(own_harnesses); i++) {
-        is_own |= text_equals(harness->name, own_harnesses[i]);
-        text_append(&names, "%s%s", i ? ", " : "", own_harnesses[i]);
-    }
-    bool found = true;
-    if (is_own)
-        found = find_own(harness, error);
-    else if (access(harness->name, X_OK) != 0 || folder_exists(harness->name))
-        found =
-            fail(error, "'%s' is no harness; give the path of one that jostle_add_harness() built, or: %s",
-                 harness->name, names);
-    else if (harness->sanitizer || harness->fixed)
-        found = fail(error, "--sanitizer and --fixed pick among Jostle's own harnesses; %s is already built",
-                     harness->name);
-    else
-        harness->program = path_absolute(harness->name);
-    free(names);
-    return found;
-}
-
-void harness_free(struct harness *harness) {
-    free(harness->program);
-    words_free(&harness->arguments);
-}
+// libFuzzer's exit statuses.
+enum { STATUS_TIMEOUT = 70, STATUS_OUT_OF_MEMORY = 71, STATUS_INTERRUPTED = 72 };
 
 void harness_run_free(struct harness_run *run) {
     free(run->artifact);
@@ -67,8 +25,13 @@ void harness_run_free(struct harness_run *run) {
 }
 
 static void make_command(struct words *command, const struct harness *harness, const struct words *words) {
-    words_add(command, harness->program);
-    VEC_EACH (word, &harness->arguments)
+    const struct target *target = &harness->target;
+    words_add(command, target->path);
+    if (target->python) {
+        VEC_PUSH(command, text_format("--python=%s", target->python));
+        VEC_PUSH(command, text_format("--libpython=%s", target->libpython));
+    }
+    VEC_EACH (word, &target->args)
         words_add(command, *word);
     VEC_EACH (word, words)
         words_add(command, *word);
@@ -120,8 +83,8 @@ static void name_failure(struct harness_run *run, const char *output) {
             chosen = report;
             break;
         }
-    const char *by_status = run->status == 70 ? "timeout" : run->status == 71 ? "out-of-memory" : "exit";
-    bool is_limit = run->status == 70 || run->status == 71;
+    const char *by_status = kind_name(run->status == STATUS_TIMEOUT ? KIND_TIMEOUT : run->status == STATUS_OUT_OF_MEMORY ? KIND_OUT_OF_MEMORY : KIND_EXIT);
+    bool is_limit = run->status == STATUS_TIMEOUT || run->status == STATUS_OUT_OF_MEMORY;
     run->kind = xstrdup(chosen && !is_limit ? chosen->kind : by_status);
     run->signature = chosen && !is_limit ? crash_report_signature(chosen) : xstrdup(by_status);
     crash_reports_free(&reports);
@@ -149,16 +112,15 @@ bool harness_run(const struct harness *harness, const struct words *words, bool 
         fclose(in);
     run->status = child_wait(pid);
     signal(SIGINT, former);
-    enum { INTERRUPTED = 72 };
-    if (run->began && run->status && run->status != INTERRUPTED)
+    if (run->began && run->status && run->status != STATUS_INTERRUPTED)
         name_failure(run, output);
     if (!run->began && !shows)
         text_print_inert(stderr, output);
     free(output);
-    return run->began || fail(error, "%s did not start as a libFuzzer harness", harness->program);
+    return run->began || fail(error, "%s did not start as a libFuzzer harness", harness->target.path);
 }
 
-void harness_replay_words(const char *file, struct words *words) {
+static void replay_words(const char *file, struct words *words) {
     words_add(words, REPLAY_RUNS);
     words_add(words, "-timeout=25");
     VEC_PUSH(words, path_absolute(file)); // so that no name is taken for a flag
@@ -167,7 +129,7 @@ void harness_replay_words(const char *file, struct words *words) {
 bool harness_replay(const struct harness *harness, const char *file, int times, struct harness_run *first,
                     int *failed, struct error *error) {
     struct words words = {0};
-    harness_replay_words(file, &words);
+    replay_words(file, &words);
     bool ran = true;
     for (*failed = 0; ran && times--;) {
         struct harness_run run;
@@ -195,7 +157,7 @@ static int debug(const struct harness *harness, const char *file) {
     struct words command = {0}, words = {0};
     for (size_t i = 0; i < COUNT_OF(start); i++)
         words_add(&command, start[i]);
-    harness_replay_words(file, &words);
+    replay_words(file, &words);
     make_command(&command, harness, &words);
     execvp(command.items[0], command.items);
     words_free(&words);
@@ -214,6 +176,8 @@ static int replay_and_print(const struct harness *harness, const char *file, int
             fputc('\n', out);
         }
         fprintf(out, "failed again in %d of %d %s\n", failed, times, times == 1 ? "replay" : "replays");
+        if (failed)
+            fputs("To shrink and explain it, give the file to `jostle fuzz HARNESS`, which makes it a case.\n", out);
         json_t *result = json_pack("{so s{si si}}", "signature", json_text(first.signature), "replays",
                                    "failed", failed, "tried", times);
         if (is_json)

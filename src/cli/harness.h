@@ -5,17 +5,18 @@
 #include "exec/target.h"
 #include "triage/triage.h"
 
-// One of Jostle's own harnesses by name, or the path of one that jostle_add_harness() built.
 struct harness {
-    const char *name, *sanitizer;
+    // One of Jostle's own by name, the path of one that jostle_add_harness() built, or FILE.py:FUNCTION.
+    const char *name;
+    const char *sanitizer, *python;
     bool fixed;
-    char *program;          // set by harness_find()
     struct words arguments; // --NAME=VALUE words for the harness itself
+    struct target target;   // Set by harness_find(): the program, and all of its arguments.
 };
 
 // clang-format off
 #define HARNESS_OPTIONS(harness) \
-    {"--sanitizer", "NAME", "for Jostle's own harnesses: address (default; with UBSan) or thread", \
+    {"--sanitizer", "NAME", "address (with UBSan; the default for Jostle's own harnesses) or thread; for a Python harness also none, its default", \
      .text = &(harness).sanitizer}, \
     {"--fixed", NULL, "for Jostle's own harnesses: use the specimen's fixed twin", .flag = &(harness).fixed}
 // clang-format on
@@ -30,14 +31,13 @@ struct harness_run {
     char *signature; // the same
 };
 
+bool harness_is_python(const char *name);
 bool harness_find(struct harness *harness, struct error *error);
 void harness_free(struct harness *harness);
 // Starts the harness with these words after its own. `shows` copies its output to stderr.
 bool harness_run(const struct harness *harness, const struct words *words, bool shows,
                  struct harness_run *run, struct error *error);
 void harness_run_free(struct harness_run *run);
-// The words that make a harness replay a file.
-void harness_replay_words(const char *file, struct words *words);
 // Replays the file in `times` new processes, and counts those that fail as `first` did. If `first` has not
 // failed, the first replay that does is shown, and takes its place.
 bool harness_replay(const struct harness *harness, const char *file, int times, struct harness_run *first,

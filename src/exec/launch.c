@@ -1,6 +1,7 @@
 #include "exec/launch.h"
 
 #include "exec/keeper.h"
+#include "model/hosted.h"
 #include "util/child.h"
 #include "util/files.h"
 #include "util/text.h"
@@ -96,7 +97,24 @@ static void add_debugger(struct words *command, struct words *settings) {
     free(wrapper);
 }
 
+// A program that does not know --serve is a plain libFuzzer target, and ends at once for -runs=0.
+static void make_harness_command(struct words *command, const struct target *target) {
+    words_add(command, target->path);
+    words_add(command, "-runs=0");
+    VEC_PUSH(command, text_format("--serve=%lu", hosted_channel_layout()));
+    if (target->python) {
+        VEC_PUSH(command, text_format("--python=%s", target->python));
+        VEC_PUSH(command, text_format("--libpython=%s", target->libpython));
+    }
+    VEC_EACH (word, &target->args)
+        words_add(command, *word);
+}
+
 static void make_command(struct words *command, const struct target *target, const char *driver) {
+    if (target->form == FORM_HARNESS) {
+        make_harness_command(command, target);
+        return;
+    }
     if (driver) {
         words_add(command, driver);
         words_add(command, target->libpython);
@@ -193,6 +211,8 @@ static pid_t start(const struct target *target, const struct launch *launch, con
 }
 
 pid_t launch_driver(const struct target *target, const struct launch *launch, struct error *error) {
+    if (target->form == FORM_HARNESS) // It has the runtime linked in.
+        return start(target, launch, target->path, true, error);
     bool is_embedded = target->sanitizer != SANITIZER_NONE && target->form != FORM_PROGRAM;
     char *name = is_embedded ? text_format("lib/jostle/jostle-driver-%s", sanitizer_name(target->sanitizer))
                              : xstrdup("lib/jostle/libjostle-runtime.so");

@@ -23,7 +23,7 @@ enum {
 // The bytes on the socket.
 enum { SAY_READY = 'R', SAY_RUN = 'G', SAY_DONE = 'D' };
 
-enum target_form { FORM_FUNCTION, FORM_SCRIPT, FORM_MODULE, FORM_PROGRAM };
+enum target_form { FORM_FUNCTION, FORM_SCRIPT, FORM_MODULE, FORM_PROGRAM, FORM_HARNESS };
 
 // Where runs are forked from. A later point is faster; a driver that cannot fork there asks for the next.
 enum fork_point { FORK_AFTER_IMPORT, FORK_BEFORE_IMPORT, FORK_AT_START };
@@ -55,6 +55,7 @@ struct aims {
 struct abilities {
     uint32_t python; // 0x030B for 3.11; 0 for a native program
     bool free_threaded, gil_checks, python_stacks, gc_trigger, own_heap, can_preempt;
+    bool counts_instructions; // A choice may act some instructions after its step, as in a libFuzzer harness.
     bool is_too_new; // Jostle does not know this version, and leaves its private fields alone.
     bool wants_earlier_fork;
     bool is_broken; // `problem` is a failed assertion of the runtime's own.

@@ -1,32 +1,62 @@
-// Random combinations: `mix` adds choices of any lever to a tape of the corpus, and `data` edits what a
-// generated workload draws.
+// Random combinations, made of the edits in model/mutate.h: `mix` adds choices of any lever to a tape of the
+// corpus, and `data` edits what a generated workload draws.
+#include "model/mutate.h"
 #include "search/orders.h"
 
-static bool has_lever(const struct searcher *searcher, enum lever lever) {
-    return searcher_levers(searcher) & LEVER_BIT(lever);
+enum { MOST_ADDED = 3, MOST_TRIES = 100, CONFLICT_ODDS = 4, ENDING_ODDS = 4 };
+
+// Copies the base's tape into the plan, with room for any edit. finish_edit() gives the plan its new lengths.
+static struct mutator start_edit(struct searcher *searcher, const struct base *base, struct plan *plan,
+                                 struct tape_view *tape) {
+    plan_copy(plan, &base->plan);
+    *tape = (struct tape_view){.count = plan->choices.count, .data_size = plan->data.count};
+    for (size_t i = 0; i < MOST_ADDED + CHOICE_KIND_COUNT; i++)
+        plan_add(plan, (struct choice){0});
+    while (base->data_used && plan->data.count < MAX_DATA && plan->data.count < 2 * (size_t)base->data_used + 64)
+        VEC_PUSH(&plan->data, 0);
+    tape->choices = plan->choices.items;
+    tape->capacity = plan->choices.count;
+    tape->data = plan->data.items;
+    tape->data_capacity = plan->data.count;
+    return (struct mutator){.tape = tape,
+                            .random = searcher->random,
+                            .levers = searcher_levers(searcher),
+                            .events = base->events.items,
+                            .event_count = base->events.count,
+                            .thread_count = base->thread_count,
+                            .data_used = base->data_used,
+                            .has_focus = searcher_has_focus(searcher),
+                            .counts_instructions = searcher_abilities(searcher)->counts_instructions,
+                            .hold_ms = hold_for(searcher, base),
+                            .is_worth_a_pause = is_worth_a_pause};
 }
 
-static struct choice choice_for(struct searcher *searcher, const struct base *base,
-                                const struct event *event) {
-    struct choice choice = {CHOICE_NONE, event->thread, (uint16_t)random_next(searcher->random),
-                            .step = event->step};
-    bool allocates = event->kind == POINT_MALLOC || event->kind == POINT_PYMEM || event->kind == POINT_OBJECT;
-    uint64_t roll = random_below(searcher->random, 5);
-    if (roll <= 1 && (event->flags & EVENT_COLLECTS) &&
-        (has_lever(searcher, LEVER_GC) || has_lever(searcher, LEVER_FINALIZER))) {
-        choice.kind = roll && has_lever(searcher, LEVER_FINALIZER) ? CHOICE_FINALIZER : CHOICE_GC;
-        choice.value %= choice.kind == CHOICE_GC ? 3 : FINALIZER_OTHER_THREAD;
-    } else if (roll == 2 && allocates && has_lever(searcher, LEVER_ALLOC) &&
-               (!searcher_has_focus(searcher) || (event->flags & EVENT_FOCUS))) {
-        choice.kind = CHOICE_ALLOC;
-        choice.value = random_one_in(searcher->random, 8);
-    } else if (roll == 3 && (event->flags & EVENT_HANDLER) && has_lever(searcher, LEVER_SIGNAL)) {
-        choice.kind = CHOICE_SIGNAL;
-    } else if (roll == 4 && is_worth_a_pause(event)) {
-        choice.kind = CHOICE_PAUSE;
-        choice.value = hold_for(searcher, base);
-    }
-    return choice;
+static void finish_edit(struct plan *plan, const struct tape_view *tape) {
+    plan->choices.count = tape->count;
+    plan->data.count = tape->data_size;
+}
+
+static bool pause_at_conflict(struct mutator *mutator, const struct base *base) {
+    const struct conflict *conflict = &base->conflicts.items[random_below(mutator->random, base->conflicts.count)];
+    struct tape_view *tape = mutator->tape;
+    if (tape->count == tape->capacity)
+        return false;
+    tape->choices[tape->count++] = random_one_in(mutator->random, 2)
+                                       ? pause_at_visit(conflict->thread, conflict->first)
+                                       : pause_at_visit(conflict->other_thread, conflict->second);
+    return true;
+}
+
+// Every kind has the same chance here, since other strategies already try the likely ones.
+static bool add_at_step(struct mutator *mutator, const struct base *base) {
+    enum choice_kind kind;
+    if (base->conflicts.count && random_one_in(mutator->random, CONFLICT_ODDS))
+        return pause_at_conflict(mutator, base);
+    do
+        kind = random_below(mutator->random, CHOICE_KIND_COUNT);
+    while (!choice_kind_has(kind, CHOICE_AT_STEP));
+    // At a step, a low rank is much the same as a pause.
+    return (kind != CHOICE_RANK || mutator->counts_instructions) && mutate_add_choice(mutator, kind);
 }
 
 static bool invent_mix(struct searcher *searcher, struct proposal *proposal) {
@@ -34,52 +64,27 @@ static bool invent_mix(struct searcher *searcher, struct proposal *proposal) {
     base = base ? base : searcher_pick_base(searcher, false);
     if (!base || !base->events.count)
         return false;
-    struct plan *plan = &proposal->plan;
-    plan_copy(plan, &base->plan);
-    uint64_t wanted = 1 + random_below(searcher->random, 3);
-    for (int tries = 0; tries < 100 && wanted; tries++) {
-        struct choice choice = choice_for(
-            searcher, base, &base->events.items[random_below(searcher->random, base->events.count)]);
-        if (base->conflicts.count && random_one_in(searcher->random, 4)) {
-            const struct conflict *conflict =
-                &base->conflicts.items[random_below(searcher->random, base->conflicts.count)];
-            choice = random_one_in(searcher->random, 2)
-                         ? pause_at_visit(conflict->thread, conflict->first)
-                         : pause_at_visit(conflict->other_thread, conflict->second);
-        }
-        if (choice.kind) {
-            plan_add(plan, choice);
-            wanted--;
-        }
-    }
-    static const enum choice_kind endings[] = {CHOICE_GC_AT_END, CHOICE_FINALIZER_AT_END, CHOICE_SHUTDOWN};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (has_lever(searcher, choice_lever(endings[i])) && !plan_find(plan, endings[i]) &&
-            random_one_in(searcher->random, i ? 8 : 2))
-            plan_add(plan, (struct choice){
-                               .kind = endings[i],
-                               .value = i == 1 ? random_below(searcher->random, FINALIZER_ACTION_COUNT) : 0});
-    return plan->choices.count > base->plan.choices.count;
+    struct tape_view tape;
+    struct mutator mutator = start_edit(searcher, base, &proposal->plan, &tape);
+    uint64_t wanted = 1 + random_below(searcher->random, MOST_ADDED);
+    for (int tries = 0; tries < MOST_TRIES && wanted; tries++)
+        wanted -= add_at_step(&mutator, base);
+    for (unsigned kind = 0; kind < CHOICE_KIND_COUNT; kind++)
+        if (choice_kind_has(kind, CHOICE_AT_END) && random_one_in(searcher->random, ENDING_ODDS))
+            mutate_add_choice(&mutator, kind);
+    finish_edit(&proposal->plan, &tape);
+    return tape.count > base->plan.choices.count;
 }
 
 static bool invent_data(struct searcher *searcher, struct proposal *proposal) {
     const struct base *base = searcher_pick_base(searcher, false);
     if (!base || !base->data_used)
         return false;
-    struct plan *plan = &proposal->plan;
-    plan_copy(plan, &base->plan);
-    plan->choices.count =
-        random_one_in(searcher->random, 4) ? plan->choices.count : 0; // New operations move every step.
-    size_t used = base->data_used < MAX_DATA / 2 ? base->data_used : MAX_DATA / 2;
-    plan->data.count = random_one_in(searcher->random, 4) ? random_below(searcher->random, plan->data.count)
-                       : plan->data.count < used          ? plan->data.count
-                                                          : used;
-    size_t kept = plan->data.count;
-    while (plan->data.count < used + 64) // An edit may make the workload draw more.
-        VEC_PUSH(&plan->data, (uint8_t)random_next(searcher->random));
-    for (uint64_t edits = kept ? 1 + random_below(searcher->random, 4) : 0; edits--;)
-        plan->data.items[random_below(searcher->random, kept)] = (uint8_t)random_next(searcher->random);
-    return true;
+    struct tape_view tape;
+    struct mutator mutator = start_edit(searcher, base, &proposal->plan, &tape);
+    bool edited = mutate_drawn_bytes(&mutator);
+    finish_edit(&proposal->plan, &tape);
+    return edited;
 }
 
 const struct strategy strategy_mix = {"mix", LEVER_SCHEDULE, 3, NULL, invent_mix};
