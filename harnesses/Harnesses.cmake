@@ -15,7 +15,7 @@ install(TARGETS jostle-harness ARCHIVE DESTINATION lib/jostle)
 
 # python_fuzzer(SANITIZER FLAG...): runs any Python harness under libFuzzer, if this compiler has the runtimes.
 function(python_fuzzer sanitizer)
-  set(CMAKE_REQUIRED_FLAGS "-fsanitize=fuzzer ${ARGN}")
+  set(CMAKE_REQUIRED_LINK_OPTIONS -fsanitize=fuzzer ${ARGN})
   check_c_source_compiles("int LLVMFuzzerTestOneInput(const char *b, unsigned long n) { return 0; }"
     HAVE_${sanitizer}_FUZZER)
   if(NOT HAVE_${sanitizer}_FUZZER)
@@ -24,17 +24,17 @@ function(python_fuzzer sanitizer)
   set(program jostle-fuzzer-${sanitizer})
   add_executable(${program} python_target.c)
   target_link_libraries(${program} PRIVATE jostle-harness m ${CMAKE_DL_LIBS} pthread)
-  # libFuzzer's C++ library stays private, since an extension may need a newer one.
-  target_link_options(${program} PRIVATE -fsanitize=fuzzer ${ARGN} -rdynamic -Wl,-u,LLVMFuzzerTestOneInput
-    -static-libgcc -static-libstdc++ -Wl,--exclude-libs,libstdc++.a)
+  target_link_options(${program} PRIVATE -fsanitize=fuzzer ${ARGN} -rdynamic -Wl,-u,LLVMFuzzerTestOneInput)
   set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${JOSTLE_LIB_DIR})
   add_dependencies(jostle ${program})
   install(TARGETS ${program} DESTINATION lib/jostle)
 endfunction()
 
 if(NOT JOSTLE_FUZZING_ENGINE)
-  python_fuzzer(none)
-  python_fuzzer(address -fsanitize=address,undefined)
+  # libFuzzer's C++ library stays private, since an extension may need a newer one. TSan cannot be linked so.
+  set(private_library -static-libgcc -static-libstdc++ -Wl,--exclude-libs,libstdc++.a)
+  python_fuzzer(none ${private_library})
+  python_fuzzer(address -fsanitize=address,undefined ${private_library})
   python_fuzzer(thread -fsanitize=thread)
 endif()
 

@@ -74,6 +74,41 @@ def test_regression_input_fails_on_the_specimen_only(jostle, clusterfuzz, crash)
     jostle(*replay, "--fixed", expect=0)
 
 
+@pytest.mark.parametrize("crash", ["heap-race", "finalized-handle"])
+def test_a_crash_file_becomes_an_ordinary_case(jostle, tmp_path, crash):
+    name, kind, _, function = REGRESSIONS[crash]
+    file = ROOT / "corpus" / "regressions" / crash
+    (finding,) = jostle("fuzz", name, file, "--json", expect=1).json["findings"]
+    case, folder = finding["case"], tmp_path / finding["case_folder"]
+    assert (tmp_path / case).read_bytes() == file.read_bytes()
+    assert json.loads((folder / "case.json").read_text())["signature"] == finding["signature"]
+    assert (folder / "tape").stat().st_size <= file.stat().st_size
+    jostle("shrink", case, expect=0)
+    assert function in jostle("explain", case, expect=0).stdout
+    assert kind in jostle("report", case, "--format", "sarif", expect=0).stdout
+    assert jostle("verify", case, "--json", expect=1).json["verdict"] == "still-fails"
+    twin = BUILD / "lib" / "jostle" / "harnesses" / f"{name}-fixed-address"
+    assert jostle("verify", case, "--target", twin, "--runs", 40, "--json", expect=0).json["verdict"] == "safe"
+
+
+def test_a_harness_of_another_release_is_refused_as_a_driver():
+    done = subprocess.run([ORACLES, "--serve=1"], capture_output=True, text=True)
+    assert (done.returncode, "another release of Jostle" in done.stderr) == (2, True)
+
+
+def test_a_python_harness_runs_under_libfuzzer(jostle, tmp_path):
+    (tmp_path / "lock.py").write_text(
+        "import jostle\ndef fuzz():\n    if jostle.integer(0, 20) == 7:\n        assert jostle.integer(0, 20) != 3\n"
+    )
+    options = ("--engine", "libfuzzer", "--python", sys.executable, "--faults", "schedule", "--seed", 1)
+    done = jostle("fuzz", "lock.py:fuzz", *options, "--runs", 20000, "--json", expect=1)
+    (finding,) = done.json["findings"]
+    assert "INFO: Seed: 1" in done.stderr
+    assert "lock.py:4" in jostle("replay", finding["case"], expect=1).stdout
+    jostle("replay", finding["case"], "--harness", "lock.py:fuzz", "--python", sys.executable, expect=1)
+    assert "has no function other" in jostle("fuzz", "lock.py:other", *options, expect=2).stderr
+
+
 def test_finds_a_specimen_from_an_empty_corpus(jostle):
     done = jostle("fuzz", "allocator", "--seed", 1, "--runs", 100000, "--json", expect=1)
     (finding,) = done.json["findings"]
@@ -181,6 +216,9 @@ def test_python_function_draws_from_the_tape(jostle, tmp_path):
         (["fuzz", "allocator", "--sanitizer", "memory"], "address or thread"),
         (["fuzz", "allocator", "missing"], "not a folder of seeds"),
         (["fuzz", "allocator", "--faults=rain"], "--faults takes"),
+        (["fuzz", "a.py:f", "--engine", "afl"], "--engine takes"),
+        (["fuzz", "a.py", "--engine", "libfuzzer"], "name one: FILE.py:FUNCTION"),
+        (["fuzz", "--module", "zlib", "--engine=libfuzzer"], "leave out --engine"),
         (["fuzz", "allocator", "--colour=red"], "has no option --colour=red"),
         (["fuzz", "allocator", "--target=libm.so.6"], "does not define malloc"),
         (["fuzz", ORACLES, "--case=draws", "--import=absent"], "No module named 'absent'"),

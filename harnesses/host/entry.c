@@ -80,6 +80,8 @@ void host_restore_limits(void) {
 // Runs the tape that is in the channel.
 static void run_tape(void) {
     run_forget();
+    EACH_THREAD (thread) // The last run's choices that never got their chance.
+        fill_bytes(thread->pending, 0, sizeof thread->pending);
     operations_begin_run();
     processor_claim();
 

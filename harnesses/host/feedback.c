@@ -75,7 +75,7 @@ void feedback_after_run(void) {
     const struct event *events = runtime.channel->events;
     count_switches(events, runtime.result->event_count);
     count_faults();
-    if (progress.has_no_edges)
+    if (progress.has_no_edges && !runtime.result->applied_count) // Faults make new sites of their own.
         count_sites(events, runtime.result->event_count);
     memory.latest = (struct run_sample){.input = progress.input,
                                     .data_used = runtime.result->data_used,

@@ -106,13 +106,22 @@ static bool is_aborting(const struct module *module, const char *names) {
              text_has_prefix(names, "in fatal_error")));
 }
 
+// Leaves the target's frames: not the host's, nor libFuzzer's below the last of those.
+static void keep_target_frames(struct raw_stack *stack) {
+    uint32_t end = stack->native_count, kept = 0;
+    while (stack->depth == stack->native_count && end && !is_runtime_code(frame_at(stack, end - 1)))
+        end--;
+    end = end ? end : stack->native_count;
+    for (uint32_t i = 0; i < end; i++)
+        if (!is_runtime_code(frame_at(stack, i)))
+            stack->native[kept++] = stack->native[i];
+    stack->depth -= stack->depth ? stack->native_count - kept : 0;
+    stack->native_count = kept;
+}
+
 static void print_native(const struct raw_stack *stack) {
-    uint32_t end = stack->native_count;
     long shown = 0;
-    if (stack->role == STACK_THREAD && stack->depth == stack->native_count)
-        while (end && !is_runtime_code(frame_at(stack, end - 1))) // Below the last of ours is libFuzzer.
-            end--;
-    for (uint32_t i = 0; i < end; i++) {
+    for (uint32_t i = 0; i < stack->native_count; i++) {
         if (shown >= SHOWN_FRAMES) {
             say("    and %ld more frames", (long)(stack->depth - i));
             break;
@@ -120,8 +129,6 @@ static void print_native(const struct raw_stack *stack) {
         static char names[8192];
         uintptr_t pc = frame_at(stack, i);
         const struct module *module = module_at(pc);
-        if (is_runtime_code(pc))
-            continue;
         fill_bytes(names, 0, sizeof names);
         if (__sanitizer_symbolize_pc) // It takes a return address, and gives a string for each inlined frame.
             __sanitizer_symbolize_pc((void *)(pc + 1), "%F %L", names, sizeof names - 2);
@@ -220,6 +227,8 @@ static void report_failure(void) {
 }
 
 static void on_failure_found(void) {
+    for (struct raw_stack *stack = runtime.channel->stacks; stack < stacks_end(); stack++)
+        keep_target_frames(stack);
     if (!host_is_driver())
         report_failure();
     else if (runtime.result->kind != KIND_ABORT) // The supervisor explains an abort by its last words.

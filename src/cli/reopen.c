@@ -40,9 +40,9 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
     VEC_FREE(&overrides->env);
     if (!is_loaded)
         return false;
-    if (reopened->saved.finding->is_harness) {
+    if (reopened->saved.finding->is_harness && target->form != FORM_HARNESS) {
         char *replay = replay_command_of(reopened->saved.finding);
-        fail(error, "this case holds a libFuzzer input and no tape; run: %s", replay);
+        fail(error, "this case holds a libFuzzer input and no tape. `jostle fuzz HARNESS INPUT` makes an ordinary case of it, and this replays it: %s", replay);
         free(replay);
         return false;
     }

@@ -92,8 +92,9 @@ int command_replay(int argc, char **argv) {
     if (times < 1 || times > 1000000 || (gdb && (json || times > 1)))
         return usage_error(gdb ? "--gdb makes one run, and does not go with --times or --json"
                                : "--times takes a number from 1 to 1000000");
-    if (harness.name && (overrides.python || overrides.target || overrides.folder || overrides.env.count))
-        return usage_error("--python, --target, --cwd and --env are for cases, and do not go with --harness");
+    if (harness.name && (overrides.target || overrides.folder || overrides.env.count))
+        return usage_error("--target, --cwd and --env are for cases, and do not go with --harness");
+    harness.python = overrides.python;
     if (harness.name)
         return replay_with_harness(&harness, &operands, (int)times, gdb, json);
     if (harness.sanitizer || harness.fixed)

@@ -56,6 +56,10 @@ static char *default_python(void) {
     return found ? found : path_of_program("python");
 }
 
+static bool embeds_python(const struct target *target) {
+    return target->sanitizer != SANITIZER_NONE || target->form == FORM_HARNESS;
+}
+
 // Asks a launcher, such as pyenv's shim, which executable and library it stands for.
 static bool ask_interpreter(struct target *target, struct error *error) {
     static const char mark[] = "\0jostle";
@@ -69,9 +73,9 @@ static bool ask_interpreter(struct target *target, struct error *error) {
     if (!path_end || !file_is_binary(executable))
         fail(error, "%s does not run as Python 3; give --python the path of a python3 executable",
              target->python);
-    else if (target->sanitizer != SANITIZER_NONE && !path_end[1])
+    else if (embeds_python(target) && !path_end[1])
         fail(error,
-             "--sanitizer embeds Python, and %s has no shared libpython. Install it (Debian: libpython3-dev; "
+             "--sanitizer embeds Python, as libFuzzer does, and %s has no shared libpython. Install it (Debian: libpython3-dev; "
              "conda: libpython), use a build made with --enable-shared, or run without a sanitizer",
              target->python);
     else
@@ -96,5 +100,5 @@ bool interpreter_find(struct target *target, struct error *error) {
         return fail(error, "there is no python3 on PATH; name one with --python");
     free(target->python);
     target->python = python;
-    return (file_is_binary(python) && target->sanitizer == SANITIZER_NONE) || ask_interpreter(target, error);
+    return (file_is_binary(python) && !embeds_python(target)) || ask_interpreter(target, error);
 }

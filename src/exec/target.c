@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static const char *const form_names[] = {"function", "script", "module", "program"};
+static const char *const form_names[] = {"function", "script", "module", "program", "harness"};
 static const char *const sanitizer_names[SANITIZER_COUNT] = {"none", "address", "thread"};
 
 // The caller's variables that change what a run does. A case keeps these and no others.
@@ -110,14 +110,14 @@ bool target_check(struct target *target, struct error *error) {
     VEC_EACH (setting, &target->env)
         if (!strchr(*setting, '=') || **setting == '=')
             return fail(error, "--env takes NAME=VALUE, not '%s'", *setting);
-    if (target->form == FORM_PROGRAM) {
+    if (target->form == FORM_PROGRAM || target->form == FORM_HARNESS) {
         char *found = path_of_program(target->path);
         if (!found)
             return fail(error, "%s is not a program that can be run; check its path and permissions",
                         target->path);
         free(target->path);
         target->path = found;
-        return true;
+        return target->form == FORM_PROGRAM || !target->python || interpreter_find(target, error);
     }
     if (target->form != FORM_MODULE && access(target->path, R_OK) != 0)
         return fail(error, "cannot read %s: %s", target->path, strerror(errno));
@@ -143,7 +143,7 @@ char *target_describe(const struct target *target) {
                                               target->function ? target->function : "");
     VEC_EACH (setting, &target->env)
         append_word(&text, *setting);
-    if (target->form != FORM_PROGRAM)
+    if (target->form != FORM_PROGRAM && target->form != FORM_HARNESS)
         append_word(&text, target->python ? target->python : "python3");
     if (target->form == FORM_MODULE)
         append_word(&text, "-m");
@@ -280,6 +280,8 @@ const char *lever_obstacle(enum lever lever, const struct target *target, const 
     unsigned needs = lever_rows[lever].properties;
     if ((needs & LEVER_NEEDS_PYTHON) && target->form == FORM_PROGRAM)
         return "it needs a Python interpreter, and the target is a native program";
+    if ((needs & LEVER_ENDS_INTERPRETER) && target->form == FORM_HARNESS)
+        return "a libFuzzer harness never ends its interpreter";
     if ((needs & LEVER_NEEDS_COLLECTOR) && !abilities->gc_trigger)
         return "Jostle could not find the collector's trigger in this interpreter";
     if ((needs & LEVER_NEEDS_NO_SANITIZER) && target->sanitizer != SANITIZER_NONE)

@@ -5,6 +5,7 @@
 #include "finding/finding.h"
 
 enum { CASE_FORMAT = 1 };
+#define CASE_INPUT "input" // the file of libFuzzer's that the case was made from, if any
 
 // A case owns all of its members.
 struct saved_case {
@@ -15,7 +16,7 @@ struct saved_case {
 
 // Reads only the folder's case.json. The caller frees the result, which is NULL on failure.
 struct finding *case_read_finding(const char *folder, struct error *error);
-// `path` is the folder or its case.json. Runs nothing.
+// `path` is the folder, its case.json or its CASE_INPUT. Runs nothing.
 bool case_load(struct saved_case *saved, const char *path, struct error *error);
 void case_free(struct saved_case *saved);
 // Writes a folder under `out`, whole or not at all, and sets the finding's folder and target. An earlier case

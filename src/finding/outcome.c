@@ -78,7 +78,9 @@ static bool name_failure(struct crash_report *report, const struct driver *drive
         report->message =
             text_format("the run did not end in %g s (--run-timeout)", driver->target->run_timeout);
     } else if (result->kind) {
-        crash_report_name_kind(report, kind_name(result->kind));
+        char *own = text_format("%.*s", (int)sizeof result->own_kind, result->own_kind);
+        crash_report_name_kind(report, result->kind == KIND_OTHER && *own ? own : kind_name(result->kind));
+        free(own);
         report->message = text_format("%.*s", (int)sizeof result->message, result->message);
     } else if (WIFSIGNALED(result->status)) {
         int number = WTERMSIG(result->status);

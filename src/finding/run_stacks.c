@@ -1,5 +1,6 @@
 #include "finding/run_stacks.h"
 
+#include "model/stack_weight.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -36,18 +37,6 @@ bool channel_is_cpython(const struct channel *channel, const char *path) {
             strncmp(channel->modules[i].path, path, sizeof channel->modules[i].path) == 0)
             return true;
     return strstr(path, "/lib-dynload/");
-}
-
-// In a hang, the thread that says most: one that keeps the GIL, or else one that is itself waited for.
-static int weight_of(const struct channel *channel, const struct raw_stack *stack) {
-    bool is_awaited = false;
-    for (const struct raw_stack *other = channel->stacks; other < channel->stacks + stack_count(channel);
-         other++)
-        is_awaited |= other->role == STACK_THREAD && other != stack && other->holder == stack->thread &&
-                      other->wait != WAIT_JOIN;
-    bool waits_for_lock = stack->holder >= 0 && stack->holder != stack->thread && stack->wait != WAIT_JOIN;
-    return 16 * stack->failed + 8 * stack->holds_gil + 4 * (is_awaited && waits_for_lock) +
-           2 * waits_for_lock + (stack->thread && stack->wait != WAIT_JOIN);
 }
 
 static void read_stacks(struct crash_report *report, const struct channel *channel,
@@ -103,13 +92,13 @@ static void choose_thread(struct outcome *outcome, const struct channel *channel
     int heaviest = -1, tried = 0;
     for (const struct raw_stack *stack = channel->stacks; stack < channel->stacks + stack_count(channel);
          stack++)
-        if (stack->role == STACK_THREAD && weight_of(channel, stack) > heaviest)
-            heaviest = weight_of(channel, stack);
+        if (stack->role == STACK_THREAD && stack_weight(channel, stack) > heaviest)
+            heaviest = stack_weight(channel, stack);
     for (int thread = 0;
          thread <= UINT16_MAX && thread <= (int)channel->result.thread_count && tried < THREADS_COMPARED;
          thread++) {
         const struct raw_stack *stack = channel_stack(channel, STACK_THREAD, thread);
-        if (!stack || weight_of(channel, stack) != heaviest)
+        if (!stack || stack_weight(channel, stack) != heaviest)
             continue;
         tried++;
         read_stacks(&outcome->report, channel, stack, symbols);

@@ -104,6 +104,36 @@ static bool save(const struct task *task, const json_t *printed, const char *inp
     return is_saved;
 }
 
+// An ordinary case that was made from a crash file. The night goes on replaying the file itself.
+static bool save_case(const struct saved_case *saved, const char *out, struct error *error) {
+    struct finding *finding = finding_copy(saved->finding);
+    char *input = text_format("%s/" CASE_INPUT, finding->folder);
+    struct plan original = {0};
+    finding->is_harness = true;
+    bool is_saved = plan_read(&original, input, error) &&
+                    case_save(out, finding, &saved->target, &saved->plan, &original, error) &&
+                    input_copy(input, finding->folder, CASE_INPUT, error);
+    plan_free(&original);
+    finding_free(finding);
+    free(input);
+    return is_saved;
+}
+
+// `printed` is a finding of `jostle fuzz --json`.
+static bool save_found(const struct task *task, json_t *printed, const char *log, const char *out, struct error *error) {
+    struct saved_case saved;
+    struct error no_case;
+    char *input = xstrdup(json_get_text(printed, "case", ""));
+    bool is_case = case_load(&saved, input, &no_case) &&
+                   text_equals(saved.finding->signature, json_get_text(printed, "signature", NULL));
+    json_object_del(printed, "case");
+    json_object_del(printed, "case_folder");
+    bool is_saved = is_case ? save_case(&saved, out, error) : save(task, printed, input, log, out, error);
+    case_free(&saved);
+    free(input);
+    return is_saved;
+}
+
 bool harness_recheck(struct task *task, const struct saved_case *saved, const char *out, bool *fails,
                      struct error *error) {
     char *folder = path_absolute(saved->finding->folder), *input = text_format("%s/" CASE_INPUT, folder);
@@ -115,7 +145,9 @@ bool harness_recheck(struct task *task, const struct saved_case *saved, const ch
     bool works = has_result(&replay, error);
     const char *signature = json_get_text(replay.result, "signature", NULL);
     *fails = text_equals(signature, saved->finding->signature);
-    if (works && signature) { // A failure of another kind is a finding too.
+    if (works && *fails && saved->target.form == FORM_HARNESS) {
+        works = save_case(saved, out, error);
+    } else if (works && signature) { // A failure of another kind is a finding too.
         json_t *finding =
             json_pack("{so ss sO?}", "kind", json_stringn(signature, strcspn(signature, " ")), "signature",
                       signature, "replays", json_object_get(replay.result, "replays"));
@@ -168,14 +200,11 @@ static bool fuzz_slice(struct task *task, json_t *signatures, int *repeats, stru
     bool works = has_result(&fuzzed, error), is_repeat = signature && json_object_get(signatures, signature);
     *repeats = is_repeat || (!signature && !made) ? *repeats + 1 : 0;
     if (signature && !is_repeat) {
-        char *out = text_format("%s/search/%lld", task->folder, attempt),
-             *input = xstrdup(json_get_text(finding, "case", ""));
+        char *out = text_format("%s/search/%lld", task->folder, attempt);
         json_object_set_new(signatures, signature, json_true());
         task_say(task, "found", signature);
-        json_object_del(finding, "case");
-        works = save(task, finding, input, fuzzed.log, out, error);
+        works = save_found(task, finding, fuzzed.log, out, error);
         free(out);
-        free(input);
     }
     task->record->attempts = attempt;
     task->record->runs += made;

@@ -184,12 +184,13 @@ static void append_word(char **command, const char *before, const char *text) {
 
 char *replay_command_of(const struct finding *finding) {
     const struct target *target = &finding->target;
+    bool is_input = finding->is_harness && target->form != FORM_HARNESS; // It has no tape.
     char *command = NULL, *operand = text_format("%s%s%s", finding->folder[0] == '-' ? "./" : "",
-                                                 finding->folder, finding->is_harness ? "/input" : "");
+                                                 finding->folder, is_input ? "/input" : "");
     append_word(&command, "jostle replay ", operand);
-    if (finding->is_harness)
+    if (is_input)
         append_word(&command, " --harness ", or_empty(target->path));
-    for (size_t i = 0; finding->is_harness && i < target->args.count; i++)
+    for (size_t i = 0; is_input && i < target->args.count; i++)
         append_word(&command, i ? " " : " -- ", target->args.items[i]);
     free(operand);
     return command;

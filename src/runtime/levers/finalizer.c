@@ -50,4 +50,11 @@ static bool act(bool starts) {
 }
 REGISTER(act_on_collection, act);
 
-DEFINE_LEVER(FINALIZER, .play = collect_at_next_allocation);
+// Runs may share a process.
+static void begin_run(struct thread *self) {
+    (void)self;
+    finalizer.choice = NULL;
+    finalizer.has_started = false;
+}
+
+DEFINE_LEVER(FINALIZER, .begin_run = begin_run, .play = collect_at_next_allocation);
