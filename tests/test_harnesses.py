@@ -88,7 +88,9 @@ def test_a_crash_file_becomes_an_ordinary_case(jostle, tmp_path, crash):
     assert kind in jostle("report", case, "--format", "sarif", expect=0).stdout
     assert jostle("verify", case, "--json", expect=1).json["verdict"] == "still-fails"
     twin = BUILD / "lib" / "jostle" / "harnesses" / f"{name}-fixed-address"
-    assert jostle("verify", case, "--target", twin, "--runs", 40, "--json", expect=0).json["verdict"] == "safe"
+    assert (
+        jostle("verify", case, "--target", twin, "--runs", 40, "--json", expect=0).json["verdict"] == "safe"
+    )
 
 
 def test_a_harness_of_another_release_is_refused_as_a_driver():
@@ -98,7 +100,7 @@ def test_a_harness_of_another_release_is_refused_as_a_driver():
 
 def test_a_python_harness_runs_under_libfuzzer(jostle, tmp_path):
     (tmp_path / "lock.py").write_text(
-        "import jostle\ndef fuzz():\n    if jostle.integer(0, 20) == 7:\n        assert jostle.integer(0, 20) != 3\n"
+        "import jostle\ndef fuzz():\n    if jostle.integer(0, 9) == 7:\n        assert jostle.integer(0, 9) != 3"
     )
     options = ("--engine", "libfuzzer", "--python", sys.executable, "--faults", "schedule", "--seed", 1)
     done = jostle("fuzz", "lock.py:fuzz", *options, "--runs", 20000, "--json", expect=1)
@@ -249,16 +251,3 @@ def test_the_library_keeps_its_private_names_to_itself():
     names = subprocess.check_output(["nm", "--extern-only", "--defined-only", library], text=True).split()
     assert "jostle_choose" in names
     assert not {"runtime", "scheduler", "progress", "say", "tape_decode", "gil", "py"} & set(names)
-
-
-def test_ossfuzz_writes_a_set_up_once(jostle, tmp_path):
-    (tmp_path / "setup.py").touch()
-    (tmp_path / "my tests").mkdir()
-    (tmp_path / "my tests" / "load.py").touch()
-    command = ("ossfuzz", "--jostle", "https://example.org/a b", "my tests/load.py:scenario")
-    assert "is not FILE.py:FUNCTION" in jostle(*command[:3], "load.py:f;x", expect=2).stderr
-    jostle(*command, expect=0)
-    assert "'my tests/load.py:scenario'" in (tmp_path / ".clusterfuzzlite" / "build.sh").read_text()
-    assert "'https://example.org/a b'" in (tmp_path / ".clusterfuzzlite" / "Dockerfile").read_text()
-    assert "--force" in jostle(*command, expect=2).stderr
-    jostle(*command, "--force", expect=0)

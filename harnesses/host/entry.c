@@ -1,5 +1,5 @@
-// libFuzzer's way in, and the supervisor's. Only the harness is scheduled: between inputs the main thread is a stranger to the
-// runtime, so libFuzzer's threads, signals, clocks and allocations are all real.
+// libFuzzer's way in, and the supervisor's. Only the harness is scheduled: between inputs the main thread is
+// a stranger to the runtime, so libFuzzer's threads, signals, clocks and allocations are all real.
 #include "host.h"
 
 #include "model/hosted.h"
@@ -115,8 +115,9 @@ static void set_up_harness(void) {
     options_check_all_used();
 }
 
-// The program is a driver like any other: it forks a run for each tape that the supervisor sends. An input that
-// libFuzzer found may need the caches that earlier runs filled, so --repeat=N runs each tape N times over.
+// The program is a driver like any other: it forks a run for each tape that the supervisor sends. An input
+// that libFuzzer found may need the caches that earlier runs filled, so --repeat=N runs each tape N times
+// over.
 static _Noreturn void serve(const char *layout) {
     if (strtoul(layout, NULL, 10) != hosted_channel_layout())
         jostle_give_up("this harness was linked with another release of Jostle; build it again");
@@ -167,8 +168,8 @@ static void tell_of_losses(void) {
     for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
         if (runtime.result->losses.of[limit] && !was_told[limit]) {
             was_told[limit] = true;
-            say("jostle: note: in run %ld, %ld %s", (long)progress.runs, (long)runtime.result->losses.of[limit],
-                limit_rows[limit].loss);
+            say("jostle: note: in run %ld, %ld %s", (long)progress.runs,
+                (long)runtime.result->losses.of[limit], limit_rows[limit].loss);
         }
 }
 

@@ -4,7 +4,13 @@
 #include "runtime/record/play.h"
 
 // Few enough that novelty runs out, and the corpus stays small.
-enum { SWITCH_COUNTERS = 1 << 12, FAULT_COUNTERS = 1 << 10, SITE_COUNTERS = 1 << 14, SAMPLES = 1 << 14, SEEN_SITES = 1 << 12 };
+enum {
+    SWITCH_COUNTERS = 1 << 12,
+    FAULT_COUNTERS = 1 << 10,
+    SITE_COUNTERS = 1 << 14,
+    SAMPLES = 1 << 14,
+    SEEN_SITES = 1 << 12
+};
 
 __attribute__((used, section("__libfuzzer_extra_counters"), aligned(64))) static struct {
     uint8_t switches[SWITCH_COUNTERS], faults[FAULT_COUNTERS], sites[SITE_COUNTERS];
@@ -78,8 +84,8 @@ void feedback_after_run(void) {
     if (progress.has_no_edges && !runtime.result->applied_count) // Faults make new sites of their own.
         count_sites(events, runtime.result->event_count);
     memory.latest = (struct run_sample){.input = progress.input,
-                                    .data_used = runtime.result->data_used,
-                                    .thread_count = runtime.result->thread_count};
+                                        .data_used = runtime.result->data_used,
+                                        .thread_count = runtime.result->thread_count};
     draw_sample(&memory.latest, events, runtime.result->event_count);
     struct run_sample *place = place_of(progress.input);
     if (!place->is_kept)

@@ -22,7 +22,7 @@ struct progress {
     bool in_run, has_mutated;
     bool has_operations; // The harness calls jostle_operations().
     bool has_no_edges;   // The harness is Python code, of which the compiler's coverage knows nothing.
-    bool is_stock; // libFuzzer's own mutators and feedback only, for comparison
+    bool is_stock;       // libFuzzer's own mutators and feedback only, for comparison
 };
 extern struct progress progress;
 

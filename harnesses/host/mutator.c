@@ -10,7 +10,7 @@ size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
 enum {
     RECORD = TAPE_DATA_PER_RECORD,
     MOST_RECORDS = 4096 / TAPE_RECORD_SIZE, // libFuzzer's default -max_len
-    MOST_CHOICES = 8,   // Most bugs need one or two, and each further one may undo them.
+    MOST_CHOICES = 8,                       // Most bugs need one or two, and each further one may undo them.
     HELD_PAUSE_ODDS = 8,
     HOLD_MS = 100,
     CROSSOVER_ODDS = 8, // libFuzzer picks the crossover half of the time, and picks again if it declines.
@@ -30,16 +30,17 @@ static void open_draft(struct draft *draft, const uint8_t *bytes, size_t size, u
     draft->tape = (struct tape_view){draft->choices, 0, MOST_CHOICES, draft->data, 0, sizeof draft->data};
     if (progress.has_operations)
         draft->tape.data_capacity = JOSTLE_MOST_OPERATIONS * RECORD;
-    draft->mutator = (struct mutator){.tape = &draft->tape,
-                                      .random = &draft->random,
-                                      .levers = runtime.channel->settings.levers,
-                                      .events = sample->events,
-                                      .event_count = sample->count,
-                                      .thread_count = sample->thread_count,
-                                      .data_used = sample->data_used,
-                                      .has_focus = true,
-                                      .counts_instructions = runtime.channel->abilities.counts_instructions,
-                                      .hold_ms = random_one_in(&draft->random, HELD_PAUSE_ODDS) ? HOLD_MS : 0};
+    draft->mutator =
+        (struct mutator){.tape = &draft->tape,
+                         .random = &draft->random,
+                         .levers = runtime.channel->settings.levers,
+                         .events = sample->events,
+                         .event_count = sample->count,
+                         .thread_count = sample->thread_count,
+                         .data_used = sample->data_used,
+                         .has_focus = true,
+                         .counts_instructions = runtime.channel->abilities.counts_instructions,
+                         .hold_ms = random_one_in(&draft->random, HELD_PAUSE_ODDS) ? HOLD_MS : 0};
     if (!runtime.channel->abilities.gc_trigger)
         draft->mutator.levers &= ~levers_with(LEVER_NEEDS_COLLECTOR);
     tape_decode(bytes, size, &draft->tape);
@@ -60,7 +61,8 @@ static size_t close_draft(struct draft *draft, uint8_t *bytes, size_t capacity) 
 // libFuzzer's own mutators know the values that the target compared its data with.
 static bool mutate_with_libfuzzer(struct mutator *mutator) {
     struct tape_view *tape = mutator->tape;
-    size_t room = tape->data_size + RECORD <= tape->data_capacity ? tape->data_size + RECORD : tape->data_size;
+    size_t room =
+        tape->data_size + RECORD <= tape->data_capacity ? tape->data_size + RECORD : tape->data_size;
     tape->data_size = LLVMFuzzerMutate(tape->data, tape->data_size, room);
     return true;
 }

@@ -49,7 +49,8 @@ static _Noreturn void refuse_levers(const char *list) {
     char known[256] = "", *end = known;
     for (enum lever lever = 0; lever < LEVER_COUNT; lever++, end += text_length(end))
         if (hosted_levers() & LEVER_BIT(lever))
-            text_compose(end, sizeof known - (size_t)(end - known), "%s%s", end > known ? "," : "", lever_name(lever));
+            text_compose(end, sizeof known - (size_t)(end - known), "%s%s", end > known ? "," : "",
+                         lever_name(lever));
     jostle_give_up("--faults takes all, or some of %s; not '%s'", known, list);
 }
 

@@ -73,8 +73,8 @@ static void call(object *globals, const char *function, object *argument) {
     py.Py_DecRef(checked(result, "Jostle's own Python code failed"));
 }
 
-// --python and --libpython choose the interpreter of a harness that links none. It takes the first for its own
-// executable, and so finds that venv or conda environment.
+// --python and --libpython choose the interpreter of a harness that links none. It takes the first for its
+// own executable, and so finds that venv or conda environment.
 static bool load_interpreter(void) {
     const char *executable = jostle_option("python"), *library = jostle_option("libpython");
     if (!executable || !library)

@@ -17,9 +17,11 @@ static void find_package(struct settings *settings) {
 
 EXPORT void jostle_python_target_load(void) {
     struct settings *settings = &runtime.channel->settings;
-    const char *file = jostle_option("file"), *function = jostle_option("function"), *focus = jostle_option("focus");
+    const char *file = jostle_option("file"), *function = jostle_option("function"),
+               *focus = jostle_option("focus");
     if (!file || !function)
-        jostle_give_up("this program is a part of Jostle. Use: jostle fuzz FILE.py:FUNCTION --engine libfuzzer");
+        jostle_give_up(
+            "this program is a part of Jostle. Use: jostle fuzz FILE.py:FUNCTION --engine libfuzzer");
     if (focus)
         text_copy(settings->focus[0], sizeof settings->focus[0], focus);
     find_package(settings);

@@ -94,7 +94,8 @@ static const struct rule *find_excuse(const struct raw_stack *stack) {
     enum kind kind = runtime.result->kind;
     if (kind == KIND_ABORT && stack && is_assertion(stack))
         kind = KIND_ASSERTION;
-    struct run_facts run = run_facts_read(runtime.channel, kind, stack && stack->failed ? stack : NULL, HOSTED_NAMED_LEVERS);
+    struct run_facts run =
+        run_facts_read(runtime.channel, kind, stack && stack->failed ? stack : NULL, HOSTED_NAMED_LEVERS);
     return judge(&run);
 }
 

@@ -80,13 +80,17 @@ static char *own_folder(const struct fuzzing *request) {
 static json_t *finding_json(const struct harness_run *run, const char *input, double seconds, long failed) {
     return json_pack("{so so so sI sf s{sI si}}", "kind", json_text(run->kind), "signature",
                      json_text(run->signature), "case", json_text(input), "first_run", (json_int_t)run->runs,
-                     "first_seconds", seconds, "replays", "failed", (json_int_t)failed, "tried", CONFIRMING_REPLAYS);
+                     "first_seconds", seconds, "replays", "failed", (json_int_t)failed, "tried",
+                     CONFIRMING_REPLAYS);
 }
 
-// "case" names the libFuzzer input, as it does when there is no case. Every command takes that for its folder.
-static json_t *report_case(const struct fuzzing *request, const struct harness_run *run, struct finding *finding) {
+// "case" names the libFuzzer input, as it does when there is no case. Every command takes that for its
+// folder.
+static json_t *report_case(const struct fuzzing *request, const struct harness_run *run,
+                           struct finding *finding) {
     FILE *out = request->is_json ? stderr : stdout;
-    char *input = text_format("%s/" CASE_INPUT, finding->folder), *command = replay_command(&request->harness, input);
+    char *input = text_format("%s/" CASE_INPUT, finding->folder),
+         *command = replay_command(&request->harness, input);
     json_t *json = finding_json(run, input, finding->first_seconds, finding->replays.failed);
     json_object_set_new(json, "case_folder", json_text(finding->folder));
     json_object_set_new(json, "faults", levers_to_json(finding->faults.levers));
@@ -118,14 +122,16 @@ static json_t *report_input(const struct fuzzing *request, struct harness_run *r
     return finding_json(run, run->artifact, seconds, failed);
 }
 
-static json_t *take_failure(struct fuzzing *request, struct harness_run *run, double seconds, struct error *error) {
+static json_t *take_failure(struct fuzzing *request, struct harness_run *run, double seconds,
+                            struct error *error) {
     struct target target;
     struct finding *finding = NULL;
     char *folder = own_folder(request);
     target_copy(&target, &request->harness.target);
     drivers_catch_signals();
     if (!kind_has(kind_named(run->kind), KIND_IS_LIMIT) &&
-        !case_from_input(run->artifact, &target, folder, (struct first_failure){run->runs, seconds}, &finding, error)) {
+        !case_from_input(run->artifact, &target, folder, (struct first_failure){run->runs, seconds}, &finding,
+                         error)) {
         usage_error("no case could be made of the input: %s", error->text);
         finding_free(finding);
         finding = NULL;
@@ -150,8 +156,9 @@ static bool make_words(const struct fuzzing *request, struct words *words, struc
         words_add(words, *flag);
     VEC_PUSH(words, path_absolute(corpus));
     VEC_EACH (seeds, &request->folders) {
-        made = made && (folder_exists(*seeds) ||
-                        fail(error, "%s is not a folder of seeds, nor the only operand and a crash file", *seeds));
+        made = made &&
+               (folder_exists(*seeds) ||
+                fail(error, "%s is not a folder of seeds, nor the only operand and a crash file", *seeds));
         words_add(words, *seeds);
     }
     free(corpus);
@@ -180,11 +187,13 @@ static int fuzz(struct fuzzing *request) {
     struct error error;
     json_t *findings = json_array();
     double began = clock_seconds();
-    bool ran = harness_find(&request->harness, &error) && (request->input ? run_input : search)(request, &run, &error);
+    bool ran = harness_find(&request->harness, &error) &&
+               (request->input ? run_input : search)(request, &run, &error);
     double seconds = clock_seconds() - began;
     if (ran && run.signature)
-        ran = run.artifact ? json_array_append_new(findings, take_failure(request, &run, seconds, &error)) == 0
-                           : fail(&error, "the harness ended with status %d, and saved no input", run.status);
+        ran = run.artifact
+                  ? json_array_append_new(findings, take_failure(request, &run, seconds, &error)) == 0
+                  : fail(&error, "the harness ended with status %d, and saved no input", run.status);
     else if (ran)
         fprintf(request->is_json ? stderr : stdout, "nothing found in %ld runs, %.1f s\n", run.runs, seconds);
     int status = !ran ? usage_error("%s", error.text) : run.signature ? EXIT_FINDING : EXIT_CLEAN;
@@ -206,18 +215,22 @@ static int fuzz_with_libfuzzer(int argc, char **argv) {
         {"--time", "SECONDS", "stop after this long (default: 60)", .seconds = &seconds},
         {"--runs", "N", "stop after this many inputs", .count = &runs},
         {"--seed", "N", "for the mutator; 0 picks one", .count = &seed},
-        {"--out", "DIR", "where the corpus, crash files and cases go (default: jostle-out)", .text = &request.out},
+        {"--out", "DIR", "where the corpus, crash files and cases go (default: jostle-out)",
+         .text = &request.out},
         {"--json", NULL, "print one JSON object, and all else to stderr", .flag = &request.is_json},
         {"--faults", "LIST", "the levers to use (default: all that can work)", .text = &faults},
         HARNESS_OPTIONS(request.harness),
         {"--python", "PATH", "for a Python harness: the interpreter (default: python3 on PATH)",
          .text = &request.harness.python},
-        {"--focus", "MODULE", "for a Python harness: keep faults to this library (default: third-party)", .text = &focus},
+        {"--focus", "MODULE", "for a Python harness: keep faults to this library (default: third-party)",
+         .text = &focus},
         {0},
     };
     const struct usage usage = {
-        "fuzz HARNESS [OPTIONS] [-LIBFUZZER_FLAG=VALUE...] [--HARNESS_OPTION=VALUE...] [SEED_FOLDER... | CRASH_FILE]",
-        "Runs a harness under libFuzzer until it fails, or on one crash file. The failure is shrunk, replayed in\n"
+        "fuzz HARNESS [OPTIONS] [-LIBFUZZER_FLAG=VALUE...] [--HARNESS_OPTION=VALUE...] [SEED_FOLDER... | "
+        "CRASH_FILE]",
+        "Runs a harness under libFuzzer until it fails, or on one crash file. The failure is shrunk, "
+        "replayed in\n"
         "new processes, explained and saved as a case. HARNESS is one of:\n\n"
         "  the path of a program that jostle_add_harness() built\n"
         "  the name of one of Jostle's own (docs/harnesses.md)\n"
@@ -282,7 +295,8 @@ int command_fuzz(int argc, char **argv) {
         return fuzz_python(argc, argv);
     if (!text_equals(engine, "libfuzzer"))
         return usage_error("--engine takes jostle or libfuzzer, not '%s'", engine);
-    return has_module ? usage_error("--module confines each run in a process of its own, which libFuzzer cannot "
-                                    "give it; leave out --engine")
-                      : fuzz_with_libfuzzer(argc, argv);
+    return has_module
+               ? usage_error("--module confines each run in a process of its own, which libFuzzer cannot "
+                             "give it; leave out --engine")
+               : fuzz_with_libfuzzer(argc, argv);
 }

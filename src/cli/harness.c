@@ -83,7 +83,9 @@ static void name_failure(struct harness_run *run, const char *output) {
             chosen = report;
             break;
         }
-    const char *by_status = kind_name(run->status == STATUS_TIMEOUT ? KIND_TIMEOUT : run->status == STATUS_OUT_OF_MEMORY ? KIND_OUT_OF_MEMORY : KIND_EXIT);
+    const char *by_status = kind_name(run->status == STATUS_TIMEOUT         ? KIND_TIMEOUT
+                                      : run->status == STATUS_OUT_OF_MEMORY ? KIND_OUT_OF_MEMORY
+                                                                            : KIND_EXIT);
     bool is_limit = run->status == STATUS_TIMEOUT || run->status == STATUS_OUT_OF_MEMORY;
     run->kind = xstrdup(chosen && !is_limit ? chosen->kind : by_status);
     run->signature = chosen && !is_limit ? crash_report_signature(chosen) : xstrdup(by_status);
@@ -177,7 +179,9 @@ static int replay_and_print(const struct harness *harness, const char *file, int
         }
         fprintf(out, "failed again in %d of %d %s\n", failed, times, times == 1 ? "replay" : "replays");
         if (failed)
-            fputs("To shrink and explain it, give the file to `jostle fuzz HARNESS`, which makes it a case.\n", out);
+            fputs(
+                "To shrink and explain it, give the file to `jostle fuzz HARNESS`, which makes it a case.\n",
+                out);
         json_t *result = json_pack("{so s{si si}}", "signature", json_text(first.signature), "replays",
                                    "failed", failed, "tried", times);
         if (is_json)

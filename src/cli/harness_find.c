@@ -37,11 +37,12 @@ static bool find_program(struct harness *harness, struct error *error) {
     if (!strchr(harness->name, '/') && is_program(harness->target.path))
         return true;
     if (!is_program(harness->name))
-        return fail(error,
-                    "'%s' is no harness; give FILE.py:FUNCTION, or the path of a program that jostle_add_harness() "
-                    "built. If it is one of Jostle's own, it is not built: in a checkout, `scripts/jostle fuzz` "
-                    "builds and runs it",
-                    harness->name);
+        return fail(
+            error,
+            "'%s' is no harness; give FILE.py:FUNCTION, or the path of a program that jostle_add_harness() "
+            "built. If it is one of Jostle's own, it is not built: in a checkout, `scripts/jostle fuzz` "
+            "builds and runs it",
+            harness->name);
     if (harness->sanitizer || harness->fixed)
         return fail(error, "--sanitizer and --fixed pick among Jostle's own harnesses; %s is already built",
                     harness->name);
@@ -55,20 +56,23 @@ static bool find_python(struct harness *harness, struct error *error) {
     struct target file = {.python = xstrdup(harness->python)}, *target = &harness->target;
     enum sanitizer sanitizer;
     target_set_file(&file, harness->name);
-    bool found = sanitizer_parse(harness->sanitizer ? harness->sanitizer : "none", &sanitizer, error) &&
-                 (!harness->fixed || fail(error, "--fixed picks among Jostle's own harnesses")) &&
-                 (file.function || fail(error, "libFuzzer calls a function many times; name one: FILE.py:FUNCTION")) &&
-                 target_check(&file, error);
+    bool found =
+        sanitizer_parse(harness->sanitizer ? harness->sanitizer : "none", &sanitizer, error) &&
+        (!harness->fixed || fail(error, "--fixed picks among Jostle's own harnesses")) &&
+        (file.function || fail(error, "libFuzzer calls a function many times; name one: FILE.py:FUNCTION")) &&
+        target_check(&file, error);
     if (found) {
         char *relative = text_format("lib/jostle/jostle-fuzzer-%s", sanitizer_name(sanitizer));
         target->path = path_installed(relative);
         target->python = xstrdup(file.python);
         // As it was typed, so that the case finds it in a copy of the folder.
         VEC_PUSH(&target->args,
-                 text_format("--file=%.*s", (int)(strstr(harness->name, ".py:") + 3 - harness->name), harness->name));
+                 text_format("--file=%.*s", (int)(strstr(harness->name, ".py:") + 3 - harness->name),
+                             harness->name));
         VEC_PUSH(&target->args, text_format("--function=%s", file.function));
         found = is_program(target->path) ||
-                fail(error, "%s is missing; build Jostle with a clang that has libFuzzer (Debian: libclang-rt-dev)",
+                fail(error,
+                     "%s is missing; build Jostle with a clang that has libFuzzer (Debian: libclang-rt-dev)",
                      target->path);
         free(relative);
     }
@@ -89,7 +93,8 @@ static uint32_t levers_of(const struct harness *harness) {
     const char *list = option_value(harness, "--faults=");
     struct target parsed = {0};
     struct error ignored;
-    return (list && levers_parse(list, &parsed, &ignored) ? parsed.levers : levers_by_default()) & hosted_levers();
+    return (list && levers_parse(list, &parsed, &ignored) ? parsed.levers : levers_by_default()) &
+           hosted_levers();
 }
 
 bool harness_find(struct harness *harness, struct error *error) {
@@ -109,7 +114,8 @@ bool harness_find(struct harness *harness, struct error *error) {
         words_add(&target->env, "PYTHONHASHSEED=" HOSTED_HASH_SEED);
     VEC_EACH (word, &harness->arguments)
         words_add(&target->args, *word);
-    return (is_python ? find_python(harness, error) : find_program(harness, error)) && target_check(target, error);
+    return (is_python ? find_python(harness, error) : find_program(harness, error)) &&
+           target_check(target, error);
 }
 
 void harness_free(struct harness *harness) {

@@ -42,7 +42,10 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
         return false;
     if (reopened->saved.finding->is_harness && target->form != FORM_HARNESS) {
         char *replay = replay_command_of(reopened->saved.finding);
-        fail(error, "this case holds a libFuzzer input and no tape. `jostle fuzz HARNESS INPUT` makes an ordinary case of it, and this replays it: %s", replay);
+        fail(error,
+             "this case holds a libFuzzer input and no tape. `jostle fuzz HARNESS INPUT` makes an ordinary "
+             "case of it, and this replays it: %s",
+             replay);
         free(replay);
         return false;
     }

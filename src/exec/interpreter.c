@@ -75,7 +75,8 @@ static bool ask_interpreter(struct target *target, struct error *error) {
              target->python);
     else if (embeds_python(target) && !path_end[1])
         fail(error,
-             "--sanitizer embeds Python, as libFuzzer does, and %s has no shared libpython. Install it (Debian: libpython3-dev; "
+             "--sanitizer embeds Python, as libFuzzer does, and %s has no shared libpython. Install it "
+             "(Debian: libpython3-dev; "
              "conda: libpython), use a build made with --enable-shared, or run without a sanitizer",
              target->python);
     else

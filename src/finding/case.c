@@ -48,7 +48,8 @@ struct finding *case_read_finding(const char *folder, struct error *error) {
 
 bool case_load(struct saved_case *saved, const char *path, struct error *error) {
     *saved = (struct saved_case){0};
-    bool names_file = !folder_exists(path) && (text_equals(path_name(path), "case.json") || text_equals(path_name(path), CASE_INPUT));
+    bool names_file = !folder_exists(path) &&
+                      (text_equals(path_name(path), "case.json") || text_equals(path_name(path), CASE_INPUT));
     char *folder = names_file ? text_format("%.*s.", (int)(path_name(path) - path), path) : xstrdup(path);
     char *description = text_format("%s/case.json", folder), *tape = text_format("%s/tape", folder);
     bool loaded = false;

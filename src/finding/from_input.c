@@ -7,8 +7,8 @@
 
 enum { SHRINK_RUNS = 1000, SHRINK_SECONDS = 20, LARGEST_INPUT = 64 << 20 };
 
-// libFuzzer found the input in a process whose caches were full. A tape that needs them is run more than once in
-// each process, which is slower.
+// libFuzzer found the input in a process whose caches were full. A tape that needs them is run more than once
+// in each process, which is slower.
 static bool find_failure(struct runner *runner, struct plan *plan, char **signature, struct error *error) {
     static const int repeats[] = {1, 2, 10};
     struct words *arguments = &runner->target->args;
@@ -38,8 +38,8 @@ static bool keep_input(const char *folder, const char *bytes, size_t size, struc
     return written;
 }
 
-bool case_from_input(const char *input, struct target *harness, const char *out, struct first_failure first, struct finding **finding,
-                     struct error *error) {
+bool case_from_input(const char *input, struct target *harness, const char *out, struct first_failure first,
+                     struct finding **finding, struct error *error) {
     struct driver driver = {0};
     struct runner runner = {harness, &driver, symbols_create(), 1, MODE_PLAIN};
     struct plan plan = {0}, original = {0};
@@ -51,8 +51,8 @@ bool case_from_input(const char *input, struct target *harness, const char *out,
     bool works = bytes && find_failure(&runner, &original, &signature, error);
     plan_copy(&plan, &original);
     if (signature)
-        *finding =
-            confirm(&runner, &plan, signature, (struct shrink_budget){SHRINK_RUNS, SHRINK_SECONDS}, CONFIRMING_REPLAYS);
+        *finding = confirm(&runner, &plan, signature, (struct shrink_budget){SHRINK_RUNS, SHRINK_SECONDS},
+                           CONFIRMING_REPLAYS);
     if (*finding) {
         (*finding)->first_run = first.run;
         (*finding)->first_seconds = first.seconds;

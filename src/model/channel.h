@@ -56,7 +56,7 @@ struct abilities {
     uint32_t python; // 0x030B for 3.11; 0 for a native program
     bool free_threaded, gil_checks, python_stacks, gc_trigger, own_heap, can_preempt;
     bool counts_instructions; // A choice may act some instructions after its step, as in a libFuzzer harness.
-    bool is_too_new; // Jostle does not know this version, and leaves its private fields alone.
+    bool is_too_new;          // Jostle does not know this version, and leaves its private fields alone.
     bool wants_earlier_fork;
     bool is_broken; // `problem` is a failed assertion of the runtime's own.
     uint32_t interpreter_module;

@@ -1,5 +1,5 @@
-// The settings that a libFuzzer harness gives its own runs. A case that is made from one of its inputs has the
-// same, so that the input means the same there.
+// The settings that a libFuzzer harness gives its own runs. A case that is made from one of its inputs has
+// the same, so that the input means the same there.
 #pragma once
 
 #include "model/channel.h"
@@ -16,8 +16,8 @@ static inline uint32_t hosted_levers(void) {
     return ALL_LEVERS & ~levers_with(LEVER_ENDS_INTERPRETER);
 }
 
-// The supervisor starts a harness as a driver with --serve=NUMBER. The harness may have been linked with another
-// release of Jostle, and the number tells whether both mean the same by the channel.
+// The supervisor starts a harness as a driver with --serve=NUMBER. The harness may have been linked with
+// another release of Jostle, and the number tells whether both mean the same by the channel.
 static inline unsigned long hosted_channel_layout(void) {
     return sizeof(struct channel) * 31 + sizeof(struct result) * 7 + sizeof(struct settings) + KIND_COUNT;
 }

@@ -22,7 +22,7 @@ enum lever_property {
     LEVER_EXPLAINS_EXCEPTIONS = 1 << 3, // Correct code may raise after this fault.
     LEVER_EXPLAINS_HANGS = 1 << 4,      // Correct code may also wait for ever after it.
     LEVER_ONLY_WHEN_NAMED = 1 << 5,     // It is not among the default levers.
-    LEVER_ENDS_INTERPRETER = 1 << 6, // It cannot work where runs share a process.
+    LEVER_ENDS_INTERPRETER = 1 << 6,    // It cannot work where runs share a process.
 };
 
 struct lever_row {
@@ -70,8 +70,8 @@ struct choice_row {
     unsigned properties;
     uint16_t values;      // `value` counts modulo this; 0 if every value differs
     uint16_t needs_event; // the flags of the events at which it can take effect
-    uint8_t weight; // how often a libFuzzer harness adds one, against other kinds; 0 for the default of 2
-    const char *text;     // completes "the thread ..." in a story
+    uint8_t weight;   // how often a libFuzzer harness adds one, against other kinds; 0 for the default of 2
+    const char *text; // completes "the thread ..." in a story
     const char *help;
 };
 extern const struct choice_row choice_rows[CHOICE_KIND_COUNT];

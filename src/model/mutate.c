@@ -18,7 +18,8 @@ static bool one_in(struct mutator *mutator, size_t odds) {
 }
 
 static bool is_switched_on(const struct mutator *mutator, enum choice_kind kind) {
-    return choice_kind_name(kind) && (levers_and_implied(mutator->levers) & ALL_LEVERS & LEVER_BIT(choice_lever(kind)));
+    return choice_kind_name(kind) &&
+           (levers_and_implied(mutator->levers) & ALL_LEVERS & LEVER_BIT(choice_lever(kind)));
 }
 
 static bool can_take(const struct mutator *mutator, const struct event *event, const struct choice *choice,
@@ -49,7 +50,8 @@ static bool place_in_focus_first(struct mutator *mutator, struct choice *choice)
         return place(mutator, choice, flags);
     if (flags & EVENT_ALLOCATES) // No other allocation is allowed to fail.
         return place(mutator, choice, flags | EVENT_FOCUS);
-    return (!one_in(mutator, 4) && place(mutator, choice, flags | EVENT_FOCUS)) || place(mutator, choice, flags);
+    return (!one_in(mutator, 4) && place(mutator, choice, flags | EVENT_FOCUS)) ||
+           place(mutator, choice, flags);
 }
 
 // From 1 to 256, as often under 16 as over.
@@ -96,7 +98,8 @@ bool mutate_add_choice(struct mutator *mutator, enum choice_kind kind) {
     if (!is_switched_on(mutator, kind))
         return false;
     struct choice choice = draw_choice(mutator, kind);
-    return (!choice_has_step(&choice) || place_in_focus_first(mutator, &choice)) && append(mutator->tape, &choice);
+    return (!choice_has_step(&choice) || place_in_focus_first(mutator, &choice)) &&
+           append(mutator->tape, &choice);
 }
 
 static unsigned weight_of(enum choice_kind kind) {
@@ -142,7 +145,8 @@ bool mutate_drawn_bytes(struct mutator *mutator) {
         return false;
     if (!one_in(mutator, 4)) // Other data moves every step, so the choices would act somewhere else.
         tape->count = 0;
-    size_t kept = one_in(mutator, 4) ? below(mutator, tape->data_size) : least(tape->data_size, mutator->data_used);
+    size_t kept =
+        one_in(mutator, 4) ? below(mutator, tape->data_size) : least(tape->data_size, mutator->data_used);
     tape->data_size = least((size_t)mutator->data_used + SPARE_BYTES, tape->data_capacity);
     for (size_t i = kept; i < tape->data_size; i++)
         tape->data[i] = (uint8_t)random_next(mutator->random);
@@ -160,7 +164,8 @@ static size_t count_records(struct tape_view *tape) {
 
 static bool may_grow(struct mutator *mutator) {
     size_t count = count_records(mutator->tape);
-    return (count + 1) * RECORD <= mutator->tape->data_capacity && (count < FEW_RECORDS || one_in(mutator, 8));
+    return (count + 1) * RECORD <= mutator->tape->data_capacity &&
+           (count < FEW_RECORDS || one_in(mutator, 8));
 }
 
 static void insert_record(struct mutator *mutator, const uint8_t record[RECORD]) {

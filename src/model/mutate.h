@@ -1,5 +1,5 @@
-// Random edits to a tape, for libFuzzer's mutator and for the supervisor's search. What a choice needs comes from
-// its row in levers.def, so a new lever needs no code here. Nothing here allocates or calls libc.
+// Random edits to a tape, for libFuzzer's mutator and for the supervisor's search. What a choice needs comes
+// from its row in levers.def, so a new lever needs no code here. Nothing here allocates or calls libc.
 #pragma once
 
 #include "model/channel.h"
@@ -37,5 +37,6 @@ bool mutate_add_records(struct mutator *mutator);
 bool mutate_repeat_record(struct mutator *mutator);
 bool mutate_remove_record(struct mutator *mutator);
 bool mutate_change_record(struct mutator *mutator);
-// Keeps the first records of the tape, and continues with the last of `other` and its choices that have no step.
+// Keeps the first records of the tape, and continues with the last of `other` and its choices that have no
+// step.
 void mutate_cross(struct mutator *mutator, const struct tape_view *other);

@@ -3,8 +3,8 @@
 
 #include "model/channel.h"
 
-// The heaviest thread says most: the one that failed, or in a hang one that keeps the GIL, or else one that waits
-// for a lock and is itself waited for.
+// The heaviest thread says most: the one that failed, or in a hang one that keeps the GIL, or else one that
+// waits for a lock and is itself waited for.
 static inline int stack_weight(const struct channel *channel, const struct raw_stack *stack) {
     bool is_awaited = false;
     for (uint32_t i = 0; i < channel->result.stack_count && i < MAX_STACKS; i++) {
@@ -13,6 +13,6 @@ static inline int stack_weight(const struct channel *channel, const struct raw_s
                       other->wait != WAIT_JOIN;
     }
     bool waits_for_lock = stack->holder >= 0 && stack->holder != stack->thread && stack->wait != WAIT_JOIN;
-    return 16 * stack->failed + 8 * stack->holds_gil + 4 * (is_awaited && waits_for_lock) + 2 * waits_for_lock +
-           (stack->thread && stack->wait != WAIT_JOIN);
+    return 16 * stack->failed + 8 * stack->holds_gil + 4 * (is_awaited && waits_for_lock) +
+           2 * waits_for_lock + (stack->thread && stack->wait != WAIT_JOIN);
 }

@@ -3,7 +3,6 @@
 
 #include "exec/target.h"
 
-
 // Adds the names of the folder's regular files. A folder that is not there is empty.
 void inputs_list(const char *folder, struct words *names);
 // Makes the folder `to` if need be.

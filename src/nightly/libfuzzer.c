@@ -120,7 +120,8 @@ static bool save_case(const struct saved_case *saved, const char *out, struct er
 }
 
 // `printed` is a finding of `jostle fuzz --json`.
-static bool save_found(const struct task *task, json_t *printed, const char *log, const char *out, struct error *error) {
+static bool save_found(const struct task *task, json_t *printed, const char *log, const char *out,
+                       struct error *error) {
     struct saved_case saved;
     struct error no_case;
     char *input = xstrdup(json_get_text(printed, "case", ""));

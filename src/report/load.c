@@ -103,7 +103,8 @@ bool report_load(struct report *report, const char *path, struct error *error) {
     size_t length = strlen(path);
     if (!S_ISDIR(status.st_mode)) {
         const char *name = path_name(path);
-        if (!text_equals(name, "case.json") && !text_equals(name, CASE_INPUT) && !text_equals(name, "campaign.json"))
+        if (!text_equals(name, "case.json") && !text_equals(name, CASE_INPUT) &&
+            !text_equals(name, "campaign.json"))
             return fail(error, "%s is not a case or an output folder; give a folder that jostle run wrote",
                         path);
         length = (size_t)(name - path);

@@ -12,7 +12,8 @@ static struct mutator start_edit(struct searcher *searcher, const struct base *b
     *tape = (struct tape_view){.count = plan->choices.count, .data_size = plan->data.count};
     for (size_t i = 0; i < MOST_ADDED + CHOICE_KIND_COUNT; i++)
         plan_add(plan, (struct choice){0});
-    while (base->data_used && plan->data.count < MAX_DATA && plan->data.count < 2 * (size_t)base->data_used + 64)
+    while (base->data_used && plan->data.count < MAX_DATA &&
+           plan->data.count < 2 * (size_t)base->data_used + 64)
         VEC_PUSH(&plan->data, 0);
     tape->choices = plan->choices.items;
     tape->capacity = plan->choices.count;
@@ -37,7 +38,8 @@ static void finish_edit(struct plan *plan, const struct tape_view *tape) {
 }
 
 static bool pause_at_conflict(struct mutator *mutator, const struct base *base) {
-    const struct conflict *conflict = &base->conflicts.items[random_below(mutator->random, base->conflicts.count)];
+    const struct conflict *conflict =
+        &base->conflicts.items[random_below(mutator->random, base->conflicts.count)];
     struct tape_view *tape = mutator->tape;
     if (tape->count == tape->capacity)
         return false;
