@@ -100,7 +100,8 @@ def test_a_harness_of_another_release_is_refused_as_a_driver():
 
 def test_a_python_harness_runs_under_libfuzzer(jostle, tmp_path):
     (tmp_path / "lock.py").write_text(
-        "import jostle\ndef fuzz():\n    if jostle.integer(0, 9) == 7:\n        assert jostle.integer(0, 9) != 3"
+        "import jostle\ndef fuzz():\n    if jostle.integer(0, 20) == 7:\n"
+        "        assert jostle.integer(0, 20) != 3\n"
     )
     options = ("--engine", "libfuzzer", "--python", sys.executable, "--faults", "schedule", "--seed", 1)
     done = jostle("fuzz", "lock.py:fuzz", *options, "--runs", 20000, "--json", expect=1)
