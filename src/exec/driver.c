@@ -51,6 +51,7 @@ static void write_settings(struct driver *driver) {
                                   .levers = target->levers,
                                   .seed = target->seed,
                                   .epoch = target->epoch,
+                                  .is_first_world = target->is_first_world,
                                   .watch = driver->watch};
     for (size_t i = 0; i < target->focus.count && i < MAX_FOCUS; i++)
         snprintf(settings->focus[i], sizeof settings->focus[i], "%s", target->focus.items[i]);

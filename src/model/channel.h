@@ -17,6 +17,7 @@ enum {
     MAX_TAPE_BYTES = (3 * MAX_CHOICES + MAX_DATA / TAPE_DATA_PER_RECORD + 2) * TAPE_RECORD_SIZE,
     MAX_FOCUS = 8, // The command line refuses more.
     MAX_SHARINGS = 1 << 13,
+    FOCUS_STACK_CACHE_SIZE = 1 << 10,
     SITE_CACHE_SIZE = 1 << 14,
 };
 
@@ -33,6 +34,9 @@ struct settings {
     uint8_t form, fork_point;
     bool in_place;        // one run, in the driver itself, for a debugger
     bool tolerates_races; // TSan reports no data race
+    // The run is of a case that release 0.1.0 stored. In that world computing took no time, files had real
+    // times, every run drew the same random bytes, and neither free lists nor mimalloc's blocks were checked.
+    bool is_first_world;
     uint32_t levers;
     uint64_t seed;  // of getrandom
     int64_t epoch;  // of the wall clock, in seconds
@@ -58,7 +62,9 @@ struct abilities {
     bool counts_instructions; // A choice may act some instructions after its step, as in a libFuzzer harness.
     bool is_too_new;          // Jostle does not know this version, and leaves its private fields alone.
     bool wants_earlier_fork;
-    bool is_broken; // `problem` is a failed assertion of the runtime's own.
+    bool gil_is_on;           // though the build is free-threaded
+    char gil_enabled_by[128]; // the import that turned it on, or empty
+    bool is_broken;           // `problem` is a failed assertion of the runtime's own.
     uint32_t interpreter_module;
     char version[32];
     char problem[512]; // why the driver gave up
@@ -198,6 +204,22 @@ struct instruction {
     uint8_t flags; // enum access_flag
 };
 
+// A function of the code under test: of the focus, or with none, of any library that is not the system's.
+enum focus_use {
+    FOCUS_RAN = 1,
+    FOCUS_AT_ONCE = 2, // Another thread was inside the code under test at the same time.
+};
+struct focus_function {
+    struct module_pc start;
+    uint8_t flags; // enum focus_use
+};
+
+// Those on the stack at a site, by their places in `focus_functions`, from 1.
+struct focus_stack {
+    uint32_t site;
+    uint16_t functions[6];
+};
+
 enum stretch_end { STRETCH_SWITCH, STRETCH_BLOCK, STRETCH_EXIT, STRETCH_FAILURE };
 
 // A time in which one thread ran.
@@ -281,6 +303,8 @@ struct result {
     bool begun, returned;
     bool bounded_recursion; // the interpreter was counting the frames that overflowed the stack
     bool native_handler;    // the target handles a signal in its own C code
+    bool failed_in_handler; // the failing thread was in such a handler
+    uint32_t random_key;    // of the random bytes that the run drew, or 0 if it drew none
     uint32_t excuses;
     struct losses losses;
     uint64_t steps, handled_signals, native_signals; // the last: those with a handler in C
@@ -311,6 +335,9 @@ struct channel {
     char script[MAX_SCRIPT];              // a generated run, as plain Python
     uint32_t site_cache[SITE_CACHE_SIZE]; // what unwinding found at a site; kept between runs
     struct checkpoint_mark checkpoints[MAX_CHECKPOINTS];
+    uint32_t focus_function_count; // These three are kept between runs too.
+    struct focus_function focus_functions[MAX_FOCUS_FUNCTIONS];
+    struct focus_stack focus_stacks[FOCUS_STACK_CACHE_SIZE];
     struct event events[MAX_EVENTS];
     struct stretch stretches[MAX_STRETCHES];
     struct conflict conflicts[MAX_CONFLICTS];
@@ -334,4 +361,9 @@ static inline uint64_t channel_course(const struct channel *channel) {
     return (result->schedule_hash << 1 ^ result->steps << 24 ^ (uint64_t)result->kind << 17 ^
             (uint64_t)result->status << 1) |
            1;
+}
+
+static inline uint32_t channel_focus_function_count(const struct channel *channel) {
+    return channel->focus_function_count < MAX_FOCUS_FUNCTIONS ? channel->focus_function_count
+                                                               : MAX_FOCUS_FUNCTIONS;
 }

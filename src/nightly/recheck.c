@@ -17,6 +17,7 @@ static void target_for(const struct task *task, const struct saved_case *saved, 
     target_copy(target, &task->target);
     target->seed = saved->target.seed;
     target->epoch = saved->target.epoch;
+    target->is_first_world = saved->target.is_first_world;
     target->levers = saved->target.levers;
     target->named_levers = saved->target.named_levers;
     target->fork_point = saved->target.fork_point;
