@@ -52,18 +52,29 @@ def let_exception_pass() -> int:
     """Whether something that was injected explains an exception. If so, records that one was let pass."""
 
 def count_finalized(count: int, /) -> int: ...
+def is_first_world() -> int:
+    """Whether the run is of a case that release 0.1.0 stored."""
+
 def is_run() -> int:
     """False in a child that the target forked."""
 
 def fail(kind: bytes, message: bytes, frames: list[tuple[bytes, bytes, int]], /) -> NoReturn: ...
 def give_up(problem: bytes, /) -> NoReturn: ...
-def heap_in_use() -> int:
+def join(thread: int, /) -> None:
+    """Waits until a thread of the boot code's own has quite ended."""
+
+def note_gil(module: bytes, /) -> None:
+    """Records that a free-threaded build has its GIL on, and which import did that, if one did."""
+
+def heap_in_use(python_blocks: int, /) -> int:
     """In blocks, or under a sanitizer in bytes."""
 
-def mark_heap() -> None: ...
-def blame_leak() -> None:
-    """Blames the oldest live block from between the last two marks, or lets LSan report."""
+def begin_census() -> None: ...
+def end_census() -> None: ...
+def blame_survivor() -> tuple[int, bytes | None, int]:
+    """Blames the census's oldest live block. Returns whether its stack was taken, its type and its size."""
 
+def ask_leak_sanitizer() -> None: ...
 def blame_callable(form: int, function: object, /) -> None:
     """Blames the C code of a built-in function (0), method descriptor (1) or class (2)."""
 

@@ -92,8 +92,9 @@ def collect(action: int) -> None:
     if action % 3 == OTHER_THREAD:
         lock = _thread.allocate_lock()
         lock.acquire()
-        _thread.start_new_thread(collect_and_release, (lock,))
+        thread = _thread.start_new_thread(collect_and_release, (lock,))
         lock.acquire()
+        _jostle.join(thread)
     else:
         act(action % 3, True)
         gc.collect()

@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from typing import Any, Callable
 
 FORM_FUNCTION, FORM_SCRIPT = 0, 1
-IS_GENERATOR, IS_COROUTINE = 0x20, 0x80
+IS_GENERATOR, IS_COROUTINE, IS_AWAITABLE_GENERATOR = 0x20, 0x80, 0x100
+MOST_WRAPPERS = 20
 
 
 class UsageError(Exception):
@@ -39,16 +40,116 @@ def import_file(path: str) -> "Any":
     return module
 
 
-def method_of(owner: "Any", name: str) -> "Callable[[], object]":
-    if hasattr(owner, "debug") and hasattr(owner, "setUp"):  # a unittest.TestCase
-        return lambda: owner(name).debug()
-    return lambda: getattr(owner(), name)()
-
-
 def import_module(name: str) -> "Any":
     sys.path[0] = posix.getcwd()
     __import__(name)
     return sys.modules[name]
+
+
+def flags_of(function: object) -> int:
+    return getattr(getattr(function, "__code__", None), "co_flags", 0)
+
+
+def may_return_coroutine(function: object) -> bool:
+    for _ in range(MOST_WRAPPERS):
+        if flags_of(function) & IS_COROUTINE:
+            return True
+        function = getattr(function, "__wrapped__", None) or getattr(function, "func", None)
+    return False
+
+
+def complete(result: "Any", name: str) -> None:
+    """A wrapper hides what kind of function it calls, so only the result tells whether the body has run."""
+    if result is None:
+        return
+    kind = type(result).__name__
+    code: Any = getattr(result, "gi_code", None) if kind == "generator" else None
+    if hasattr(type(result), "__await__") or (code and code.co_flags & IS_AWAITABLE_GENERATOR):
+        import asyncio
+
+        loop = result.get_loop() if asyncio.isfuture(result) else asyncio.new_event_loop()
+        loop.run_until_complete(result)
+    elif kind == "async_generator" or (code and code.co_name != "<genexpr>"):
+        problem = "{} returns a generator, so calling it runs nothing; wrap it in a function that uses it up"
+        _jostle.give_up(problem.format(name).encode("utf-8", "backslashreplace"))
+
+
+def run_fixture(owner: object, name: str, argument: object) -> None:
+    """As pytest calls its xunit-style functions, whose one parameter is optional."""
+    fixture = getattr(owner, name, None)
+    code = getattr(fixture, "__code__", None)
+    if fixture and code:
+        fixture(*[argument][: code.co_argcount - hasattr(fixture, "__self__")])
+
+
+def with_fixtures(owner: object, scope: str, function: "Any", name: str) -> None:
+    run_fixture(owner, "setup_" + scope, function)
+    try:
+        complete(function(), name)
+    finally:
+        run_fixture(owner, "teardown_" + scope, function)
+
+
+def run_async_test_case(case: "Any") -> None:
+    """Before 3.11, debug() gives such a test no event loop."""
+    outcome = case.defaultTestResult()
+    errors: list[BaseException] = []
+    outcome.addError = outcome.addFailure = lambda test, details: errors.append(details[1])
+    case.run(outcome)
+    if errors:
+        raise errors[0]
+
+
+def run_test_case(owner: "Any", name: str) -> None:
+    case = owner(name)
+    method = getattr(case, name)
+    has_loop = hasattr(case, "asyncSetUp")
+    if not (has_loop and flags_of(method) & IS_COROUTINE):
+        setattr(case, name, lambda: complete(method(), name))
+    if has_loop and sys.version_info < (3, 11):
+        run_async_test_case(case)
+    else:
+        case.debug()
+
+
+def run_method(owner: "Any", name: str) -> None:
+    instance = owner()
+    with_fixtures(instance, "method", getattr(instance, name), name)
+
+
+def is_test_case(owner: object) -> bool:
+    return hasattr(owner, "debug") and hasattr(owner, "setUp")
+
+
+def body_of(module: "Any", owner: "Any", function: "Any", name: str) -> "Callable[[], object]":
+    """The module and the class are set up here, once, and so before the fork."""
+    if may_return_coroutine(function):
+        __import__("asyncio")
+    is_test = name.startswith("test") or is_test_case(owner)
+    if is_test:
+        run_fixture(module, "setUpModule" if hasattr(module, "setUpModule") else "setup_module", module)
+    if isinstance(owner, type) and is_test_case(owner):
+        owner.setUpClass()
+        return lambda: run_test_case(owner, name)
+    if isinstance(owner, type):
+        run_fixture(owner, "setup_class", owner)
+        return lambda: run_method(owner, name)
+    if is_test:
+        return lambda: with_fixtures(module, "function", function, name)
+    return lambda: complete(function(), name)
+
+
+def first_world_body_of(owner: "Any", function: "Any", name: str) -> "Callable[[], object]":
+    """A tape counts allocations, so a case that release 0.1.0 stored is called just as it was then."""
+    if isinstance(owner, type) and is_test_case(owner):
+        return lambda: owner(name).debug()
+    if isinstance(owner, type):
+        return lambda: getattr(owner(), name)()
+    if flags_of(function) & IS_COROUTINE:
+        import asyncio
+
+        return lambda: asyncio.new_event_loop().run_until_complete(function())
+    return function  # type: ignore[no-any-return]
 
 
 def load_function(module: "Any", path: str, name: str) -> "Callable[[], object]":
@@ -62,16 +163,13 @@ def load_function(module: "Any", path: str, name: str) -> "Callable[[], object]"
         raise UsageError(
             "{} has no function {}; it defines: {}".format(path, name, ", ".join(own[:20]) or "none")
         )
-    flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
-    if flags & IS_GENERATOR:
+    if flags_of(function) & (IS_GENERATOR | IS_AWAITABLE_GENERATOR) == IS_GENERATOR:
         raise UsageError("{} is a generator, so calling it runs nothing; wrap it in a function".format(name))
-    if isinstance(owner, type):
-        return method_of(owner, name.rpartition(".")[2])
-    if flags & IS_COROUTINE:
-        import asyncio
-
-        return lambda: asyncio.new_event_loop().run_until_complete(function())
-    return function  # type: ignore[no-any-return]
+    if getattr(owner, "__unittest_skip__", False) or getattr(function, "__unittest_skip__", False):
+        raise UsageError("{} is marked to be skipped".format(name))
+    if _jostle.is_first_world():
+        return first_world_body_of(owner, function, name.rpartition(".")[2])
+    return body_of(module, owner, function, name.rpartition(".")[2])
 
 
 def load_script(path: str) -> "Callable[[], object]":

@@ -224,6 +224,9 @@ def main() -> None:
     if fork_point == FORK_BEFORE_IMPORT:
         _jostle.serve()
     loading = part("loading")
+    gil = part("gil") if "t" in sys.abiflags else None
+    if gil:
+        gil["watch_imports"]()
     try:
         body = loading["load"](form, *sys.argv[1:])
     except loading["UsageError"] as error:
@@ -231,6 +234,8 @@ def main() -> None:
     except BaseException as error:
         show(error)
         _jostle.give_up(b"the target failed while it was being imported")
+    if gil:
+        gil["stop_watching"]()
     watch_threads()
     flush()
     gc.collect()  # A run's collections then fall in the same places, however the imports went.
@@ -245,6 +250,8 @@ def main() -> None:
         part("leaks")["look_for_leaks"](lambda: call(body), gc)
     else:
         call(body)
+    if gil:
+        gil["look_after_run"]()
     finish(form, finalizers)
 
 

@@ -1,6 +1,7 @@
 // The first run, of the empty tape. It shows what the target is, and whether it works at all.
 #include "campaign/campaign_state.h"
 
+#include "campaign/leaks.h"
 #include "exec/launch.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -118,19 +119,6 @@ static void create_search(struct campaign *campaign, const struct channel *chann
         search_add_seed(campaign->search, options->seed_tape);
 }
 
-static bool look_for_leaks(struct campaign *campaign, struct runner *runner, struct error *error) {
-    struct proposal proposal = {.mode = MODE_LEAKS, .searcher = SIZE_MAX};
-    struct outcome outcome;
-    bool works = runner_run(runner, &proposal.plan, (struct request){.mode = MODE_LEAKS}, &outcome, error);
-    if (works && outcome.signature && kind_has(outcome.report.kind_id, KIND_IS_ORDINARY))
-        summary_note(campaign, "Leaks were not checked: the function fails when it is called again (%s).",
-                     outcome.report.message);
-    else if (works && outcome.signature)
-        works = failures_take(campaign, runner->driver, &proposal, &outcome, error);
-    outcome_free(&outcome);
-    return works;
-}
-
 bool baseline_run(struct campaign *campaign, struct error *error) {
     struct target *target = campaign->target;
     struct runner runner = campaign_runner(campaign, &campaign->drivers[0], MODE_PLAIN);
@@ -166,7 +154,7 @@ bool baseline_run(struct campaign *campaign, struct error *error) {
         if (outcome.verdict == VERDICT_FAILED)
             works = failures_take(campaign, runner.driver, &empty, &outcome, error);
         else if (target->leaks)
-            works = look_for_leaks(campaign, &runner, error);
+            works = leaks_look(campaign, &runner, error);
     }
     outcome_free(&outcome);
     return works;

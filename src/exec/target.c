@@ -168,18 +168,18 @@ void words_from_json(struct words *words, const json_t *list) {
 }
 
 json_t *target_to_json(const struct target *target) {
-    return json_pack("{so ss so so so so so ss so so so so sI sI si sb sb sI sf sI sI}", "label",
+    return json_pack("{so ss so so so so so ss so so so so sI sI si si sb sb sI sf sI sI}", "label",
                      json_text(target->label), "form", form_names[target->form], "path",
                      json_text(target->path), "function", json_text(target->function), "args",
                      words_to_json(&target->args), "python", json_text(target->python), "folder",
                      json_text(target->folder), "sanitizer", sanitizer_names[target->sanitizer], "env",
                      words_to_json(&target->env), "focus", words_to_json(&target->focus), "levers",
                      levers_to_json(target->levers), "named_levers", levers_to_json(target->named_levers),
-                     "seed", (json_int_t)target->seed, "epoch", (json_int_t)target->epoch, "fork_point",
-                     target->fork_point, "leaks", target->leaks, "tolerates_races", target->tolerates_races,
-                     "step_limit", (json_int_t)target->step_limit, "run_timeout", target->run_timeout,
-                     "memory_limit", (json_int_t)target->memory_limit, "disk_limit",
-                     (json_int_t)target->disk_limit);
+                     "seed", (json_int_t)target->seed, "epoch", (json_int_t)target->epoch, "world",
+                     target->is_first_world ? 1 : 2, "fork_point", target->fork_point, "leaks", target->leaks,
+                     "tolerates_races", target->tolerates_races, "step_limit", (json_int_t)target->step_limit,
+                     "run_timeout", target->run_timeout, "memory_limit", (json_int_t)target->memory_limit,
+                     "disk_limit", (json_int_t)target->disk_limit);
 }
 
 bool target_from_json(struct target *target, const json_t *json, struct error *error) {
@@ -195,6 +195,7 @@ bool target_from_json(struct target *target, const json_t *json, struct error *e
                             ? levers_from_json(json_object_get(json, "named_levers"))
                             : ALL_LEVERS,
         .seed = (uint64_t)json_get_integer(json, "seed", 0),
+        .is_first_world = json_get_integer(json, "world", 1) == 1,
         .epoch = json_get_integer(json, "epoch", 0) & UINT32_MAX,
         .fork_point =
             (enum fork_point)((uint64_t)json_get_integer(json, "fork_point", 0) % (FORK_AT_START + 1)),

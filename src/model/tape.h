@@ -64,6 +64,13 @@ static inline unsigned choice_value(const struct choice *choice) {
     unsigned values = choice_rows[choice->kind].values;
     return values ? choice->value % values : choice->value;
 }
+static inline uint32_t choice_random_key(const struct choice *choice) {
+    return (uint32_t)choice->other << 16 | choice->value;
+}
+static inline struct choice choice_pinning(uint32_t random_key) {
+    return (struct choice){
+        .kind = CHOICE_RANDOM, .value = (uint16_t)random_key, .other = (uint16_t)(random_key >> 16)};
+}
 static inline size_t choice_stack_bytes(const struct choice *choice) {
     return (size_t)(128 << 10) << choice_value(choice);
 }

@@ -101,3 +101,11 @@ void *find_real(const char *name) {
         found = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
     return found ? found : dlsym(RTLD_NEXT, name);
 }
+
+static void find_all_real(void) {
+    EACH_REGISTERED (real, real_functions)
+        if (!(*real)->found)
+            (*real)->found = find_real((*real)->name);
+    dlerror();
+}
+REGISTER(on_start, find_all_real);

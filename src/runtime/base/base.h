@@ -62,12 +62,19 @@ static inline void spin_unlock(atomic_int *lock) {
 }
 
 // REAL(name) is the function that our wrapper of that name hides: a linked sanitizer's interceptor, or else
-// the next definition.
-#define REAL(name)                                                         \
-    __extension__({                                                        \
-        static void *found;                                                \
-        (__typeof__(&(name)))(found ? found : (found = find_real(#name))); \
+// the next definition. All are looked up when the runtime starts: later a look-up would clear the target's
+// dlerror(), and could come in a signal handler.
+#define REAL(name)                                                                        \
+    __extension__({                                                                       \
+        static struct real_function real = {#name, NULL};                                 \
+        REGISTER(real_functions, real);                                                   \
+        (__typeof__(&(name)))(real.found ? real.found : (real.found = find_real(#name))); \
     })
+struct real_function {
+    const char *name;
+    void *found;
+};
+DECLARE_LIST(real_functions, struct real_function);
 void *find_real(const char *name);
 
 // libc's own sigaction, under a name that neither we nor the sanitizers wrap.
@@ -89,6 +96,12 @@ extern struct runtime runtime;
 // False in a child of the target, whose failures are its own affair.
 static inline bool runtime_is_reporting(void) {
     return runtime.channel && runtime.result == &runtime.channel->result;
+}
+
+// Whether the run must see the world as release 0.1.0 showed it: see `settings.is_first_world`. A harness's
+// does, since its stored inputs say nothing of their age, and must fix all that a run draws.
+static inline bool runtime_is_first_world(void) {
+    return IS_HOSTED || runtime.channel->settings.is_first_world;
 }
 
 // The runtime has attached to its channel, on the main thread.

@@ -1,6 +1,7 @@
 #include "runtime/heap/allocator.h"
 
 #include "runtime/heap/heap.h"
+#include "runtime/sched/clock.h"
 
 #include <malloc.h>
 
@@ -53,6 +54,7 @@ bool allocation_point(struct thread *self, enum point_kind kind, uintptr_t calle
 }
 
 void *allocator_allocate(size_t size, size_t alignment) {
+    clock_note_allocation(size);
     bool is_power_of_two = !(alignment & (alignment - 1));
     void *block = heap_is_in_use() && is_power_of_two ? heap_allocate(size, alignment, false) : NULL;
     return block ? block : alignment ? next.memalign(alignment, size) : next.malloc(size);

@@ -47,8 +47,8 @@ void *guard_allocate(size_t size, size_t alignment) {
         SYS(mprotect, guard.next, mapped, PROT_READ | PROT_WRITE) < 0)
         return NULL;
     struct guarded_block *block = &guard.blocks[guard.count++];
-    *block = (struct guarded_block){guard.next, guard.next + mapped - padded, size,
-                                    mapped,     block_new_serial(),           true};
+    char *start = guard.next + mapped - padded;
+    *block = (struct guarded_block){guard.next, start, size, mapped, block_new_serial(start, size), true};
     fill_bytes(block->start + size, CANARY_BYTE, padded - size);
     guard.next += mapped + guard.page;
     guard.live++;

@@ -1,6 +1,7 @@
 #include "runtime/heap/heap.h"
 
 #include "runtime/heap/block.h"
+#include "runtime/heap/lent.h"
 #include "runtime/record/failure.h"
 #include "runtime/trace/trace.h"
 
@@ -14,6 +15,7 @@ enum {
     CLASSES = FINE_CLASSES + 4 * 9,
     MOST_JUNK = 4096,
     QUARANTINE_BYTES = 32 << 20,
+    PREFETCHED = 8, // The oldest blocks of the quarantine have long left the cache.
     PREFAULT = 64 << 10,
 };
 enum state { LIVE = 0xA110, QUARANTINED = 0xDEAD, SPARE = 0xF4EE };
@@ -108,7 +110,7 @@ static void *allocate_small(size_t size) {
         return NULL;
     }
     header->state = LIVE;
-    header->serial = block_new_serial();
+    header->serial = block_new_serial(header + 1, size);
     set_size(header, size);
     return header + 1;
 }
@@ -208,6 +210,7 @@ static void free_small(struct header *header) {
     heap.quarantined_bytes += header->size;
     while (heap.newest - heap.oldest == MAX_QUARANTINE || heap.quarantined_bytes > QUARANTINE_BYTES) {
         count_loss(LIMIT_QUARANTINE, 1);
+        __builtin_prefetch(heap.quarantine[(heap.oldest + PREFETCHED) % MAX_QUARANTINE]);
         check_poison(heap.oldest);
         struct header *released = heap.quarantine[heap.oldest++ % MAX_QUARANTINE];
         heap.quarantined_bytes -= released->size;
@@ -249,6 +252,7 @@ bool heap_resize_in_place(void *block, size_t size) {
 
 void heap_begin_run(enum heap_mode mode) {
     heap.mode = mode;
+    lent_begin_run(mode);
     if (heap.run_start)
         return;
     // Holes left by imports lie on pages that the driver shares, and each would cost a copy.
@@ -268,11 +272,13 @@ void heap_check(void) {
     check_live_blocks();
     for (size_t slot = heap.oldest; slot < heap.newest; slot++)
         check_poison(slot);
+    lent_check();
     unlock();
 }
 
 void heap_blame_fault(const ucontext_t *context, uintptr_t address, bool wild) {
     guard_blame_fault(context, address);
+    lent_blame_fault(context, address, wild);
     for (int i = 0; wild && i < MACHINE_REGISTERS; i++) {
         uint64_t value = (uint64_t)MACHINE_REGISTER(context, i);
         if (value >> 32 != POISON >> 32) // CPython's own debug allocator has the same top half.
@@ -302,14 +308,4 @@ bool heap_blame_freed(const void *address) {
 
 uint64_t heap_live_blocks(void) {
     return heap.live;
-}
-
-void heap_blame_survivor(uint64_t after, uint64_t up_to) {
-    const struct header *oldest = NULL;
-    for (const struct header *header = NULL; (header = next_block(header));)
-        if (header->state == LIVE && header->serial > after && header->serial <= up_to &&
-            (!oldest || header->serial < oldest->serial))
-            oldest = header;
-    if (oldest)
-        block_blame(oldest->serial, oldest->size, 0);
 }

@@ -19,8 +19,5 @@ void heap_check(void);
 void heap_blame_fault(const ucontext_t *context, uintptr_t address, bool wild);
 
 uint64_t heap_live_blocks(void);
-uint64_t heap_latest_serial(void);
-// Names as the block at fault the oldest live one with a serial in (after, up_to].
-void heap_blame_survivor(uint64_t after, uint64_t up_to);
 // If a freed block starts at the address or just before it, makes that the block at fault.
 bool heap_blame_freed(const void *address);

@@ -1,6 +1,6 @@
 #include "runtime/interpose/entropy.h"
 
-#include "runtime/sched/sched.h"
+#include "runtime/record/play.h"
 
 #include <sys/random.h>
 #include <unistd.h>
@@ -12,9 +12,21 @@ static void rewind_stream(void) {
 }
 REGISTER(on_run_begin, rewind_stream);
 
+// A run's bytes are its own, or a file that one run names at random would be in the way of the next.
+static void choose_key(void) {
+    const struct choice *pinned = play_take(CHOICE_RANDOM, 0);
+    uint32_t key = pinned ? choice_random_key(pinned) : 0;
+    if (!pinned)
+        SYS(getrandom, &key, sizeof key, 0);
+    runtime.result->random_key = key ? key : 1;
+    stream.state = hash_pair(stream.state, runtime.result->random_key);
+}
+
 bool entropy_fill(void *to, size_t size) {
     if (!scheduled_thread() || (!to && size))
         return false;
+    if (runtime.running && size && !runtime.result->random_key && !runtime_is_first_world())
+        choose_key();
     for (size_t at = 0; at < size; at += 8) {
         uint64_t word = hash_pair(runtime.channel->settings.seed, random_next(&stream));
         copy_bytes((char *)to + at, &word, size - at < 8 ? size - at : 8);

@@ -1,4 +1,5 @@
-// Randomness from the case's seed in place of the kernel's, so that every run draws the same bytes.
+// Randomness that can be drawn again. The imports get theirs from the case's seed. A run mixes in a key of
+// its own, which is fresh unless the tape pins it.
 #pragma once
 
 #include "runtime/base/base.h"

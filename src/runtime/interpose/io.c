@@ -2,6 +2,7 @@
 // will not, so I/O between the target's own threads is as repeatable as a lock. Calls that are not wrapped
 // here are left to the watchdog.
 #include "runtime/interpose/io.h"
+#include "runtime/interpose/file_times.h"
 #include "runtime/interpose/signals.h"
 #include "runtime/sched/clock.h"
 #include "runtime/sched/sched.h"
@@ -189,7 +190,12 @@ EXPORT ssize_t write(int fd, const void *from, size_t size) {
     if (fd == STDERR_FILENO)
         return host_write_error(from, size);
 #endif
-    return await_transfer(fd, POLLOUT, 0, CALLER) ? after_io(REAL(write)(fd, from, size)) : -1;
+    if (!await_transfer(fd, POLLOUT, 0, CALLER))
+        return -1;
+    ssize_t written = REAL(write)(fd, from, size);
+    if (written > 0)
+        file_times_note_change(fd);
+    return after_io(written);
 }
 
 static int64_t after_milliseconds(int timeout) {

@@ -12,11 +12,12 @@ enum { MOST_FAILURES = 2000 };
 static struct {
     bool is_lasting;
     unsigned count;
+    uint32_t site; // in a search for leaks, where every call is to fail again
 } failures;
 
 static void begin_run(struct thread *self) {
     failures.is_lasting = false;
-    failures.count = self->failed_allocation_step = 0;
+    failures.count = failures.site = self->failed_allocation_step = 0;
 }
 
 static void fail_the_next(struct thread *thread, const struct choice *choice) {
@@ -42,6 +43,7 @@ static void inject(struct thread *self) {
     self->pending[LEVER_ALLOC] = NULL;
     if (choice) {
         failures.is_lasting |= choice_value(choice);
+        failures.site = runtime.channel->request.mode == MODE_LEAKS ? self->site : 0;
         play_applied(choice, 0);
     }
     play_excuse(LEVER_ALLOC);
@@ -53,7 +55,9 @@ static void inject(struct thread *self) {
 }
 
 static bool should_fail(struct thread *self) {
-    if ((!self->pending[LEVER_ALLOC] && !failures.is_lasting) || !runtime.in_target || !runtime.running)
+    bool is_due =
+        self->pending[LEVER_ALLOC] || failures.is_lasting || (failures.site && failures.site == self->site);
+    if (!is_due || !runtime.in_target || !runtime.running)
         return false;
     runtime_enter(self);
     bool fails = !modules_have_focus() || (record_relevance(self) & EVENT_FOCUS);

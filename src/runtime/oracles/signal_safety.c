@@ -20,3 +20,9 @@ void signal_safety_check(struct thread *self, const char *function) {
     runtime_leave(self);
 }
 REGISTER(on_allocator_call, signal_safety_check);
+
+// A watchdog's handler may abort on purpose.
+static void note_failure_in_handler(const struct raw_stack *own) {
+    runtime.result->failed_in_handler = own && this_thread && this_thread->handler_signal;
+}
+REGISTER(on_failure, note_failure_in_handler);

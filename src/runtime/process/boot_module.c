@@ -5,7 +5,8 @@
 #include "runtime/record/failure.h"
 #include "runtime/record/play.h"
 
-extern const char boot_main[], boot_loading[], boot_finalizers[], boot_stress[], boot_leaks[], boot_blame[];
+extern const char boot_main[], boot_loading[], boot_finalizers[], boot_stress[], boot_leaks[], boot_blame[],
+    boot_gil[];
 
 void runtime_prepare_python(void *library) {
     if (runtime.channel->settings.fork_point == FORK_AT_START)
@@ -18,11 +19,9 @@ MODULE_FUNCTION(boot) {
 }
 
 MODULE_FUNCTION(part) {
-    static const char *const parts[][2] = {{"loading", boot_loading},
-                                           {"finalizers", boot_finalizers},
-                                           {"stress", boot_stress},
-                                           {"leaks", boot_leaks},
-                                           {"blame", boot_blame}};
+    static const char *const parts[][2] = {{"loading", boot_loading}, {"finalizers", boot_finalizers},
+                                           {"stress", boot_stress},   {"leaks", boot_leaks},
+                                           {"blame", boot_blame},     {"gil", boot_gil}};
     const char *name, *source = NULL;
     if (!py.PyArg_ParseTuple(arguments, "s", &name))
         return NULL;
@@ -136,6 +135,10 @@ MODULE_FUNCTION(let_exception_pass) {
         runtime.result->excuses & (levers_with(LEVER_EXPLAINS_EXCEPTIONS) | EXCUSE_TIMEOUT | EXCUSE_USED);
     runtime.result->excuses |= is_explained ? EXCUSE_USED : 0;
     return py.Py_BuildValue("i", is_explained);
+}
+
+MODULE_FUNCTION(is_first_world) {
+    return py.Py_BuildValue("i", runtime_is_first_world());
 }
 
 MODULE_FUNCTION(is_run) {

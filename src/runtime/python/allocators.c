@@ -2,6 +2,8 @@
 #include "runtime/heap/allocator.h"
 #include "runtime/python/api.h"
 #include "runtime/python/collector.h"
+#include "runtime/python/mimalloc.h"
+#include "runtime/sched/clock.h"
 #include "runtime/trace/trace.h"
 
 #include <stdlib.h>
@@ -47,6 +49,8 @@ static bool begin_allocation(struct thread *self, const struct domain *domain, u
 }
 
 static void *end_allocation(struct thread *self, void *block, size_t size) {
+    if (py.free_threaded)
+        clock_note_allocation(size);
     if (self && runtime.tracing)
         trace_note_fresh(block, block ? size : 0);
     if (self)
@@ -93,8 +97,10 @@ static void hooked_free(void *context, void *block) {
 }
 
 void allocators_hook(void) {
+    free_lists_learn();
     for (int index = DOMAIN_MEM; index <= DOMAIN_OBJECT; index++) {
         py.PyMem_GetAllocator(index, &domains[index].inner);
+        mimalloc_check(&domains[index].inner, index == DOMAIN_OBJECT);
         py.PyMem_SetAllocator(index, &(struct allocator){&domains[index], hooked_malloc, hooked_calloc,
                                                          hooked_realloc, hooked_free});
     }

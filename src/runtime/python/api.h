@@ -40,11 +40,25 @@ struct allocator {
     ROW(void *, PyInterpreterState_Head, (void)) \
     ROW(void, PyMem_GetAllocator, (int, struct allocator *)) \
     ROW(void, PyMem_SetAllocator, (int, struct allocator *)) \
+    ROW(void *, PyObject_Malloc, (size_t)) \
+    ROW(void, PyObject_Free, (void *)) \
+    ROW(void, PyObject_GC_UnTrack, (void *)) \
+    ROW(void, PyObject_GC_Del, (void *)) \
+    ROW(object *, _PyObject_GC_New, (object *)) \
+    ROW(object *, _PyObject_GC_NewVar, (object *, ssize_t)) \
+    ROW(void, PyType_Type, (void)) /* This and the next five are data, wanted for their addresses. */ \
+    ROW(void, PyList_Type, (void)) \
+    ROW(void, PyTuple_Type, (void)) \
+    ROW(void, PyDict_Type, (void)) \
+    ROW(void, PyFloat_Type, (void)) \
+    ROW(void, PyLong_Type, (void)) \
     ROW(int, PyCode_Addr2Line, (object *, int)) \
     ROW(int, PyFrame_GetLineNumber, (void *))
 #define OPTIONAL_API(ROW) \
     ROW(void, _PyEval_EvalFrameDefault, (void)) \
     ROW(void, PyEval_InitThreads, (void)) \
+    ROW(int, Py_EnterRecursiveCall, (const char *)) \
+    ROW(void, Py_LeaveRecursiveCall, (void)) \
     ROW(int, Py_IsFinalizing, (void)) \
     ROW(int, _Py_IsFinalizing, (void)) \
     ROW(int, PyUnstable_InterpreterFrame_GetLine, (void *)) \
@@ -86,3 +100,6 @@ struct region state_region(int index);
 // Unless the user chose one, has the interpreter use an allocator that poisons freed memory.
 void allocators_choose(void);
 void allocators_hook(void);
+// Both are for an interpreter that has just started.
+void free_lists_learn(void);
+void recursion_learn(void);

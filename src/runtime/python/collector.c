@@ -142,3 +142,7 @@ const struct gc_node *gc_node_previous(const struct gc_node *node) {
 const object *gc_node_object(const struct gc_node *node) {
     return (const void *)((const char *)node + collector.head_size);
 }
+
+size_t gc_head_size(void) {
+    return collector.head_size;
+}

@@ -25,3 +25,5 @@ const struct gc_node *gc_generation_head(int generation);
 const struct gc_node *gc_node_next(const struct gc_node *node);
 const struct gc_node *gc_node_previous(const struct gc_node *node);
 const object *gc_node_object(const struct gc_node *node);
+// The bytes that a link takes, before its object.
+size_t gc_head_size(void);

@@ -1,10 +1,12 @@
 // Reading a thread's Python frames without running Python, at any moment.
+#include "runtime/python/frames.h"
+
 #include "runtime/base/unwind.h"
 #include "runtime/python/module.h"
 #include "runtime/record/events.h"
 #include "runtime/record/failure.h"
 
-enum { STATE_BYTES = 224, KINDS = 4 };
+enum { KINDS = 4 };
 
 static struct {
     bool known;
@@ -14,7 +16,6 @@ static struct {
     object *code_type;
     uint32_t kind_mask, kinds[KINDS]; // a string's state bits: ASCII, then 1, 2 and 4 bytes a character
     long characters[KINDS];
-    char baseline[STATE_BYTES];
 } layout;
 
 static struct classified {
@@ -101,7 +102,7 @@ MODULE_FUNCTION(frames_learn) {
         layout.file = FIELD(object *, inner, at) == file ? at : layout.file;
     }
     layout.known = layout.name && layout.file && learn_strings(samples) && find_frames(inner, outer);
-    copy_bytes(layout.baseline, py.main_state, STATE_BYTES);
+    recursion_learn();
     runtime.channel->abilities.python_stacks = layout.known;
     return NONE;
 }
@@ -246,27 +247,34 @@ static void walk_callers_safely(struct python_callers *callers) {
 }
 REGISTER(find_python_callers, walk_callers_safely);
 
-// Whichever field the limit is kept in, it has moved by about one for each level of the recursion.
-static bool counts_recursion(uint32_t depth) {
-    char now[STATE_BYTES], byte;
-    if (!layout.known || !read_safely(now, (uintptr_t)py.PyGILState_GetThisThreadState(), sizeof now))
-        return false;
-    for (size_t at = 0; at < STATE_BYTES; at += 4) {
-        long value = FIELD(int32_t, now, at), moved = value - FIELD(int32_t, layout.baseline, at);
-        moved = moved < 0 ? -moved : moved;
-        bool is_pointer = read_safely(&byte, FIELD(uintptr_t, now, at & ~7u), 1) ||
-                          read_safely(&byte, FIELD(uintptr_t, layout.baseline, at & ~7u), 1);
-        if (!is_pointer && value != SYS(gettid) && moved >= 10 && moved >= depth / 24 && moved <= 4L * depth)
-            return true;
-    }
-    return false;
+static void count_frames(void *depth) {
+    for (char *frame = innermost_frame(); frame; frame = FIELD(char *, frame, layout.previous))
+        ++*(long *)depth;
 }
 
-static void see_if_recursion_is_bounded(const struct raw_stack *own) {
-    if (own && runtime.result->kind == KIND_STACK_OVERFLOW)
-        runtime.result->bounded_recursion = counts_recursion(own->depth);
+long frames_depth(void) {
+    long depth = 0;
+    if (layout.known)
+        guarded(count_frames, &depth);
+    return depth;
 }
-REGISTER(on_failure, see_if_recursion_is_bounded);
+
+static void copy_innermost_file(void *shown) {
+    char *frame = innermost_frame();
+    while (frame && !code_of(frame))
+        frame = FIELD(char *, frame, layout.previous);
+    if (frame)
+        copy_string(((struct python_frame *)shown)->file, sizeof(struct python_frame){0}.file,
+                    FIELD(object *, code_of(frame), layout.file));
+}
+
+bool frames_are_in_users_code(void) {
+    struct python_frame frame = {0};
+    if (layout.known && !runtime.shutting_down)
+        guarded(copy_innermost_file, &frame);
+    return frame.file[0] && !text_find(frame.file, "/lib/python3") && !text_find(frame.file, "-packages/") &&
+           !text_has_prefix(frame.file, "<frozen ") && !text_is(frame.file, "<jostle>");
+}
 
 void python_note_stack(uintptr_t bottom, size_t size) {
     if (py.PyUnstable_ThreadState_SetStackProtection)

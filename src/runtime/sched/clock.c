@@ -35,6 +35,10 @@ int64_t clock_deadline_after(const struct timespec *span) {
                                                    : scheduler.now + span->tv_sec * SECOND + span->tv_nsec;
 }
 
+int64_t clock_wall_time(void) {
+    return origin_of(CLOCK_REALTIME) + scheduler.now;
+}
+
 struct timespec clock_remaining(int64_t deadline) {
     return to_timespec(deadline - scheduler.now);
 }
@@ -61,14 +65,81 @@ struct timespec clock_span_until(struct timespec until) {
     return to_timespec(span > 0 ? span : 1);
 }
 
+// Code between two scheduling points may compute for any time, and a replay could not measure that time
+// again. So a reading that may be timing such code comes at least this long after the one before it.
+#define LEAST_COMPUTATION MILLISECOND
+enum {
+    BLIND_CHARGES = 16, // in a run. More would upset code that reads the clock often and expects it to stand.
+    LARGE_BLOCK = 32 << 10,
+    BULK_BYTES = 256 << 10, // So much in large blocks shows that there was work, and is always charged.
+};
+
+static struct {
+    int64_t charged, last_reading[2]; // of the other clocks, and of processor time
+    size_t bulk_bytes;
+    int blind_charges;
+} computing;
+
+// Processor time is virtual time without its jumps.
+static int64_t processor_time(void) {
+    return (int64_t)scheduler.points * 200 + computing.charged;
+}
+
+static void begin_run(void) {
+    computing.last_reading[0] = scheduler.now;
+    computing.last_reading[1] = processor_time();
+    computing.bulk_bytes = 0;
+}
+REGISTER(on_run_begin, begin_run);
+
+void clock_note_allocation(size_t size) {
+    if (size >= LARGE_BLOCK && scheduled_thread())
+        computing.bulk_bytes += size;
+}
+
+static bool ends_a_timeout(int64_t time) {
+    EACH_THREAD (thread)
+        if (thread->state == THREAD_BLOCKED && thread->wait.kind != WAIT_SLEEP &&
+            thread->wait.deadline <= time)
+            return true;
+    return false;
+}
+
+static void charge_computing(struct thread *self, bool is_processor_time, uintptr_t caller) {
+    bool has_evidence = computing.bulk_bytes >= BULK_BYTES;
+    if (!runtime.running || runtime_is_first_world() ||
+        (!has_evidence && computing.blind_charges == BLIND_CHARGES))
+        return;
+    runtime_enter(self);
+    bool is_excused = false;
+    EACH_REGISTERED (excuses, excuse_clock_reading)
+        is_excused |= (*excuses)(self, caller);
+    sched_lock(self);
+    int64_t now = is_processor_time ? processor_time() : scheduler.now,
+            due = computing.last_reading[is_processor_time] + LEAST_COMPUTATION - now;
+    if (!is_excused && due > 0 && !ends_a_timeout(scheduler.now + due + LEAST_COMPUTATION)) {
+        scheduler.now += due;
+        computing.charged += due;
+        computing.blind_charges += !has_evidence;
+        now += due;
+    }
+    if (!is_excused) {
+        computing.last_reading[is_processor_time] = now;
+        computing.bulk_bytes = 0;
+    }
+    spin_unlock(&scheduler.lock);
+    runtime_leave(self);
+}
+
 int clock_read(clockid_t clock, struct timespec *now, uintptr_t caller) {
     struct thread *self = scheduled_thread();
     if (self && clock <= CLOCK_TAI) {
-        if (!self->allocating) // Allocators read the clock on their slow paths only.
+        if (!self->allocating) { // Allocators read the clock on their slow paths only.
             sched_point(self, POINT_CLOCK, caller);
-        // Processor time is virtual time without its jumps.
-        *now = to_timespec(clock_is_processor_time(clock) ? (int64_t)scheduler.points * 200
-                                                          : origin_of(clock) + scheduler.now);
+            charge_computing(self, clock_is_processor_time(clock), caller);
+        }
+        *now =
+            to_timespec(clock_is_processor_time(clock) ? processor_time() : origin_of(clock) + scheduler.now);
         return 0;
     }
     long status = SYS(clock_gettime, clock, now);

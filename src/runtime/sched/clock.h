@@ -15,6 +15,15 @@ static inline bool clock_is_valid(const struct timespec *time) {
     return !time || (time->tv_nsec >= 0 && time->tv_nsec < SECOND);
 }
 
+// What the wall clock shows, in nanoseconds.
+int64_t clock_wall_time(void);
+
+// Returns true if this reading of a clock is not the user's, and so is not timing a computation.
+struct thread;
+DECLARE_HOOK(excuse_clock_reading, bool, (const struct thread *self, uintptr_t caller));
+// Large blocks are a sign of work that takes time.
+void clock_note_allocation(size_t size);
+
 bool clock_is_processor_time(clockid_t clock);
 // As clock_gettime(), for any thread.
 int clock_read(clockid_t clock, struct timespec *now, uintptr_t caller);

@@ -93,7 +93,8 @@ void threads_start(void) {
     threads.table = reserve_pages(MAX_THREADS * sizeof(struct thread));
     threads.alternate_stacks = reserve_pages((size_t)MAX_THREADS * ALTERNATE_STACK_SIZE);
     if (!threads.table || !threads.alternate_stacks)
-        runtime_give_up("cannot reserve address space; lift the limit on virtual memory (ulimit -v)");
+        runtime_give_up("cannot reserve address space; lift the limits on virtual memory and on data (ulimit "
+                        "-v, ulimit -d)");
     pthread_key_create(&threads.exit_key, finish);
     snapshot_init();
     extern void *__libc_stack_end;
