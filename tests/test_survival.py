@@ -209,3 +209,11 @@ def test_address_randomization_that_cannot_be_turned_off(jostle):
     result = jostle("run", *COMMON, "--runs", 2000, *unruly("changed_folder"), env=sandbox, expect=1)
     assert any("Address randomization cannot be turned off" in note for note in result.json["notes"])
     assert result.json["findings"][0]["replays"]["failed"] > 0
+
+
+def test_a_crash_keeps_its_stack_when_the_targets_signal_stack_is_small(jostle, tmp_path):
+    target = f"{ROOT}/tests/workloads/small_signal_stack.py:scenario"
+    (finding,) = jostle("run", "--json", "--jobs", 1, "--runs", 1, target, expect=1).json["findings"]
+    (thread,) = json.loads((tmp_path / finding["case"] / "case.json").read_text())["threads"]
+    assert finding["kind"] == "segv" and thread["native"]
+    assert [frame["function"] for frame in thread["python"]] == ["string_at", "scenario"]

@@ -6,6 +6,8 @@
 
 #include <unistd.h>
 
+enum { LEAST_ALTERNATE_STACK = 2048 }; // The kernel refuses less.
+
 EXPORT pid_t getpid(void) {
     return signals_visible_pid();
 }
@@ -13,6 +15,24 @@ EXPORT pid_t getpid(void) {
 EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *previous) {
     return runtime.channel ? signals_set_action(number, action, previous)
                            : REAL(sigaction)(number, action, previous);
+}
+
+// Recording a crash takes more room than the 8 KiB that crash handlers often set aside. So a smaller
+// alternate stack is only remembered, and the target's handlers run on ours.
+EXPORT int sigaltstack(const stack_t *stack, stack_t *previous) {
+    static THREAD_LOCAL stack_t remembered;
+    stack_t before = remembered;
+    bool is_too_small = this_thread && stack && stack->ss_size < ALTERNATE_STACK_SIZE &&
+                        stack->ss_size >= LEAST_ALTERNATE_STACK && !stack->ss_flags;
+    bool ends_remembered = stack && before.ss_sp && stack->ss_flags == SS_DISABLE;
+    if (REAL(sigaltstack)(is_too_small || ends_remembered ? NULL : stack, previous) != 0)
+        return -1;
+    if (stack)
+        remembered = is_too_small ? *stack : (stack_t){0};
+    if (previous && before.ss_sp)
+        *previous =
+            (stack_t){.ss_sp = before.ss_sp, .ss_flags = previous->ss_flags, .ss_size = before.ss_size};
+    return 0;
 }
 
 static sighandler_t install(int number, sighandler_t handler, unsigned flags) {

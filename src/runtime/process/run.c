@@ -23,6 +23,8 @@ static void detach(void) {
 
 void runtime_detach_child(void) {
     static struct result unread;
+    if (!runtime.channel)
+        return;
     runtime.result = &unread;
     detach();
     RUN_HOOKS(on_child);
