@@ -28,7 +28,17 @@ static void count_held(const void *lock, int change) {
     runtime_enter(self); // so that a trace files the accesses so far under the old set
     self->locks_held += change;
     self->lock_set = self->locks_held ? self->lock_set ^ 1u << hash_word((uintptr_t)lock) % 32 : 0;
+    if (runtime.tracing)
+        RUN_HOOKS(on_lock, self, lock, change > 0 ? LOCK_TAKEN : LOCK_RELEASED);
     runtime_leave(self);
+}
+
+void lock_note_release(const void *lock) {
+    struct thread *self = scheduled_thread();
+    if (self)
+        lock_note(self, lock, LOCK_RELEASED);
+    else
+        lock_forget(lock);
 }
 
 // The kernel frees a robust mutex only once its owner has really gone, which is after it has passed the turn.
@@ -154,7 +164,7 @@ static int rwlock_acquire(pthread_rwlock_t *lock, bool writing, int64_t deadline
         }
     }
     if (status == 0)
-        lock_note_holder(lock, self);
+        lock_note(self, lock, writing ? LOCK_TAKEN : LOCK_TAKEN_SHARED);
     return status;
 }
 
@@ -188,6 +198,7 @@ WRAP_RWLOCK(wr, true)
 
 EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *lock) {
     int status = REAL(pthread_rwlock_unlock)(lock);
+    lock_note_release(lock);
     sched_release(WAIT_RWLOCK, lock, CALLER);
     return status;
 }
@@ -215,18 +226,23 @@ EXPORT int pthread_spin_lock(pthread_spinlock_t *lock) {
                                         .deadline = NEVER,
                                         .ready = spin_lock_is_free,
                                         .context = (void *)lock});
-    lock_note_holder((void *)lock, self);
+    lock_note(self, (void *)lock, LOCK_TAKEN);
     return 0;
 }
 
 EXPORT int pthread_spin_trylock(pthread_spinlock_t *lock) {
-    if (scheduled_thread())
-        sched_point(this_thread, POINT_SYNC, CALLER);
-    return REAL(pthread_spin_trylock)(lock);
+    struct thread *self = scheduled_thread();
+    if (self)
+        sched_point(self, POINT_SYNC, CALLER);
+    int status = REAL(pthread_spin_trylock)(lock);
+    if (self && status == 0)
+        lock_note(self, (void *)lock, LOCK_TAKEN);
+    return status;
 }
 
 EXPORT int pthread_spin_unlock(pthread_spinlock_t *lock) {
     int status = REAL(pthread_spin_unlock)(lock);
+    lock_note_release((void *)lock);
     sched_release(WAIT_SPIN, (void *)lock, CALLER);
     return status;
 }
@@ -244,15 +260,15 @@ EXPORT int pthread_once(pthread_once_t *control, void (*initialize)(void)) {
         return REAL(pthread_once)(control, initialize);
     sched_point(self, POINT_SYNC, CALLER);
     // Polled, since an exception or a cancellation in the initializer skips the code below.
-    while (!once_is_idle(control) && wait_holder(&(struct wait){.kind = WAIT_ONCE, .object = control}))
+    while (!once_is_idle(control) && lock_holder(control))
         sched_block(self, (struct wait){.kind = WAIT_ONCE,
                                         .object = control,
                                         .deadline = NEVER,
                                         .ready = once_is_idle,
                                         .context = control});
-    lock_note_holder(control, self);
+    lock_note(self, control, LOCK_TAKEN);
     int status = REAL(pthread_once)(control, initialize);
-    lock_note_holder(control, NULL);
+    lock_note(self, control, LOCK_RELEASED);
     sched_release(WAIT_ONCE, control, CALLER);
     return status;
 }

@@ -9,6 +9,9 @@
 int mutex_acquire(struct thread *self, pthread_mutex_t *mutex, int64_t deadline);
 int mutex_release(pthread_mutex_t *mutex);
 
+// As lock_note(), for any thread.
+void lock_note_release(const void *lock);
+
 // Tell TSan of an ordering that only our model provides.
 void sanitizer_release(void *object);
 void sanitizer_acquire(void *object);

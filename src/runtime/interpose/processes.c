@@ -10,6 +10,23 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static void announce_fork(void) {
+    struct thread *self = scheduled_thread();
+    if (!self || !runtime.running)
+        return;
+    runtime_enter(self);
+    sched_lock(self);
+    spin_unlock(&scheduler.lock);
+    RUN_HOOKS(on_fork, self);
+    runtime_leave(self);
+}
+
+// The handlers that prepare for a fork run in reverse, so this one follows those that take the target's locks.
+static void watch_forks(void) {
+    pthread_atfork(announce_fork, NULL, NULL);
+}
+REGISTER(on_start, watch_forks);
+
 // A real vfork child would run our wrappers on its parent's state.
 EXPORT pid_t vfork(void) {
     pid_t pid = snapshot_bare_fork();
@@ -46,6 +63,7 @@ static bool await_child(struct child_query query, uintptr_t caller) {
     sched_point(self, POINT_SYNC, caller);
     struct wait wait = {
         .kind = WAIT_CHILD, .deadline = NEVER, .ready = child_is_ready, .context = &query, .external = true};
+    wait.object = query.type == P_PID ? (void *)(uintptr_t)query.id : NULL;
     while (!(query.options & WNOHANG) && !child_is_ready(&query)) {
         sched_test_cancel(self);
         if (sched_block(self, wait) == WAKE_SIGNAL && !self->restarts_calls) {

@@ -126,6 +126,21 @@ static bool semaphore_is_shared(const sem_t *semaphore) {
     return ((const int *)semaphore)[2];
 }
 
+static void note_taken(struct thread *self, const sem_t *semaphore) {
+    lock_note(self, semaphore, semaphore_is_posted(semaphore) ? LOCK_TAKEN_SHARED : LOCK_TAKEN);
+}
+
+// The memory may have been a lock that was dropped while it was held.
+EXPORT int sem_init(sem_t *semaphore, int is_shared, unsigned value) {
+    lock_forget(semaphore);
+    return REAL(sem_init)(semaphore, is_shared, value);
+}
+
+EXPORT int sem_destroy(sem_t *semaphore) {
+    lock_forget(semaphore);
+    return REAL(sem_destroy)(semaphore);
+}
+
 static int semaphore_wait(sem_t *semaphore, clockid_t clock, const struct timespec *until, uintptr_t caller) {
     struct thread *self = this_thread;
     int saved_errno = errno;
@@ -148,7 +163,7 @@ static int semaphore_wait(sem_t *semaphore, clockid_t clock, const struct timesp
             return -1;
         }
     }
-    lock_note_holder(semaphore, self);
+    note_taken(self, semaphore);
     errno = saved_errno;
     return 0;
 }
@@ -176,16 +191,15 @@ EXPORT int sem_trywait(sem_t *semaphore) {
         sched_point(self, POINT_SYNC, CALLER);
     int status = REAL(sem_trywait)(semaphore);
     if (self && status == 0)
-        lock_note_holder(semaphore, self);
+        note_taken(self, semaphore);
     return status;
 }
 
 EXPORT int sem_post(sem_t *semaphore) {
-    if (scheduled_thread()) {
+    if (scheduled_thread())
         sched_point(this_thread, POINT_SYNC, CALLER);
-        lock_note_holder(semaphore, NULL);
-    }
     int status = REAL(sem_post)(semaphore);
+    lock_note_release(semaphore);
     sched_release(WAIT_SEMAPHORE, semaphore, CALLER);
     return status;
 }

@@ -1,53 +1,27 @@
 // What happens when no thread can run.
+#include "runtime/sched/outside.h"
+#include "runtime/sched/repetition.h"
 #include "runtime/sched/signals.h"
-#include "runtime/sched/watchdog.h"
-
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <sys/wait.h>
-
-bool sched_has_children(void) {
-    siginfo_t info;
-    info.si_pid = 0;
-    // One that has ended but is not yet reaped may hide others, so it counts too.
-    return SYS(waitid, P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
-}
-
-// Threads that libc or the target started without pthread_create.
-static bool has_unscheduled_threads(void) {
-    struct stat tasks = {0};
-    long known = 0;
-    EACH_THREAD (thread)
-        known += !thread->frozen;
-    known += this_thread->id && this_thread->state == THREAD_FINISHED;
-    known += thread_numbered(0)->state == THREAD_FINISHED; // The main thread stays as a zombie.
-    extern void __tsan_init(void) __attribute__((weak));
-    known += (__tsan_init != NULL) + IS_HOSTED; // TSan and libFuzzer each keep one.
-    return SYS(newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && (long)tasks.st_nlink - 2 > known;
-}
-
-bool sched_outside_may_act(void) {
-    EACH_THREAD (thread)
-        if (thread->state == THREAD_AWAY || (thread->state == THREAD_BLOCKED && thread->wait.external))
-            return true;
-    return scheduler.world_is_open || sched_has_children();
-}
+#include "runtime/sched/spinning.h"
+#include "runtime/sched/timers.h"
 
 // A child can reach the target only through a signal, or through what they share, and waits on that are
 // polled.
-static bool is_cut_off(int64_t deadline) {
+static bool is_cut_off(void) {
     EACH_THREAD (thread)
-        if (thread->state == THREAD_AWAY || thread->wait.external || thread->wait.ready)
+        if (thread->state == THREAD_BLOCKED && (thread->wait.external || thread->wait.ready) &&
+            thread->wait.kind != WAIT_ONCE)
             return false;
-    return deadline == NEVER && !scheduler.world_is_open && !signals_handled();
+    return !scheduler.world_is_open && !signals_handled();
 }
 
 // The kernel wakes the thread that it gives a signal to, and that thread may not have told us yet.
 static bool signal_is_on_its_way(void) {
     if (!signals_handled())
         return false;
+    pid_t process = (pid_t)SYS(getpid);
     EACH_THREAD (thread)
-        if ((thread != this_thread && !thread->frozen && !watchdog_finds_asleep(thread->tid)) ||
+        if ((thread != this_thread && !thread->frozen && !outside_finds_asleep(process, thread->tid)) ||
             thread->deferred_signals)
             return true;
     return false;
@@ -68,18 +42,79 @@ static bool let_gil_waiters_look(void) {
     return any;
 }
 
-// Only waits for locks are known to last for ever.
-static bool waits_for_io_or_signal(void) {
+static bool some_wait_for(enum wait_kind kind) {
     EACH_THREAD (thread)
-        if (thread->wait.kind == WAIT_IO || thread->wait.kind == WAIT_CHILD ||
-            (thread->wait.kind == WAIT_SLEEP && thread->id == 0))
+        if (thread->state == THREAD_BLOCKED && thread->wait.kind == kind)
             return true;
     return false;
 }
 
-static void wait_in_real_time(int64_t *nap, int64_t deadline) {
+bool sched_main_awaits_signal(void) {
+    const struct wait *wait = &thread_numbered(0)->wait;
+    return (wait->kind == WAIT_SLEEP && wait->deadline == NEVER) ||
+           (signals_handled() && (wait->kind == WAIT_IO || wait->kind == WAIT_SPINNING));
+}
+
+bool sched_has_timeout_to_wait_for(void) {
+    if (timers_next() != NEVER)
+        return true;
+    EACH_THREAD (thread)
+        if (thread->state == THREAD_BLOCKED && thread->wait.deadline != NEVER && !spinning_is_in_vain(thread))
+            return true;
+    return false;
+}
+
+static bool some_are_away(void) {
+    EACH_THREAD (thread)
+        if (thread->state == THREAD_AWAY)
+            return true;
+    return false;
+}
+
+static bool outside_may_end_a_wait(bool has_timeout) {
+    if (runtime.running && scheduler.outside_is_silent_since == repetition.news)
+        return false;
+    if ((has_timeout || !is_cut_off()) && outside_processes_may_act())
+        return true;
+    if (!has_timeout && (sched_main_awaits_signal() || signal_is_on_its_way() ||
+                         (some_wait_for(WAIT_IO) && outside_had_children())))
+        return true;
+    return (!has_timeout || some_are_away()) && outside_thread_activity() != ACTIVITY_DORMANT;
+}
+
+static bool data_is_in_transit(void) {
+    EACH_REGISTERED (is_in_transit, has_data_in_transit)
+        if ((*is_in_transit)())
+            return true;
+    return false;
+}
+
+static enum idleness classify(void) {
+    bool has_timeout = sched_has_timeout_to_wait_for();
+    if (outside_may_end_a_wait(has_timeout))
+        return IDLE_ON_OUTSIDE;
+    if (some_wait_for(WAIT_IO) && (!has_timeout || data_is_in_transit()))
+        return has_timeout ? IDLE_ON_OUTSIDE : IDLE_ON_OWN_IO;
+    return has_timeout ? IDLE_UNTIL_TIMEOUT : IDLE_FOR_GOOD;
+}
+
+bool sched_skip_idle_time(void) {
+    enum idleness idleness = classify();
+    if (idleness != IDLE_UNTIL_TIMEOUT)
+        repetition_watch();
+    RUN_HOOKS(on_idle, idleness);
+    const struct thread *waiter;
+    int64_t deadline = sched_earliest_deadline(&waiter);
+    if (idleness == IDLE_UNTIL_TIMEOUT && deadline > scheduler.now)
+        scheduler.now = deadline;
+    return idleness == IDLE_UNTIL_TIMEOUT;
+}
+
+static void wait_in_real_time(int64_t *nap) {
+    const struct thread *waiter;
+    int64_t left = sched_earliest_deadline(&waiter) - scheduler.now;
     *nap = *nap ? (*nap < MILLISECOND ? *nap + *nap / 4 : *nap) : 20 * MICROSECOND;
-    int64_t span = deadline - scheduler.now < *nap ? deadline - scheduler.now : *nap;
+    int64_t span = left < 0 ? 0 : left < *nap ? left : *nap;
     int64_t began = real_nanoseconds(CLOCK_MONOTONIC);
     scheduler.progress++;
     spin_unlock(&scheduler.lock);
@@ -93,18 +128,6 @@ static void wait_in_real_time(int64_t *nap, int64_t deadline) {
 }
 
 void sched_idle(int64_t *nap) {
-    const struct thread *waiter;
-    int64_t deadline = sched_earliest_deadline(&waiter);
-    if (let_gil_waiters_look())
-        return;
-    RUN_HOOKS(on_idle, false);
-    if (!is_cut_off(deadline) && sched_outside_may_act()) {
-        wait_in_real_time(nap, deadline);
-    } else if (deadline != NEVER) {
-        scheduler.now = deadline;
-    } else if (waits_for_io_or_signal() || has_unscheduled_threads() || signal_is_on_its_way()) {
-        wait_in_real_time(nap, NEVER);
-    } else {
-        RUN_HOOKS(on_idle, true);
-    }
+    if (!let_gil_waiters_look() && !sched_skip_idle_time())
+        wait_in_real_time(nap);
 }

@@ -1,5 +1,7 @@
 #include "runtime/sched/policy.h"
 
+#include "runtime/sched/repetition.h"
+#include "runtime/sched/timeouts.h"
 #include "runtime/sched/timers.h"
 
 #define QUANTUM (10 * MILLISECOND)
@@ -26,13 +28,15 @@ static void wake_those_due(void) {
         if (thread->state != THREAD_BLOCKED)
             continue;
         if (thread->wait.ready && thread->wait.ready(thread->wait.context)) {
+            if (thread->wait.external)
+                repetition_note_news();
             sched_make_runnable(thread, WAKE_CALLED);
         } else if (thread->deferred_signals) {
             sched_make_runnable(thread, WAKE_SIGNAL);
         } else if (thread->wait.deadline <= scheduler.now) {
             if (others_could_run && thread->wait.kind != WAIT_SLEEP && thread->wait.kind != WAIT_GIL &&
-                thread->wait.deadline) // Zero only tries.
-                runtime.result->excuses |= EXCUSE_TIMEOUT;
+                thread->wait.kind != WAIT_SPINNING && thread->wait.deadline) // Zero only tries.
+                timeouts_note_early(thread);
             sched_make_runnable(thread, WAKE_TIMEOUT);
         }
     }
@@ -50,7 +54,7 @@ static int64_t earliest_long_timeout(void) {
     int64_t earliest = timers_next_long();
     EACH_THREAD (thread)
         if (thread->state == THREAD_BLOCKED && thread->wait_is_long && thread->wait.kind != WAIT_SLEEP &&
-            thread->wait.deadline < earliest)
+            thread->wait.kind != WAIT_SPINNING && thread->wait.deadline < earliest)
             earliest = thread->wait.deadline;
     return earliest;
 }
@@ -88,7 +92,7 @@ static bool hurry_time(const struct thread *held) {
     if (deadline > held->held_until || (!runtime.shutting_down && waiter && waiter->wait_is_long) ||
         holds_must_end(deadline) || sched_outside_may_act())
         return false;
-    runtime.result->excuses |= EXCUSE_TIMEOUT;
+    timeouts_note_hurry(waiter ? thread_numbered(waiter->id) : NULL);
     scheduler.now = deadline;
     return true;
 }
@@ -108,7 +112,7 @@ struct thread *policy_choose(struct thread *incumbent) {
 }
 
 struct thread *policy_choose_after_yield(struct thread *self) {
-    bool is_careful = earliest_long_timeout() != NEVER || sched_outside_may_act();
+    bool is_careful = !scheduler.yields_are_futile && (earliest_long_timeout() != NEVER || sched_outside_may_act());
     scheduler.now += is_careful ? CAREFUL_YIELD_COST : YIELD_COST;
     struct thread *next = policy_choose(self);
     if (next == self) // Take turns with the equals, and with any lesser thread that the tape did not pause.
@@ -137,7 +141,7 @@ void sched_promote(struct thread *thread) {
 }
 
 void sched_begin_run(void) {
-    scheduler.concurrent = false;
+    scheduler.concurrent = scheduler.yields_are_futile = false;
     scheduler.first_rank = -PAUSED_RANK;
     scheduler.last_rank = PAUSED_RANK;
     scheduler.quantum_end = scheduler.now + QUANTUM;

@@ -2,8 +2,10 @@
 #include "runtime/sched/sched.h"
 
 #include "runtime/sched/policy.h"
+#include "runtime/sched/repetition.h"
 #include "runtime/sched/signals.h"
 #include "runtime/sched/snapshot.h"
+#include "runtime/sched/timeouts.h"
 #include "runtime/sched/watchdog.h"
 
 #include <limits.h>
@@ -93,6 +95,9 @@ static void hand_turn(struct thread *from, struct thread *to, enum stretch_end e
 }
 
 void sched_pass_turn(struct thread *self, enum stretch_end end) {
+    if (self->timeout.is_unsettled &&
+        (self->state == THREAD_FINISHED || (self->state == THREAD_BLOCKED && self->wait.deadline != NEVER)))
+        timeouts_settle(self);
     struct thread *next;
     for (int64_t nap = 0; !(next = policy_choose(self));)
         sched_idle(&nap);
@@ -103,13 +108,18 @@ void sched_pass_turn(struct thread *self, enum stretch_end end) {
 }
 
 bool sched_take_turn_from(struct thread *asleep) {
+    struct wait former = asleep->wait;
     sched_set_state(asleep, THREAD_AWAY);
+    asleep->wait = (struct wait){.kind = WAIT_KERNEL, .deadline = NEVER};
     struct thread *next = policy_choose(NULL);
+    if (!next && !asleep->inside && sched_skip_idle_time())
+        next = policy_choose(NULL);
     if (!next) {
         sched_set_state(asleep, THREAD_RUNNABLE);
+        asleep->wait = former;
         return false;
     }
-    asleep->wait = (struct wait){.kind = WAIT_KERNEL, .deadline = NEVER};
+    asleep->wait_number = scheduler.waits++;
     hand_turn(asleep, next, STRETCH_BLOCK);
     return true;
 }
@@ -120,6 +130,21 @@ void sched_halt(struct thread *self) {
         real_nap(SECOND);
 }
 
+static atomic_int visit_is_pending;
+
+void sched_visit(struct thread *thread) {
+    visit_is_pending = true;
+    sched_order(thread, ORDER_VISIT);
+    while (!futex_sleep(&visit_is_pending, true, MILLISECOND) || visit_is_pending)
+        scheduler.progress++;
+}
+
+static void receive_visit(struct thread *self) {
+    RUN_HOOKS(on_visit, self);
+    visit_is_pending = false;
+    futex_rouse(&visit_is_pending);
+}
+
 void sched_park(struct thread *self) {
     int saved_errno = errno;
     self->parked = true;
@@ -128,6 +153,8 @@ void sched_park(struct thread *self) {
             sched_halt(self);
         if (order == ORDER_FREEZE)
             snapshot_freeze(self);
+        if (order == ORDER_VISIT)
+            receive_visit(self);
         self->watching = true; // Set first, so that whoever appoints us either sees it or is seen.
         self->watching = scheduler.watcher == self;
         if (!futex_sleep(&self->order, ORDER_NONE, self->watching ? WATCHDOG_PERIOD : NEVER))
@@ -146,8 +173,10 @@ void sched_lock(struct thread *self) {
         spin_lock(&scheduler.lock);
         if (scheduler.running == self)
             return;
-        if (self->state == THREAD_AWAY)
+        if (self->state == THREAD_AWAY) {
             sched_set_state(self, THREAD_RUNNABLE);
+            repetition_note_news();
+        }
         if (!scheduler.watcher)
             scheduler.watcher = self;
         spin_unlock(&scheduler.lock);
@@ -168,8 +197,10 @@ void sched_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
     scheduler.points++;
     scheduler.now += point_cost[kind];
     self->steps++;
-    if (runtime.running)
+    if (runtime.running) {
         RUN_HOOKS(on_point, self, kind, caller);
+        repetition_note_point(self);
+    }
     if (scheduler.now >= scheduler.next_attention)
         sched_reconsider(self);
     RUN_HOOKS(on_point_passed, self);
@@ -184,6 +215,7 @@ enum wake_reason sched_block(struct thread *self, struct wait wait) {
         ASSERT(self->state == THREAD_RUNNABLE);
         self->wait = wait;
         self->wait_number = scheduler.waits++;
+        self->blocked_at = scheduler.points;
         // Deadlines are worked out a little before the call, so a wait of one second is a little under.
         self->wait_is_long = wait.deadline - scheduler.now > SECOND - MILLISECOND;
         sched_set_state(self, THREAD_BLOCKED);
@@ -208,6 +240,9 @@ int sched_wake(enum wait_kind kind, const void *object, int most, uint32_t bitse
         runtime_enter(self);
     spin_lock(&scheduler.lock);
     scheduler.foreign_wakes += self != scheduler.running;
+    bool is_lock = kind == WAIT_GIL || kind == WAIT_MUTEX || kind == WAIT_RWLOCK || kind == WAIT_SPIN;
+    if (self && !is_lock && kind != WAIT_JOIN)
+        self->timeout.has_signalled = true;
     int woken = 0;
     for (struct thread *best = scheduler.live; best && woken < most;) {
         best = NULL;
@@ -225,7 +260,7 @@ int sched_wake(enum wait_kind kind, const void *object, int most, uint32_t bitse
         if (best) {
             sched_make_runnable(best, WAKE_CALLED);
             woken++;
-            if (runtime.tracing && self && kind != WAIT_GIL && kind != WAIT_MUTEX)
+            if (runtime.tracing && self && !is_lock)
                 RUN_HOOKS(on_order, self, best);
         }
     }
@@ -246,6 +281,7 @@ void sched_release(enum wait_kind kind, const void *object, uintptr_t caller) {
 void sched_yield_turn(struct thread *self) {
     runtime_enter(self);
     sched_lock(self);
+    RUN_HOOKS(on_yield, self);
     struct thread *next = policy_choose_after_yield(self);
     hand_turn(self, next, STRETCH_SWITCH);
     if (next != self)

@@ -33,7 +33,24 @@ struct wait {
 };
 
 // What a parked thread is told.
-enum order { ORDER_NONE, ORDER_RUN, ORDER_WATCH, ORDER_HALT, ORDER_FREEZE };
+enum order { ORDER_NONE, ORDER_RUN, ORDER_WATCH, ORDER_HALT, ORDER_FREEZE, ORDER_VISIT };
+
+// The thread's latest timeout that ran out while another thread could have run; see timeouts.h.
+struct early_timeout {
+    bool is_unsettled, has_signalled;
+    uint32_t site, step;
+    uint32_t idle_site; // of an earlier one that proved idle
+};
+
+// What the ticks have shown of a thread since its last point; see spinning.h.
+struct spin {
+    uint32_t step, matches, hints;
+    int64_t rest;          // how long it was last blocked for
+    uint64_t news, points; // at that time
+    struct spin_sample {
+        uint32_t pc, state;
+    } samples[16];
+};
 
 struct thread {
     uint32_t id;
@@ -49,10 +66,15 @@ struct thread {
     int64_t rank, passed_over_since, held_until;
     struct wait wait;
     uint64_t wait_number, foreign_wakes_seen;
+    uint64_t blocked_at; // in `scheduler.points`
     bool wait_is_long;
     enum wake_reason wake_reason;
     atomic_int order;
     atomic_bool parked, watching;
+    struct early_timeout timeout;
+    struct spin spin;
+    struct thread *next_in_cycle; // whom it waited for, when the wait-for graph was last searched
+    bool is_stuck;                // The hang that is being reported is about this thread.
 
     pid_t tid;
     pthread_t handle;
@@ -108,6 +130,9 @@ struct scheduler {
     uint64_t progress;  // grows with each point, and with real time while the runtime waits
     bool concurrent;    // a second thread has been able to run since the run began
     bool world_is_open; // sockets, timers or the like may act at any moment
+    // While a hang is being proved, time may pass faster.
+    uint64_t outside_is_silent_since; // the news after which the outside world is taken to do nothing, or 0
+    bool yields_are_futile;
 };
 extern struct scheduler scheduler;
 
@@ -128,9 +153,25 @@ DECLARE_HOOK(on_switch_in, void, (void));
 DECLARE_HOOK(on_concurrency, void, (void));
 // In a trace: what `earlier` has done so far cannot be overtaken by what `later` does next.
 DECLARE_HOOK(on_order, void, (const struct thread *earlier, const struct thread *later));
-// No thread can run. `is_stuck`: nothing will ever change that. The hook has the scheduler's lock, and must
-// release it if it ends the run.
-DECLARE_HOOK(on_idle, void, (bool is_stuck));
+enum lock_change { LOCK_TAKEN, LOCK_TAKEN_SHARED, LOCK_RELEASED };
+// In a trace, for every kind of lock but the GIL. A thread may release a semaphore that it never took.
+DECLARE_HOOK(on_lock, void, (struct thread * self, const void *lock, enum lock_change change));
+// What could end the waits when no thread can run.
+enum idleness {
+    IDLE_UNTIL_TIMEOUT,
+    IDLE_ON_OUTSIDE,
+    IDLE_ON_OWN_IO, // nothing that we know of, but some threads wait for the process's own descriptors
+    IDLE_FOR_GOOD,
+};
+// These two have the scheduler's lock, and must release it if they end the run.
+DECLARE_HOOK(on_idle, void, (enum idleness idleness));
+DECLARE_HOOK(on_yield, void, (struct thread * self));
+// Whether the kernel is still passing data from one of the process's descriptors to another.
+DECLARE_HOOK(has_data_in_transit, bool, (void));
+// The target is about to fork, after its own handlers for that.
+DECLARE_HOOK(on_fork, void, (struct thread * self));
+// On a parked thread, for sched_visit().
+DECLARE_HOOK(on_visit, void, (struct thread * self));
 // Another thread has failed, and the caller is about to stop for good.
 DECLARE_HOOK(on_halt, void, (struct thread * self));
 
@@ -168,6 +209,8 @@ struct thread *thread_numbered(uint32_t id);
 struct thread *thread_with_tid(pid_t tid);
 struct thread *thread_with_handle(pthread_t handle);
 
+// Has a parked thread run the hook on_visit, and waits until it has.
+void sched_visit(struct thread *thread);
 // Stops the caller for good, since the run has failed. `self` may be NULL.
 _Noreturn void sched_halt(struct thread *self);
 // Renumbers the steps and clears the ranks for a new run.
@@ -189,6 +232,10 @@ void sched_order(struct thread *thread, enum order order);
 void sched_park(struct thread *self);
 // Nobody can run: moves time, waits for the outside world, or reports a deadlock.
 void sched_idle(int64_t *nap);
+// The same without waiting. False if only real time can tell.
+bool sched_skip_idle_time(void);
+bool sched_has_timeout_to_wait_for(void);
+bool sched_main_awaits_signal(void);
 // Whether a child process, the kernel or a thread outside the model may end some wait.
 bool sched_outside_may_act(void);
 bool sched_has_children(void);

@@ -1,11 +1,21 @@
-// Who waits for whom.
+// Who holds each lock, and so who waits for whom.
 #pragma once
 
 #include "runtime/sched/sched.h"
 
-// Remembers who last took a lock that does not record its owner. NULL: nobody.
-void lock_note_holder(const void *lock, struct thread *holder);
+// Remembers the holders of a lock that does not name them itself. A mutex does.
+void lock_note(struct thread *self, const void *lock, enum lock_change change);
+// The lock is new or gone, or a thread outside the scheduler has released it.
+void lock_forget(const void *lock);
+// One of those who hold a noted lock, or NULL.
+struct thread *lock_holder(const void *lock);
 // Who holds what the thread waits for, or NULL.
 struct thread *wait_holder(const struct wait *wait);
-// Whether some threads wait for each other without a timeout. Needs the scheduler's lock.
-bool some_wait_in_a_circle(void);
+
+enum certainty {
+    CYCLE_CERTAIN,  // Only its holder can release each lock.
+    CYCLE_PROBABLE, // Some lock may be a signal, which any thread can release. Python's locks are such.
+};
+// A thread in a cycle of waits that have no timeout, or NULL. `next_in_cycle` leads round it. Needs the
+// scheduler's lock.
+struct thread *wait_graph_find_cycle(enum certainty certainty);

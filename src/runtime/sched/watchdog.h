@@ -10,7 +10,5 @@
 void watchdog_appoint(struct thread *from, struct thread *to);
 // By a parked thread, after a period without an order.
 void watchdog_look(struct thread *self);
-// Whether the kernel has the thread waiting.
-bool watchdog_finds_asleep(pid_t tid);
 // Ticks the caller by its processor time, so that timers fire even in a loop with no scheduling point.
 void watchdog_tick_self(void);
