@@ -144,9 +144,10 @@ bool baseline_run(struct campaign *campaign, struct error *error) {
     }
     if ((works = works && settle_levers(campaign, &runner.driver->channel->abilities, error))) {
         const struct channel *channel = runner.driver->channel;
-        target->step_limit = LEAST_STEP_LIMIT + 100 * channel->result.steps;
+        target->step_limit = LEAST_STEP_LIMIT + 100 * (channel->result.steps - channel->result.stalled_steps);
         if (!has_own_timeout)
-            target->run_timeout = ceil(10 + 30 * runner.driver->seconds);
+            target->run_timeout =
+                ceil(10 + 30 * fmax(runner.driver->seconds - channel->result.stalled_ms / 1000.0, 0));
         campaign->has_threads = channel->result.thread_count > 1;
         create_search(campaign, channel);
         summary_count_run(campaign, runner.driver, &outcome);

@@ -7,6 +7,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -69,6 +70,7 @@ static void write_request(struct driver *driver, const struct plan *plan, struct
     request.empty_tape = driver->target->empty_tape;
     request.is_empty_tape = !plan->choices.count;
     snprintf(request.selection, sizeof request.selection, "%s", driver->selection ? driver->selection : "");
+    request.time_limit_ms = (uint32_t)fmin(driver->target->run_timeout * 1000, UINT32_MAX);
     driver->channel->request = request;
 }
 

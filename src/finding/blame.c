@@ -107,6 +107,21 @@ static bool is_python_hang(const struct suspects *suspects, const struct outcome
     return !top || !strstr(outcome->signature, top);
 }
 
+// The installed package whose Python code waits, directly or through the standard library's. NULL if it is
+// the target's own code. The caller frees it.
+static char *package_that_waits(const struct crash_report *report) {
+    VEC_EACH (frame, &report->python) {
+        const char *file = frame->file ? frame->file : "", *package = strstr(file, "-packages/");
+        if (package) {
+            package += strlen("-packages/");
+            return text_format("%.*s", (int)strcspn(package, "/."), package);
+        }
+        if (!strstr(file, "/lib/python3") && !text_starts_with(file, "<frozen"))
+            break;
+    }
+    return NULL;
+}
+
 static enum owner owner_of(const struct channel *channel, const char *path) {
     bool is_installed = strstr(path, "-packages/") || strstr(path, "/lib/lib") ||
                         text_starts_with(path, "/usr/") || text_starts_with(path, "/lib");
@@ -132,7 +147,10 @@ struct blame blame_find(const struct driver *driver, const struct plan *plan, co
     bool is_unwitnessed = report->kind_id == KIND_GC_LIST_CORRUPT; // The interpreter only came upon it.
     bool is_python_code = is_python_hang(&suspects, outcome) ||
                           ((outcome->facts & FACT_ASKED_TO_ABORT) && !is_settled(&suspects));
-    if (suspects.blamed && !is_unwitnessed && !is_python_code)
+    char *package = is_python_hang(&suspects, outcome) ? package_that_waits(report) : NULL;
+    if (package)
+        blame = (struct blame){package, OWNER_LIBRARY};
+    else if (suspects.blamed && !is_unwitnessed && !is_python_code)
         blame =
             (struct blame){xstrdup(path_name(suspects.blamed)), owner_of(driver->channel, suspects.blamed)};
     else if (!is_unwitnessed && report->kind_id != KIND_BAD_ERROR_RETURN &&

@@ -115,7 +115,17 @@ static char *state_text(const struct raw_stack *raw) {
         [WAIT_JOIN] = "a thread to end",
     };
     char *text = xstrdup(raw->holds_gil ? "holds the GIL and " : "");
-    if (!raw->wait || raw->wait >= WAIT_KIND_COUNT)
+    if (raw->role == STACK_AT_FORK)
+        text_append(&text, "was here at the fork, and the child has no copy of it");
+    else if (raw->is_in_child && raw->holder >= 0)
+        text_append(&text, "is a child that T%d forked, and waits for %s that T%d held at the fork",
+                    raw->index, objects[raw->wait % WAIT_KIND_COUNT], raw->holder);
+    else if (raw->is_in_child)
+        text_append(&text, "is a child that T%d forked, and waits with no thread left to wake it",
+                    raw->index);
+    else if (raw->wait == WAIT_SPINNING)
+        text_append(&text, "spins");
+    else if (!raw->wait || raw->wait >= WAIT_KIND_COUNT)
         text_append(&text, raw->failed ? "is running" : "is ready to run");
     else if (raw->wait == WAIT_JOIN && raw->holder >= 0)
         text_append(&text, "waits for T%d to end", raw->holder);
@@ -136,8 +146,8 @@ static void replace_stack(struct stack *stack, const struct stack *with) {
 static void describe_threads(struct describer *describer) {
     const struct outcome *outcome = describer->outcome;
     for (int id = 0; id <= (int)describer->channel->result.thread_count && id <= UINT16_MAX; id++) {
-        const struct raw_stack *raw = channel_stack(describer->channel, STACK_THREAD, id);
-        if (!raw)
+        const struct raw_stack *raw = channel_stack(describer->channel, STACK_AT_FORK, id);
+        if (!raw && !(raw = channel_stack(describer->channel, STACK_THREAD, id)))
             continue;
         struct thread_at_failure thread = {id == outcome->thread, state_text(raw),
                                            resolve(describer, id, raw)};

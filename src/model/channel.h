@@ -100,7 +100,16 @@ struct checkpoint_mark {
     int64_t age;
 };
 
+// What becomes of a wait beside threads that only repeat themselves.
+enum waits {
+    WAITS_WHOLE,
+    WAITS_SHORT,
+    WAITS_ON_TRIAL, // whole, but the run ends and sets `wants_short_waits` if they seem to bound its loops
+};
+
 struct request {
+    uint8_t waits;
+    uint32_t time_limit_ms; // 0 for none
     uint8_t mode;
     bool explain;        // record stacks at every choice
     uint64_t step_limit; // past it the run is a livelock; 0 for none
@@ -251,6 +260,7 @@ enum wait_kind {
     WAIT_IO,
     WAIT_CHILD,
     WAIT_KERNEL,
+    WAIT_SPINNING, // in a loop that changes nothing
     WAIT_KIND_COUNT
 };
 enum stack_role {
@@ -259,6 +269,7 @@ enum stack_role {
     STACK_ALLOCATED,
     STACK_FREED,
     STACK_TRACEBACK,
+    STACK_AT_FORK, // of a thread that a forked child lacks
     STACK_CULPRIT, // one frame: the code at fault, when it is on no thread's stack
 };
 
@@ -270,6 +281,7 @@ struct python_frame {
 struct raw_stack {
     uint8_t role, wait;
     bool failed, holds_gil;
+    bool is_in_child;       // It is a forked child's, and `index` is the thread that forked.
     uint16_t thread, index; // `index`: of a choice, among those applied
     int32_t holder;         // the thread waited for, or -1
     uint32_t depth;         // of the whole native stack, which may exceed what is kept
@@ -305,7 +317,10 @@ struct result {
     bool native_handler;    // the target handles a signal in its own C code
     bool failed_in_handler; // the failing thread was in such a handler
     uint32_t random_key;    // of the random bytes that the run drew, or 0 if it drew none
+    bool wants_short_waits;
     uint32_t excuses;
+    uint32_t stalled_ms; // These two went into proving a hang.
+    uint64_t stalled_steps;
     struct losses losses;
     uint64_t steps, handled_signals, native_signals; // the last: those with a handler in C
     uint64_t schedule_hash;                          // of every point in order: equal for equal runs

@@ -22,6 +22,9 @@ enum { MACHINE_REGISTERS = REG_RIP + 1 };
 #define MACHINE_REGISTER(context, index) ((context)->uc_mcontext.gregs[index])
 #define MACHINE_PC(context) MACHINE_REGISTER(context, REG_RIP)
 #define MACHINE_SP(context) MACHINE_REGISTER(context, REG_RSP)
+// Where a signal's frame keeps the floating-point and vector registers.
+enum { MACHINE_VECTOR_BYTES = 384 };
+#define MACHINE_VECTORS(context) ((uintptr_t)(context)->uc_mcontext.fpregs + 32)
 
 // Whether the two bytes are the hint that spin loops use.
 static inline bool machine_is_spin_hint(const uint8_t *code) {
@@ -47,6 +50,8 @@ enum { MACHINE_REGISTERS = 31 };
 #define MACHINE_REGISTER(context, index) ((context)->uc_mcontext.regs[index])
 #define MACHINE_PC(context) ((context)->uc_mcontext.pc)
 #define MACHINE_SP(context) ((context)->uc_mcontext.sp)
+enum { MACHINE_VECTOR_BYTES = 512 };
+#define MACHINE_VECTORS(context) ((uintptr_t)(context)->uc_mcontext.__reserved + 16)
 
 static inline bool machine_is_spin_hint(const uint8_t *code) {
     return code[0] == 0x3F && code[1] == 0x20; // the low half of YIELD

@@ -21,7 +21,8 @@ static void announce_fork(void) {
     runtime_leave(self);
 }
 
-// The handlers that prepare for a fork run in reverse, so this one follows those that take the target's locks.
+// The handlers that prepare for a fork run in reverse, so this one follows those that take the target's
+// locks.
 static void watch_forks(void) {
     pthread_atfork(announce_fork, NULL, NULL);
 }

@@ -2,8 +2,8 @@
 // holder did not survive waits for ever.
 //
 // Children are not scheduled. Each signs a page that it shares with the run. When the run is idle it asks the
-// kernel whether one is dormant, and then signals that child, which answers with its stack and, from its copy of
-// our tables, with the holder of what it waits for.
+// kernel whether one is dormant, and then signals that child, which answers with its stack and, from its copy
+// of our tables, with the holder of what it waits for.
 #include "runtime/oracles/hang.h"
 #include "runtime/sched/outside.h"
 #include "runtime/sched/signals.h"
@@ -54,14 +54,16 @@ static void capture_other_stacks(struct thread *self) {
     for (uint32_t id = 0; id < scheduler.created && id < MAX_COUNTED_THREADS; id++) {
         struct thread *thread = thread_numbered(id);
         family.stacks[id].role = STACK_THREAD;
-        if (thread != self && thread->steps && thread->state != THREAD_FINISHED && thread->state != THREAD_AWAY)
+        if (thread != self && thread->steps && thread->state != THREAD_FINISHED &&
+            thread->state != THREAD_AWAY)
             sched_visit(thread);
     }
 }
 
 static void prepare_for_fork(struct thread *self) {
     if (family.run != SYS(getpid)) {
-        long mapped = SYS(mmap, 0, sizeof *family.shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
+        long mapped =
+            SYS(mmap, 0, sizeof *family.shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1);
         family.shared = mapped < 0 ? NULL : (struct shared *)mapped;
         family.run = (pid_t)SYS(getpid);
     }
@@ -93,8 +95,8 @@ static void add_stacks_at_fork(struct answer *answer, const struct thread *holde
     answer->count = 0;
     for (uint32_t id = 0; family.stacks && id < scheduler.created && id < MAX_COUNTED_THREADS; id++)
         if (family.stacks[id].role == STACK_AT_FORK && (!holder || holder->id == id) &&
-            answer->count < MAX_FORK_STACKS)
-            copy_bytes(&answer->at_fork[answer->count++], &family.stacks[id], sizeof *family.stacks);
+            answer->count++ < MAX_FORK_STACKS)
+            copy_bytes(&answer->at_fork[answer->count - 1], &family.stacks[id], sizeof *family.stacks);
 }
 
 // In the child.
@@ -218,10 +220,12 @@ void forked_child_report(void) {
     answer->own.role = STACK_THREAD;
     answer->own.failed = answer->own.is_in_child = true;
     add_stack(&answer->own);
+    count_loss(LIMIT_FORK_STACKS, answer->count > MAX_FORK_STACKS ? answer->count - MAX_FORK_STACKS : 0);
     for (uint32_t i = 0; i < answer->count && i < MAX_FORK_STACKS; i++)
         add_stack(&answer->at_fork[i]);
     hang_report(KIND_DEADLOCK,
-                answer->is_certain     ? "a forked child waits for a lock whose holder did not survive the fork"
-                : answer->lost_threads ? "a forked child waits for ever: its parent's other threads did not survive the fork"
-                                       : "a forked child waits for ever");
+                answer->is_certain ? "a forked child waits for a lock whose holder did not survive the fork"
+                : answer->lost_threads
+                    ? "a forked child waits for ever: its parent's other threads did not survive the fork"
+                    : "a forked child waits for ever");
 }

@@ -19,8 +19,8 @@ void hang_report_cycle(struct thread *member) {
     bool is_alone = member->next_in_cycle == member;
     for (; !member->is_stuck; member = member->next_in_cycle)
         member->is_stuck = true;
-    hang_report(KIND_DEADLOCK,
-                is_alone ? "a thread waits for a lock that it holds" : "threads wait for each other in a circle");
+    hang_report(KIND_DEADLOCK, is_alone ? "a thread waits for a lock that it holds"
+                                        : "threads wait for each other in a circle");
 }
 
 bool hang_would_be_excused(enum kind kind) {
@@ -34,7 +34,8 @@ int64_t hang_patience(void) {
     int64_t limit = request->time_limit_ms * MILLISECOND;
     if (limit && request->step_limit)
         return limit / PATIENT_SHARE;
-    return limit && limit / FIRST_RUN_SHARE < FIRST_RUN_PATIENCE ? limit / FIRST_RUN_SHARE : FIRST_RUN_PATIENCE;
+    return limit && limit / FIRST_RUN_SHARE < FIRST_RUN_PATIENCE ? limit / FIRST_RUN_SHARE
+                                                                 : FIRST_RUN_PATIENCE;
 }
 
 static bool waits_for_outside(const struct thread *thread) {
@@ -63,5 +64,6 @@ void hang_report_gil(void) {
     if (holder->state == THREAD_AWAY || (holder->state == THREAD_BLOCKED && holder->wait.deadline == NEVER))
         hang_report(KIND_DEADLOCK, "a thread waits with the GIL held, and another needs the GIL to go on");
     timeouts_drop_excuse(); // No timeout makes it right to wait like that.
-    hang_report(KIND_LIVELOCK, "a thread spins or polls with the GIL held, and another needs the GIL to go on");
+    hang_report(KIND_LIVELOCK,
+                "a thread spins or polls with the GIL held, and another needs the GIL to go on");
 }

@@ -8,7 +8,8 @@ enum { EXCUSED_SHARE = 50, EXCUSED_PERIOD = 1 << 12 };
 
 static bool is_not_worth_finishing(uint64_t limit) {
     return runtime.result->steps % EXCUSED_PERIOD == 0 &&
-           scheduler.points - repetition.since > limit / EXCUSED_SHARE && hang_would_be_excused(KIND_LIVELOCK);
+           scheduler.points - repetition.since > limit / EXCUSED_SHARE &&
+           hang_would_be_excused(KIND_LIVELOCK);
 }
 
 static void check(struct thread *self) {

@@ -1,6 +1,6 @@
-// Hangs that the wait-for graph cannot prove: some thread seems stuck, but others still wake on timeouts, or the
-// outside world might act. A stall is the time for which such a suspicion holds and nothing new happens. It is
-// put to three tests, and any news ends it:
+// Hangs that the wait-for graph cannot prove: some thread seems stuck, but others still wake on timeouts, or
+// the outside world might act. A stall is the time for which such a suspicion holds and nothing new happens.
+// It is put to three tests, and any news ends it:
 //   1. The outside world gets a share of the time limit in which to act, if it can.
 //   2. The other threads repeat themselves for many steps and for a minute of virtual time.
 //   3. The clock is run forward by a year, so that every timeout has had its chance.
@@ -44,14 +44,16 @@ static struct {
 } watch;
 
 static bool waits_for_ever(const struct thread *thread) {
-    return thread->state == THREAD_AWAY || (thread->state == THREAD_BLOCKED && thread->wait.deadline == NEVER);
+    return thread->state == THREAD_AWAY ||
+           (thread->state == THREAD_BLOCKED && thread->wait.deadline == NEVER);
 }
 
 // Each wait has a number of its own, so the sum changes when any of them ends.
 static uint64_t cycle_witness(void) {
     const struct thread *first = runtime.shutting_down ? NULL : wait_graph_find_cycle(CYCLE_PROBABLE);
     uint64_t sum = 0;
-    for (const struct thread *member = first; member && (!sum || member != first); member = member->next_in_cycle)
+    for (const struct thread *member = first; member && (!sum || member != first);
+         member = member->next_in_cycle)
         sum += member->wait_number + 1;
     return sum;
 }
@@ -84,10 +86,11 @@ static _Noreturn void report_main(void) {
         hang_report(KIND_LIVELOCK, "the main thread keeps polling, and no thread does anything new");
     }
     EACH_THREAD (thread)
-        thread->is_stuck = waits_for_ever(thread) && thread->wait.kind != WAIT_JOIN &&
-                           thread->wait.kind != WAIT_IO &&
-                           (!runtime.channel->abilities.python || !thread->id || thread->started_by_interpreter);
-    hang_report(KIND_DEADLOCK, "threads wait for ever, and the others only wake on idle timeouts or wait for input");
+        thread->is_stuck =
+            waits_for_ever(thread) && thread->wait.kind != WAIT_JOIN && thread->wait.kind != WAIT_IO &&
+            (!runtime.channel->abilities.python || !thread->id || thread->started_by_interpreter);
+    hang_report(KIND_DEADLOCK,
+                "threads wait for ever, and the others only wake on idle timeouts or wait for input");
 }
 
 static _Noreturn void report(enum suspicion suspicion) {
@@ -150,7 +153,7 @@ static void put_to_the_test(enum suspicion suspicion, struct stall *stall, int64
         report(suspicion);
     stall->stride = stall->stride ? 2 * stall->stride : SECOND;
     scheduler.now += stall->stride;
-    timeouts_note_hurry(NULL);
+    timeouts_note_hurry(NULL, stall->stride);
     sched_attend();
 }
 

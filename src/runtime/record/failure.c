@@ -56,6 +56,7 @@ static struct raw_stack *dump(const struct thread *self, const ucontext_t *conte
         stack->wait = (uint8_t)self->wait.kind;
         stack->holder = holder ? (int32_t)holder->id : -1;
     }
+    stack->failed = self && self->is_stuck;
     stack->holds_gil = self && scheduler.gil_holder == self;
     failure_capture(stack, context);
     return stack;
@@ -66,7 +67,7 @@ static void dump_halted_thread(struct thread *self) {
         is_reporting = true;
         self->inside++;
         if (self->state != THREAD_FINISHED) {
-            dump(self, NULL)->failed = self == scheduler.running && runtime.result->kind == KIND_TIMEOUT;
+            dump(self, NULL)->failed |= self == scheduler.running && runtime.result->kind == KIND_TIMEOUT;
             dumps_awaited--;
         }
     }
@@ -96,6 +97,9 @@ static void begin(enum kind kind) {
     }
     if (is_reporting)
         SYS(exit_group, 1);
+    // A tick that is already on its way would halt the very thread that reports.
+    SYS(rt_sigprocmask, SIG_BLOCK, &(uint64_t){UINT64_C(1) << (CHANNEL_TICK_SIGNAL - 1)}, NULL,
+        sizeof(uint64_t));
     if (atomic_exchange(&runtime.failing, true))
         sched_halt(this_thread);
     is_reporting = true;
@@ -109,7 +113,7 @@ static _Noreturn void finish(const ucontext_t *context, bool failed) {
     const struct raw_stack *own = NULL;
     if (!self || self->state != THREAD_FINISHED) {
         struct raw_stack *stack = dump(self, context);
-        stack->failed = failed || (self == scheduler.running && runtime.result->kind == KIND_TIMEOUT);
+        stack->failed |= failed || (self == scheduler.running && runtime.result->kind == KIND_TIMEOUT);
         own = stack;
     }
     RUN_HOOKS(on_failure, own);

@@ -126,7 +126,8 @@ static bool is_under_control(pid_t tid) {
 
 enum activity outside_thread_activity(void) {
     extern void __tsan_init(void) __attribute__((weak));
-    long of_tools = (__tsan_init != NULL) + IS_HOSTED; // TSan and libFuzzer each keep a thread.
+    bool has_libfuzzer = IS_HOSTED && runtime.channel->settings.form != FORM_HARNESS;
+    long of_tools = (__tsan_init != NULL) + has_libfuzzer; // Each keeps a thread.
     long known = of_tools;
     EACH_THREAD (thread)
         known += !thread->frozen && thread->state != THREAD_AWAY;

@@ -4,7 +4,6 @@
 #include "runtime/sched/timeouts.h"
 #include "runtime/sched/timers.h"
 
-#define QUANTUM (10 * MILLISECOND)
 // A quantum is 100 yields. CPython's mutex yields 40 times before it sleeps, and must not undo a pause by
 // that.
 #define YIELD_COST (100 * MICROSECOND)
@@ -92,7 +91,7 @@ static bool hurry_time(const struct thread *held) {
     if (deadline > held->held_until || (!runtime.shutting_down && waiter && waiter->wait_is_long) ||
         holds_must_end(deadline) || sched_outside_may_act())
         return false;
-    timeouts_note_hurry(waiter ? thread_numbered(waiter->id) : NULL);
+    timeouts_note_hurry(waiter ? thread_numbered(waiter->id) : NULL, deadline - scheduler.now);
     scheduler.now = deadline;
     return true;
 }
@@ -112,7 +111,8 @@ struct thread *policy_choose(struct thread *incumbent) {
 }
 
 struct thread *policy_choose_after_yield(struct thread *self) {
-    bool is_careful = !scheduler.yields_are_futile && (earliest_long_timeout() != NEVER || sched_outside_may_act());
+    bool is_careful =
+        !scheduler.yields_are_futile && (earliest_long_timeout() != NEVER || sched_outside_may_act());
     scheduler.now += is_careful ? CAREFUL_YIELD_COST : YIELD_COST;
     struct thread *next = policy_choose(self);
     if (next == self) // Take turns with the equals, and with any lesser thread that the tape did not pause.

@@ -3,6 +3,7 @@
 
 #include "runtime/sched/sched.h"
 
+#define QUANTUM (10 * MILLISECOND)
 #define PAUSED_RANK (INT64_C(1) << 16)
 
 // The best runnable thread, or NULL. It first wakes those that are due. `incumbent` wins ties, and may be

@@ -40,5 +40,6 @@ void repetition_note_point(const struct thread *self) {
         *byte |= bit;
         seen.count++;
     }
+    repetition.sites++;
     repetition_note_news();
 }

@@ -1,5 +1,5 @@
-// Tells a run that gets on from one whose threads only repeat themselves. News is a scheduling point at a site
-// that no thread has been at, computing that we cannot follow, or an event from outside.
+// Tells a run that gets on from one whose threads only repeat themselves. News is a scheduling point at a
+// site that no thread has been at, computing that we cannot follow, or an event from outside.
 #pragma once
 
 #include "runtime/sched/sched.h"
@@ -7,6 +7,7 @@
 struct repetition {
     uint64_t news;  // how much there has been
     uint64_t since; // `scheduler.points` at the latest
+    uint64_t sites; // the news that was a site, which unlike the rest is the same in every replay
 };
 extern struct repetition repetition;
 
@@ -16,5 +17,6 @@ void repetition_note_point(const struct thread *self);
 void repetition_watch(void);
 
 static inline void repetition_note_news(void) {
-    repetition = (struct repetition){repetition.news + 1, scheduler.points};
+    repetition.news++;
+    repetition.since = scheduler.points;
 }

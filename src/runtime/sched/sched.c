@@ -135,8 +135,8 @@ static atomic_int visit_is_pending;
 void sched_visit(struct thread *thread) {
     visit_is_pending = true;
     sched_order(thread, ORDER_VISIT);
-    while (!futex_sleep(&visit_is_pending, true, MILLISECOND) || visit_is_pending)
-        scheduler.progress++;
+    for (; visit_is_pending; scheduler.progress++)
+        futex_sleep(&visit_is_pending, true, MILLISECOND);
 }
 
 static void receive_visit(struct thread *self) {

@@ -47,7 +47,8 @@ static uint64_t near_state(const ucontext_t *context) {
     return hash_memory(state, (uintptr_t)MACHINE_SP(context) - 128, 32);
 }
 
-// Also wherever else a loop may keep its counter: in a vector register, in the callers' frames, or behind a register.
+// Also wherever else a loop may keep its counter: in a vector register, in the callers' frames, or behind a
+// register.
 static uint64_t wide_state(const ucontext_t *context) {
     uint64_t state = near_state(context);
     for (uintptr_t at = 0; at < MACHINE_VECTOR_BYTES; at += 128)

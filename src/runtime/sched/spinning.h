@@ -1,5 +1,5 @@
-// A thread that keeps the turn and reaches no scheduling point either computes or spins. The watchdog ticks it,
-// and the tick's handler tells the two apart by sampling the thread's state.
+// A thread that keeps the turn and reaches no scheduling point either computes or spins. The watchdog ticks
+// it, and the tick's handler tells the two apart by sampling the thread's state.
 #pragma once
 
 #include "runtime/sched/sched.h"

@@ -28,8 +28,8 @@ void timeouts_note_early(struct thread *waiter) {
     set_excuse(true);
 }
 
-void timeouts_note_hurry(struct thread *waiter) {
-    early.explains_exceptions = true;
+void timeouts_note_hurry(struct thread *waiter, int64_t span) {
+    early.explains_exceptions |= span > 0;
     if (waiter)
         timeouts_note_early(waiter);
     set_excuse(true);
@@ -52,8 +52,8 @@ void timeouts_settle(struct thread *self) {
 
 // A poller that has just timed out is between two idle waits. One that gave up has gone on to something else.
 static bool has_given_up(const struct thread *thread) {
-    return thread->timeout.is_unsettled &&
-           (thread->timeout.site != thread->timeout.idle_site || thread->steps - thread->timeout.step > LONGEST_POLL);
+    return thread->timeout.is_unsettled && (thread->timeout.site != thread->timeout.idle_site ||
+                                            thread->steps - thread->timeout.step > LONGEST_POLL);
 }
 
 void timeouts_drop_excuse(void) {

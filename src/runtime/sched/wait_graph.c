@@ -12,12 +12,12 @@ static struct holding *bucket_of(const void *lock) {
     return holdings[hash_word((uintptr_t)lock) % BUCKETS];
 }
 
-#define EACH_HOLDING(name, wanted)                                                          \
+#define EACH_HOLDING(name, wanted)                                                                  \
     for (struct holding * (name) = bucket_of(wanted), *end = (name) + WAYS; (name) < end; (name)++) \
         if ((name)->lock == (wanted))
 
 void lock_forget(const void *lock) {
-    EACH_HOLDING(holding, lock)
+    EACH_HOLDING (holding, lock)
         *holding = (struct holding){0};
 }
 
@@ -32,7 +32,7 @@ static void add_holder(const void *lock, struct thread *holder) {
 }
 
 static bool remove_holder(const void *lock, const struct thread *holder) {
-    EACH_HOLDING(holding, lock)
+    EACH_HOLDING (holding, lock)
         if (holding->holder == holder) {
             *holding = (struct holding){0};
             return true;
@@ -40,10 +40,11 @@ static bool remove_holder(const void *lock, const struct thread *holder) {
     return false;
 }
 
-// A counting semaphore is taken many times and never released by the same thread. It must not fill the bucket.
+// A counting semaphore is taken many times and never released by the same thread. It must not fill the
+// bucket.
 static bool has_many_holders(const void *lock) {
     unsigned count = 0;
-    EACH_HOLDING(holding, lock)
+    EACH_HOLDING (holding, lock)
         count++;
     return count >= WAYS / 2;
 }
@@ -60,7 +61,7 @@ void lock_note(struct thread *self, const void *lock, enum lock_change change) {
 }
 
 struct thread *lock_holder(const void *lock) {
-    EACH_HOLDING(holding, lock)
+    EACH_HOLDING (holding, lock)
         return holding->holder;
     return NULL;
 }
@@ -101,7 +102,7 @@ static struct thread *blocker_of(const struct thread *thread, enum certainty cer
     if (!depends_on_holder(thread, certainty))
         return NULL;
     if (thread->wait.kind == WAIT_RWLOCK) {
-        EACH_HOLDING(holding, thread->wait.object)
+        EACH_HOLDING (holding, thread->wait.object)
             if (depends_on_holder(holding->holder, certainty) &&
                 (holding->holder != thread || thread->wanted_rwlock))
                 return holding->holder;
@@ -109,8 +110,8 @@ static struct thread *blocker_of(const struct thread *thread, enum certainty cer
     }
     struct thread *holder = wait_holder(&thread->wait);
     // To wait for a signal, a thread takes a lock twice. Some code does that even with a mutex.
-    bool may_be_signal = thread->wait.kind == WAIT_SEMAPHORE ||
-                         (thread->wait.kind != WAIT_ONCE && certainty == CYCLE_CERTAIN);
+    bool may_be_signal =
+        thread->wait.kind == WAIT_SEMAPHORE || (thread->wait.kind != WAIT_ONCE && certainty == CYCLE_CERTAIN);
     return holder == thread && may_be_signal ? NULL : holder;
 }
 
