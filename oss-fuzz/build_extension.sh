@@ -5,7 +5,8 @@
 set -euo pipefail
 here=$(dirname "$(readlink -f "$0")")
 
-presets=()
+# Unlike the python command, an embedded interpreter takes the C locale to mean ASCII.
+presets=(LC_CTYPE=C.UTF-8)
 while [ $# -ge 2 ]; do
     case $1 in
     --python) PYTHON=$("$here/../scripts/get-python" "$2") ;;
@@ -40,18 +41,27 @@ if [ "$SANITIZER" = coverage ]; then
     while IFS= read -r -d '' library; do
         folder=${library%/*}
         if [[ $(readelf -SW "$library") == *__llvm_covmap* ]]; then
-            covered+=("-L$folder" "-Wl,-rpath,\$ORIGIN${folder#"$OUT"}" "-Wl,--no-as-needed,-l:${library##*/}")
+            covered+=("-L$folder" "-Wl,-rpath,\$ORIGIN${folder#"$OUT"}" "-l:${library##*/}")
         fi
     done < <(find "$packages" -type f \( -name '*.so' -o -name '*.so.*' \) -print0 | sort -z)
-    repeated=$(printf '%s\n' "${covered[@]}" | sed -n 's/.*,-l://p' | sort | uniq -d)
+    repeated=$(printf '%s\n' "${covered[@]}" | sed -n 's/^-l://p' | sort | uniq -d)
     [ -z "$repeated" ] || echo "jostle: of the extensions that share a name, only one is reported: $repeated" >&2
 fi
 
 read -ra compiler_flags <<<"$CFLAGS"
 read -ra linker_flags <<<"$CXXFLAGS $LIB_FUZZING_ENGINE"
+
+# ASan wraps __cxa_throw, and looks for the real one only in the target's own libraries. OSS-Fuzz's libc++ is
+# static, so an extension's copy is out of its sight, and the first exception would end the run.
+read -ra cxx_flags <<<"$CXXFLAGS"
+exceptions=$OUT/python/lib/libjostle-exceptions.so
+mkdir -p "${exceptions%/*}"
+"$CXX" "${cxx_flags[@]}" -shared -xc++ /dev/null -fPIC -Wl,--no-as-needed,-soname,"${exceptions##*/}" \
+    -Wl,-u,__cxa_throw,-u,__cxa_rethrow_primary_exception -o "$exceptions"
+
 bytes=$(printf '%s\0' "${presets[@]}" '' | od -An -v -td1 | tr -s ' \n' ,)
-echo "char jostle_presets[] = {${bytes#,}};" | cat "$here/presets.c" - |
-    "$CC" -O1 -fPIC -xc -c - -o "$JOSTLE_WORK/presets.o"
+echo "char jostle_presets[] = {${bytes#,}};" | cat "$here/presets.c" - >"$JOSTLE_WORK/presets.c"
+"$CC" "${compiler_flags[@]}" -c "$JOSTLE_WORK/presets.c" -o "$JOSTLE_WORK/presets.o"
 for workload in "$@"; do
     file=${workload%:*} function=${workload##*:}
     module=$(basename "$file" .py)
@@ -61,7 +71,8 @@ for workload in "$@"; do
         -DFUNCTION="\"$function\"" -c "$JOSTLE/harnesses/python_function.c" -o "$JOSTLE_WORK/$name.o"
     "$CXX" "$JOSTLE_WORK/$name.o" "$JOSTLE_WORK/presets.o" "${linker_flags[@]}" -rdynamic "$AS_RPATH" \
         "-Wl,-rpath,$OWN_LIBRARIES" -Wl,-u,LLVMFuzzerTestOneInput,--wrap=main \
-        "$JOSTLE_WORK/lib/jostle/libjostle-harness.a" "$LIBPYTHON" "${covered[@]}" -lm -ldl -lpthread -o "$OUT/$name"
+        "$JOSTLE_WORK/lib/jostle/libjostle-harness.a" "$LIBPYTHON" -Wl,--no-as-needed "$exceptions" "${covered[@]}" \
+        -lm -ldl -lpthread -o "$OUT/$name"
     add_target "$name" "corpus/$name"
 done
 carry_python
