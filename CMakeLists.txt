@@ -6,7 +6,7 @@ option(JOSTLE_BUILD_TESTS "Build the unit tests and the programs that the tests 
 option(JOSTLE_WARNINGS_ARE_ERRORS "Stop at a compiler warning" $ENV{CI})
 option(JOSTLE_BUNDLE_LIBRARIES "Install copies of the shared libraries that Jostle needs" ON)
 option(JOSTLE_ONLY_HARNESSES "Build only what libFuzzer harnesses need, which takes no other library" OFF)
-option(JOSTLE_FOR_RELEASE "Refuse to go without Zydis or a library's licence; scripts/wheel sets it" OFF)
+option(JOSTLE_FOR_RELEASE "Refuse to go without any part, or any library's licence; scripts/wheel sets it" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE RelWithDebInfo)

@@ -13,6 +13,14 @@ install(TARGETS ${loaded_into_targets} jostle-instrument DESTINATION lib/jostle)
 install(DIRECTORY include/jostle DESTINATION include)
 install(DIRECTORY python/jostle python/pytest_jostle DESTINATION lib/jostle/python PATTERN __pycache__ EXCLUDE)
 
+if(JOSTLE_FOR_RELEASE)
+  foreach(part driver-address driver-thread fuzzer-none fuzzer-address fuzzer-thread)
+    if(NOT TARGET jostle-${part})
+      message(FATAL_ERROR "A release needs jostle-${part}, which this compiler cannot link")
+    endif()
+  endforeach()
+endif()
+
 write_basic_package_version_file(JostleConfigVersion.cmake COMPATIBILITY SameMinorVersion)
 install(FILES cmake/JostleConfig.cmake cmake/JostleFunctions.cmake ${PROJECT_BINARY_DIR}/JostleConfigVersion.cmake
   DESTINATION lib/cmake/Jostle)
@@ -34,9 +42,9 @@ if(JOSTLE_BUNDLE_LIBRARIES)
   install(CODE "jostle_bundle(supervisor EXECUTABLES [[$<TARGET_FILE:jostle>]])")
   install(CODE "jostle_bundle(runtime LIBRARIES [[$<TARGET_FILE:jostle-runtime>]])")
 
-  # What is linked statically. libgcc's licence comes with its shared form.
+  # What is linked statically. GCC's libraries have their licences with their shared forms.
   set(linked_in ${LIBIBERTY} ${LIBYAML} ${LIBGMIME})
-  foreach(name libgcc_s.so.1 libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.a)
+  foreach(name libgcc_s.so.1 libstdc++.so.6 libclang_rt.asan-${CMAKE_SYSTEM_PROCESSOR}.a)
     execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=${name} OUTPUT_VARIABLE path
       OUTPUT_STRIP_TRAILING_WHITESPACE)
     if(IS_ABSOLUTE ${path} OR JOSTLE_FOR_RELEASE)

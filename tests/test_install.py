@@ -7,10 +7,11 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import zipfile
 from pathlib import Path
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, build_extension, get_python, output_of
 from slab_extension import SLAB, build_slab
 
 C_LIBRARY = re.compile(r"lib(c|m|dl|rt|pthread|resolv|gcc_s)\.so")
@@ -129,10 +130,61 @@ def test_missing_libraries_are_named_together(tmp_path):
     assert "apt-get install libjansson-dev libdw-dev" in output
 
 
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    return os.environ.get("JOSTLE_WHEEL") or output_of(ROOT / "scripts" / "wheel", folder)
+
+
 @builds_from_scratch
-def test_the_wheel(tmp_path):
-    wheel = run(ROOT / "scripts" / "wheel", tmp_path, cwd=tmp_path).splitlines()[0]
-    assert re.search(r"-py3-none-manylinux_\d+_\d+_\w+\.whl$", wheel)
+def test_the_wheel_has_every_licence_and_names_no_build_folder(wheel, tmp_path):
+    assert re.search(r"-py3-none-manylinux_2_28_\w+\.whl$", wheel)
+    zipfile.ZipFile(wheel).extractall(tmp_path)
+    (bundled,) = tmp_path.rglob("bundled")
+    licensed = " ".join(folder.name for folder in (bundled / "licences").iterdir() if any(folder.iterdir()))
+    owners = {"dw": "elfutils", "elf": "elfutils", "bz": "bzip2", "z": "zlib"}
+    shared = {re.match("lib([a-z]+)", path.name.lower())[1] for path in bundled.glob("*/lib*.so*")}
+    static = {"iberty", "gmime", "gcc", "compiler-rt", "stdc"}
+    assert [name for name in shared | static if owners.get(name, name) not in licensed] == []
+    for binary in [*tmp_path.rglob("bin/jostle"), *bundled.parent.glob("jostle-*"), *tmp_path.rglob("*.so*")]:
+        for path in re.findall(r"path: \[(.*)\]", run("readelf", "-d", binary, cwd=tmp_path, LC_ALL="C")):
+            assert all(entry.startswith("$ORIGIN") for entry in path.split(":")), binary
+
+
+@builds_from_scratch
+@pytest.mark.parametrize("installer", ["pip", "uv"])
+def test_the_wheel_finds_bugs_on_glibc_2_28_with_no_compiler(wheel, tmp_path, installer):
+    python = Path(get_python("3.11.17", "uv", "sysroot_linux-64=2.28"))
+    prefix, root, work = python.parents[1], tmp_path / "root", tmp_path / "root" / "work"
+    shutil.copytree(prefix / "x86_64-conda-linux-gnu" / "sysroot", root, symlinks=True)
+    for folder in ("proc", "dev", "tmp", "work", prefix.relative_to("/")):
+        (root / folder).mkdir(parents=True, exist_ok=True)
+    mounts = 'mount --rbind /dev "$0/dev" && mount --bind "$1" "$0$1" && shift && exec "$@"'
+
+    def inside(*command, expect=0):
+        namespaces = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", f"--mount-proc={root}/proc"]
+        enter = ["env", "-i", "HOME=/work", shutil.which("unshare"), f"--root={root}", "--wd=/work"]
+        return run(*namespaces, "sh", "-c", mounts, root, prefix, *enter, *command, cwd=work, expect=expect)
+
+    assert "2.28" in inside(python, "-c", "import os; print(os.confstr('CS_GNU_LIBC_VERSION'))")
+    name = Path(shutil.copy(wheel, work)).name
+    if installer == "pip":
+        inside(python, "-m", "pip", "install", "--no-index", "--user", name)
+    else:
+        inside(prefix / "bin" / "uv", "tool", "install", "--offline", "--python", python, f"./{name}")
+    shutil.copy(SLAB / "two_threads.py", work)
+    search = ["/work/.local/bin/jostle", "run", "--json", "--python", python, "--faults=schedule", "--runs=500"]
+    for sanitizer in ("none", "address", "thread"):
+        # The extension is built outside, as a wheel of it would be.
+        flags = [f"-fsanitize={sanitizer}"] if sanitizer != "none" else []
+        shutil.copy(build_extension("slab", SLAB / "slab.c", python=python, flags=flags) / "slab.so", work)
+        options = ["--seed=1", "--jobs=1", "--sanitizer", sanitizer, "two_threads.py:test_two_threads"]
+        finding = json.loads(inside(*search, *options, expect=1))["findings"][0]
+        assert "slab_" in finding["signature"] and finding["replays"] == {"failed": 10, "tried": 10}
+
+
+@builds_from_scratch
+def test_the_wheel(wheel, tmp_path):
     prefix = pip_install(wheel, tmp_path)
     check_libraries(prefix)
     build_slab(tmp_path)
