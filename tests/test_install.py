@@ -173,7 +173,15 @@ def test_the_wheel_finds_bugs_on_glibc_2_28_with_no_compiler(wheel, tmp_path, in
     else:
         inside(prefix / "bin" / "uv", "tool", "install", "--offline", "--python", python, f"./{name}")
     shutil.copy(SLAB / "two_threads.py", work)
-    search = ["/work/.local/bin/jostle", "run", "--json", "--python", python, "--faults=schedule", "--runs=500"]
+    search = [
+        "/work/.local/bin/jostle",
+        "run",
+        "--json",
+        "--python",
+        python,
+        "--faults=schedule",
+        "--runs=500",
+    ]
     for sanitizer in ("none", "address", "thread"):
         # The extension is built outside, as a wheel of it would be.
         flags = [f"-fsanitize={sanitizer}"] if sanitizer != "none" else []

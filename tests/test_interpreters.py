@@ -2,7 +2,7 @@
 
 import pytest
 from conftest import ROOT
-from flawed_module import case_of, search
+from flawed_module import build, case_of, search
 
 WORKLOADS = ROOT / "tests" / "workloads"
 
@@ -43,9 +43,14 @@ def test_a_bug_in_an_extension_is_found(jostle, python, tmp_path, workload, leve
 
 
 def test_an_allocation_without_a_thread_state_is_found(jostle, python, tmp_path):
-    case = case_of(search(jostle, "allocate_detached", python=python, runs=1, expect=1), tmp_path)
-    # A free-threaded build may stop first, with its own check.
-    assert case["kind"] in ("no-thread-state", "fatal-error") and "make_result" in case["signature"]
+    # On a thread, since 3.6 has no GIL until the first one starts.
+    (tmp_path / "target.py").write_text(
+        "import flawed, threading\nthreading.Thread(target=flawed.allocate_detached).start()\n"
+    )
+    options = ["--env", f"PYTHONPATH={build(python=python)}"]
+    case = case_of(run(jostle, python, *options, "target.py", runs=1, expect=1), tmp_path)
+    # Some versions stop first, with a check of their own or by using the missing state.
+    assert case["kind"] in ("no-thread-state", "fatal-error", "segv") and "make_result" in case["signature"]
 
 
 FINALIZERS = {

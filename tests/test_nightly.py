@@ -84,7 +84,7 @@ def test_a_known_case_is_found_again_after_a_rebuild_in_another_folder(nightly, 
         project = tmp_path / f"checkout-{night}"
         project.mkdir()
         (project / "jostle.yaml").write_text(
-            f"runs: 80\nbuild: clang-19 -g {level} -pthread {sources[0]} {sources[1]} -o $JOSTLE_TARGET\n"
+            f"runs: 80\nbuild: clang -g {level} -pthread {sources[0]} {sources[1]} -o $JOSTLE_TARGET\n"
             "targets:\n  - name: shop\n    program: ./${JOSTLE_TARGET}\n    faults: [schedule]\n"
         )
         result = nightly("--config", project / "jostle.yaml", expect=int(status == "new")).json
@@ -207,7 +207,7 @@ def branches(tmp_path):
     (tmp_path / "branches.c").write_text(BRANCHES)
     (tmp_path / "jostle.yaml").write_text(
         "runs: 30\ntargets:\n  - name: branches\n    program: ./branches\n"
-        "    build: clang-19 $(jostle flags --program --cflags --ldflags) branches.c -o branches\n"
+        "    build: clang $(jostle flags --program --cflags --ldflags) branches.c -o branches\n"
     )
 
 
@@ -269,7 +269,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 
 def test_a_libfuzzer_harness_gets_the_same_statuses_and_a_minimal_corpus(nightly, jostle, tmp_path, store):
     (tmp_path / "parse.c").write_text(HARNESS)
-    subprocess.run("clang-19 -g -fsanitize=fuzzer,address parse.c -o parse".split(), cwd=tmp_path, check=True)
+    subprocess.run("clang -g -fsanitize=fuzzer,address parse.c -o parse".split(), cwd=tmp_path, check=True)
     (tmp_path / "seeds").mkdir()
     for seed in ("Jx", "Jy", "Jz", "Jo"):
         (tmp_path / "seeds" / seed).write_text(seed)

@@ -33,7 +33,7 @@ extern "C" void work() { first(), second(); }
 """
 
 
-def write_target(folder, library, source, compiler=("clang-19", "-xc")):
+def write_target(folder, library, source, compiler=("clang", "-xc")):
     command = [*compiler, "-g", "-shared", "-fPIC", "-", "-o", folder / library]
     subprocess.run(command, input=source, text=True, check=True)
     (folder / "use.py").write_text(f"import ctypes\nwork = ctypes.CDLL('./{library}').work\n")
@@ -72,7 +72,7 @@ def test_an_uncaught_bad_alloc_is_one_finding_for_each_library(jostle, tmp_path)
 
 def test_the_entry_point_of_a_stripped_program_is_not_shown(jostle, tmp_path):
     source = "int main(void) { return *(volatile int *)8; }"
-    command = ["clang-19", "-s", "-xc", "-", "-o", tmp_path / "program"]
+    command = ["clang", "-s", "-xc", "-", "-o", tmp_path / "program"]
     subprocess.run(command, input=source, text=True, check=True)
     result = jostle("run", "--runs=1", "--jobs=1", "--", "./program", expect=1)
     assert result.stdout.split("failed here")[1].count("program+0x") == 1, result.stdout
@@ -92,9 +92,7 @@ def test_cpython_is_blamed_for_its_own_unchecked_allocation(jostle, tmp_path, wo
     (tmp_path / "lib-dynload").mkdir()  # Libraries there count as CPython's.
     write_target(tmp_path, "lib-dynload/libcore.so", CORE)
     user = f"#include <stdlib.h>\nvoid fill(char *), allocate_and_fill(void); void work(void) {{ {work}; }}"
-    target = write_target(
-        tmp_path, "libuser.so", user, ("clang-19", tmp_path / "lib-dynload/libcore.so", "-xc")
-    )
+    target = write_target(tmp_path, "libuser.so", user, ("clang", tmp_path / "lib-dynload/libcore.so", "-xc"))
     search = ["--focus=user", "--faults=alloc", "--runs=20", "--seed=1", "--jobs=1", "--json"]
     (finding,) = jostle("run", target, *search, expect=1).json["findings"]
     assert finding["blame"]["module"] == blamed

@@ -161,7 +161,7 @@ def test_users_preloaded_allocator_is_respected(run, tmp_path):
         "void *malloc(size_t size) { calls++; return __libc_malloc(size); }\n"
     )
     library = str(tmp_path / "counting.so")
-    subprocess.run(["clang-19", "-shared", "-fPIC", tmp_path / "counting.c", "-o", library], check=True)
+    subprocess.run(["clang", "-shared", "-fPIC", tmp_path / "counting.c", "-o", library], check=True)
     source = f"""
         import ctypes, os
         calls = ctypes.c_long.in_dll(ctypes.CDLL(None), "calls")

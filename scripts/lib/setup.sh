@@ -51,7 +51,7 @@ need() {
     [ "$(id -u)" -eq 0 ] || have sudo || die "missing packages. As root, run: apt-get install ${missing[*]}"
     echo "jostle: installing ${missing[*]}" >&2
     update_package_lists
-    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
+    as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends --no-remove \
         -o DPkg::Lock::Timeout=300 "${missing[@]}" >&2 || die "could not install: ${missing[*]}"
 }
 

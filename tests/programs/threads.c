@@ -102,8 +102,12 @@ static void unlock(void *unused) {
 static void *wait_for_token(void *token) {
     pthread_mutex_lock(&mutex);
     pthread_cleanup_push(unlock, NULL);
-    while (!token || !*(int *)token)
+    while (!token || !*(int *)token) {
         pthread_cond_wait(&cond, &mutex);
+        // A wait may take the signal and return before the cancellation acts, as it does in glibc 2.43.
+        if (!token)
+            pthread_cond_signal(&cond);
+    }
     pthread_cleanup_pop(1);
     return NULL;
 }
