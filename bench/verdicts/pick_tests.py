@@ -1,0 +1,43 @@
+"""Prints a module's file, and then the names of some of its tests that pass quickly without Jostle.
+
+Arguments: the module, and how many tests are wanted. The order is fixed by a hash of the names.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import io
+import sys
+import time
+import unittest
+import zlib
+
+MOST_CPU_SECONDS, MOST_SECONDS, MOST_TRIES = 0.005, 0.3, 6
+
+
+def passes_quickly(case: unittest.TestCase) -> bool:
+    outcome = unittest.TestResult()
+    cpu, began = time.process_time(), time.monotonic()
+    with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+        unittest.TestSuite([case]).run(outcome)
+    is_quick = time.process_time() - cpu < MOST_CPU_SECONDS and time.monotonic() - began < MOST_SECONDS
+    return is_quick and outcome.wasSuccessful() and not outcome.skipped and not outcome.expectedFailures
+
+
+def main() -> None:
+    module, wanted = importlib.import_module(sys.argv[1]), int(sys.argv[2])
+    cases = {
+        f"{name}.{method}": owner(method)
+        for name, owner in vars(module).items()
+        if isinstance(owner, type) and issubclass(owner, unittest.TestCase)
+        for method in unittest.TestLoader().getTestCaseNames(owner)
+    }
+    print(module.__file__)
+    for name in sorted(cases, key=lambda name: zlib.crc32(name.encode()))[: MOST_TRIES * wanted]:
+        if wanted and passes_quickly(cases[name]):
+            print(name, flush=True)
+            wanted -= 1
+
+
+main()
