@@ -24,6 +24,9 @@ bench_correct() {
 }
 
 bench_mutants() {
+    install_for_verdicts 3.13.16
+    local with_gil=$PYTHON
     install_for_verdicts 3.14.7t
-    python3 "$ROOT/bench/verdicts/mutants.py" "$JOSTLE" "$RESULTS/mutants" "$PYTHON"
+    rm -rf "$RESULTS/mutants"
+    python3 "$ROOT/bench/verdicts/mutants.py" "$JOSTLE" "$RESULTS/mutants" "$with_gil" "$PYTHON"
 }

@@ -18,7 +18,7 @@ from collections import Counter
 from pathlib import Path
 from typing import NamedTuple
 
-# How many tests of each module. Those of threads, clocks, files and randomness meet most of what Jostle changes.
+# How many tests of each module. Threads, clocks, files and randomness are what Jostle changes most.
 MODULES = {
     "test.test_queue": 12,
     "test.test_threading": 20,

@@ -3,7 +3,23 @@
 #include "finding/story.h"
 #include "util/text.h"
 
+// Replays draw the failed run's random bytes, unless what that run left under a random name is now in their
+// way.
+static void pin_random_bytes(struct runner *runner, struct plan *plan, const char *signature) {
+    const struct channel *channel = runner->driver->channel;
+    if (!channel || !channel->result.random_key || plan_find(plan, CHOICE_RANDOM))
+        return;
+    struct plan pinned = {0};
+    plan_copy(&pinned, plan);
+    plan_add(&pinned, choice_pinning(channel->result.random_key));
+    if (runner_fails_with(runner, &pinned, signature))
+        plan_copy(plan, &pinned);
+    plan_free(&pinned);
+}
+
 void confirm_sharpen(struct runner *runner, struct plan *plan, char **signature, enum kind kind) {
+    if (kind != KIND_TIMEOUT)
+        pin_random_bytes(runner, plan, *signature);
     const struct channel *channel = runner->driver->channel;
     if (!kind_has(kind, KIND_IS_LATE) || plan_find(plan, CHOICE_HEAP) || !channel ||
         !channel->abilities.own_heap)

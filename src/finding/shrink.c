@@ -24,8 +24,16 @@ static bool has_budget(const struct shrinker *shrinker) {
     return shrinker->runs_left > 0 && clock_seconds() < shrinker->deadline && !drivers_interrupted;
 }
 
+// With other random bytes a trial may fail by luck.
+static bool keeps_random_bytes(const struct shrinker *shrinker) {
+    const struct choice *before = plan_find(shrinker->best, CHOICE_RANDOM),
+                        *after = plan_find(&shrinker->trial, CHOICE_RANDOM);
+    return !before || (after && choice_random_key(before) == choice_random_key(after));
+}
+
 static bool accept_trial(struct shrinker *shrinker) {
-    if (!has_budget(shrinker) || plan_hash(&shrinker->trial) == plan_hash(shrinker->best))
+    if (!has_budget(shrinker) || !keeps_random_bytes(shrinker) ||
+        plan_hash(&shrinker->trial) == plan_hash(shrinker->best))
         return false;
     shrinker->runs_left--;
     if (!runner_fails_with(shrinker->runner, &shrinker->trial, shrinker->signature))
