@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from conftest import build_extension
+from flawed_module import FOLDER, build
 
 TARGETS = Path(__file__).parent.parent / "targets"
 
@@ -55,6 +56,21 @@ def test_a_specimens_script_fails_and_passes_on_the_twin(jostle, tmp_path, folde
     )
     assert export(jostle, case, env=buggy)["tries"] == {"failed": 1, "tried": 1}
     assert run_script(tmp_path, "--seconds", TO_FAIL).returncode == 1  # by the PYTHONPATH that it remembers
+    assert run_script(tmp_path, "--seconds", TO_PASS, env=fixed).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("workload", "options", "result"),
+    [
+        ("read_freed", [], "crashed with SIGSEGV"),
+        ("leak_memory", ["--leaks"], "leaked"),
+        ("leak_reference", ["--leaks"], "leaked"),
+    ],
+)
+def test_a_silent_bug_is_made_to_show(jostle, tmp_path, workload, options, result):
+    buggy, fixed = ({"PYTHONPATH": str(build(is_fixed))} for is_fixed in (False, True))
+    export(jostle, find(jostle, *options, f"{FOLDER}/workloads.py:{workload}", env=buggy), env=buggy)
+    assert f"Measured: {result} in 1 of 1" in (tmp_path / "bug.py").read_text()
     assert run_script(tmp_path, "--seconds", TO_PASS, env=fixed).returncode == 0
 
 

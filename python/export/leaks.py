@@ -3,7 +3,6 @@
 import array
 import ctypes
 import gc
-import os
 import sys
 
 from .common import Job, provocations
@@ -26,7 +25,8 @@ def measure(objects: "list[object]") -> "array.array[int]":
 
 @provocations.append
 def look_for_growth(run: Job) -> None:
-    calls = 100
+    calls = 20
+    getattr(gc, "unfreeze", gc.collect)()
     for _ in range(calls):  # until caches are full
         run()
     objects = [each for each in gc.get_referents(*gc.get_objects()) if type(each) is not int]
@@ -41,4 +41,4 @@ def look_for_growth(run: Job) -> None:
     if growing:
         what = "references to %.100r" % (objects[max(growing) - 2],) if max(growing) > 1 else "memory"
         print("Each call leaks", what, file=sys.stderr, flush=True)
-        os.abort()
+        sys.exit(1)

@@ -24,6 +24,7 @@ from .settings import ENVIRONMENT, EXCEPTION, FAILS_IN, FAILURE, FINALIZES, FOLD
 # An exported script takes what follows.
 CRASHES = [signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL, signal.SIGFPE, signal.SIGTRAP]
 HUNG = -signal.SIGKILL
+PRELOADED = set(sys.modules)
 
 
 def provoke(run: Job, seconds: float) -> None:
@@ -96,6 +97,8 @@ def failure_in(status: int, output: str) -> str:
     raised = r", in {}\n(    .*\n)*([\w.<>]*\.)?{}\b".format(re.escape(FAILS_IN), re.escape(EXCEPTION))
     if FAILURE == "exception" and re.search(raised, output):
         return "raised " + EXCEPTION
+    if FAILURE == "leak" and "Each call leaks" in output:
+        return "leaked"
     if FAILURE == "hang" and status == HUNG:
         return "hung"
     return "exited with status %d" % status if FAILURE == "exit" and status > 0 else ""
@@ -105,7 +108,7 @@ def versions() -> str:
     found = ["Python " + sys.version.split()[0] + getattr(sys, "abiflags", "").strip("m")]
     for name, module in sorted(sys.modules.items()):
         members = getattr(module, "__dict__", {})
-        if "-packages/" in str(members.get("__file__")) and "." not in name and "__version__" in members:
+        if "-packages/" in str(members.get("__file__")) and "." not in name and "__version__" in members and name not in PRELOADED:
             found.append("{} {}".format(name, members["__version__"]))
     return ", ".join(found)
 

@@ -128,6 +128,18 @@ static bool needs_native_thread(const struct finding *finding) {
     return !shows_python;
 }
 
+// Whether the block at fault came from CPython's allocators, or may have. Those are not malloc's to unmap.
+static bool has_python_block(const struct finding *finding) {
+    const struct thread_stacks *allocated = finding->memory.allocated;
+    if (!allocated || !allocated->native.count)
+        return true;
+    const struct stack *stack = &allocated->native;
+    for (size_t i = 0; i <= stack_first_that_matters(stack); i++)
+        if (name_in(stack->items[i].function, "Py* _Py*"))
+            return true;
+    return false;
+}
+
 static void choose_parts(struct recipe *recipe, const struct saved_case *saved) {
     const struct finding *finding = saved->finding;
     recipe->has[PART_COMMON] = recipe->has[PART_MAIN] = true;
@@ -143,6 +155,7 @@ static void choose_parts(struct recipe *recipe, const struct saved_case *saved) 
     recipe->has[PART_NATIVE_THREADS] =
         recipe->has[PART_THREADS] && !recipe->has[PART_SHUTDOWN] && needs_native_thread(finding);
     recipe->has[PART_SANITIZER] = saved->target.sanitizer != SANITIZER_NONE;
+    recipe->has[PART_UNMAPPING] = finding->kind.id == KIND_HEAP_USE_AFTER_FREE && !recipe->has[PART_SANITIZER] && !has_python_block(finding);
     recipe->has[PART_LEAKS] = kind_has(finding->kind.id, KIND_IS_LEAK);
     recipe->has[PART_TIMERS] = recipe->has[PART_THREADS] || recipe->has[PART_SIGNALS];
     recipe->has[PART_USE_OBJECT] = recipe->has[PART_REVIVE] || recipe->has[PART_WALK];
@@ -158,6 +171,8 @@ static void describe_failure(struct recipe *recipe, const struct finding *findin
         recipe->exception = text_between(message, skip_word(message));
     } else if (kind == KIND_EXIT) {
         recipe->failure = "exit";
+    } else if (kind_has(kind, KIND_IS_LEAK)) {
+        recipe->failure = "leak";
     } else if (kind_has(kind, KIND_IS_HANG)) {
         recipe->failure = "hang";
     } else {

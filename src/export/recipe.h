@@ -10,7 +10,7 @@
     PART(SANITIZER, sanitizer)                                                                             \
     PART(DRAWS, draws) PART(LOAD_FUNCTION, load_function) PART(LOAD_FILE, load_file)                       \
         PART(LOAD_MODULE, load_module) PART(LOAD_PROGRAM, load_program) PART(TIMERS, timers)               \
-            PART(LEAKS, leaks) PART(SHUTDOWN, shutdown) PART(SMALL_STACK, small_stack)                     \
+            PART(LEAKS, leaks) PART(UNMAPPING, unmapping) PART(SHUTDOWN, shutdown) PART(SMALL_STACK, small_stack)                     \
                 PART(USE_OBJECT, use_object) PART(REVIVE, revive) PART(WALK, walk)                         \
                     PART(COLLECT_ELSEWHERE, collect_elsewhere) PART(COLLECTIONS, collections)              \
                         PART(THREADS, threads) PART(NATIVE_THREADS, native_threads) PART(SIGNALS, signals) \
