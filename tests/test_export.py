@@ -6,13 +6,12 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-from conftest import build_extension
+from conftest import JOSTLE, ROOT, build_extension
 from flawed_module import FOLDER, build
 
-TARGETS = Path(__file__).parent.parent / "targets"
+TARGETS = ROOT / "targets"
 
 # A script stops at its first failure, so a long limit costs nothing on buggy code.
 TO_FAIL, TO_PASS = "120", "0.7"
@@ -150,6 +149,21 @@ def test_a_race_shows_on_real_threads(jostle, tmp_path, python):
     assert run_script(tmp_path, "--seconds", TO_FAIL, python=python).returncode == 1
     fixed = run_script(tmp_path, "--seconds", TO_PASS, "--workload", tmp_path / "fixed.py", python=python)
     assert fixed.returncode == 0, fixed.stderr
+
+
+def test_a_case_from_pytest_needs_only_pytest(jostle, tmp_path):
+    test = SHOP + "\nclass TestShop:\n    def test_sale(self, tmp_path):\n        scenario()\n"
+    (tmp_path / "test_shop.py").write_text(test)
+    variables = {"PYTHONPATH": str(ROOT / "python"), "PATH": f"{JOSTLE.parent}:{os.environ['PATH']}"}
+    options = ["-p", "pytest_jostle", "--jostle", "--jostle-runs=300", "--jostle-faults=schedule"]
+    subprocess.run([sys.executable, "-m", "pytest", *options], cwd=tmp_path, env={**os.environ, **variables})
+    [case] = tmp_path.rglob("case.json")
+    assert export(jostle, case)["tries"]["failed"] == 1
+    assert "WINDOW_LINES = []" not in (tmp_path / "bug.py").read_text()
+    (tmp_path / "test_shop.py").write_text(test.replace("Semaphore(2)", "Semaphore(1)"))
+    assert run_script(tmp_path, "--seconds", TO_PASS).returncode == 0
+    (tmp_path / "test_shop.py").unlink()
+    assert run_script(tmp_path, "--seconds", TO_FAIL, env={"PYTHONPATH": ""}).returncode == 1
 
 
 def test_a_deadlock_shows_as_a_hang(jostle, tmp_path):

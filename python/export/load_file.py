@@ -1,49 +1,19 @@
 """Loads a workload whose source is in the script."""
 
-import ast
-import linecache
 import os
 import sys
 import types
 
-from .common import Job, at_window
+from .common import Job
 from .load_function import function_of
-from .settings import ARGUMENTS, FUNCTION, PATH, WINDOW_LINES, WORKLOAD
+from .settings import ARGUMENTS, FUNCTION, PATH
+from .windows import compile_workload, reach_window
 
 
 # An exported script takes what follows.
-def reach_window() -> None:
-    for action in at_window:
-        action()
-
-
-def mark_windows(tree: ast.Module) -> None:
-    """Puts a call of reach_window() before the statement at each of WINDOW_LINES."""
-    blocks = [
-        getattr(node, part, None) for node in ast.walk(tree) for part in ("body", "orelse", "finalbody")
-    ]
-    places = [(each, block) for block in blocks if isinstance(block, list) for each in block]
-    for line in WINDOW_LINES:
-        earlier = [place for place in reversed(places) if place[0].lineno <= line]
-        if earlier:
-            statement, block = max(earlier, key=lambda place: place[0].lineno)
-            call = ast.parse("__reach_window__()").body[0]
-            for node in ast.walk(call):
-                ast.copy_location(node, statement)
-            block.insert(block.index(statement), call)
-
-
 def load(other_file: str) -> Job:
     path = os.path.abspath(other_file or PATH)
-    source = WORKLOAD.encode("utf-8", "surrogateescape")
-    if other_file:
-        with open(other_file, "rb") as file:
-            source = file.read()
-    linecache.cache[path] = len(source), None, source.decode("utf-8", "replace").splitlines(True), path
-    tree = ast.parse(source, path)
-    mark_windows(tree)
-    code = compile(tree, path, "exec")
-
+    code = compile_workload(path, bool(other_file))
     folder, package = os.path.dirname(path), ""
     while FUNCTION and os.path.exists(folder + "/__init__.py"):
         folder, package = os.path.dirname(folder), (os.path.basename(folder) + "." + package).rstrip(".")

@@ -60,7 +60,9 @@ def in_child(job: Job, patience: float) -> "tuple[int, str]":
                 threading._shutdown()  # type: ignore[attr-defined]
             except SystemExit as request:
                 status = request.code if isinstance(request.code, int) else int(request.code is not None)
-            except Exception:
+            except Finalize:
+                raise
+            except BaseException:
                 traceback.print_exc()
                 status = 1
             sys.stderr.flush()
@@ -108,9 +110,14 @@ def versions() -> str:
     found = ["Python " + sys.version.split()[0] + getattr(sys, "abiflags", "").strip("m")]
     for name, module in sorted(sys.modules.items()):
         members = getattr(module, "__dict__", {})
-        if "-packages/" in str(members.get("__file__")) and "." not in name and "__version__" in members and name not in PRELOADED:
+        is_public = not ("." in name or name.startswith("_") or name in PRELOADED)
+        if is_public and "-packages/" in str(members.get("__file__")) and "__version__" in members:
             found.append("{} {}".format(name, members["__version__"]))
     return ", ".join(found)
+
+
+def without_notes(output: str) -> str:
+    return re.sub("\n(versions|threads after import): .*\n", "", output)[-4000:]
 
 
 def search(workload: str, seconds: float) -> int:
@@ -132,7 +139,7 @@ def search(workload: str, seconds: float) -> int:
             break
     print([versions(), *re.findall("\nversions: (.*)", output)][-1], flush=True)
     if status and not failure:
-        print(output[-4000:], "The workload does not run here, even when left alone.", file=sys.stderr)
+        print(without_notes(output), "The workload does not run here, even when left alone.", file=sys.stderr)
         return 2
     # Threads do not survive a fork, and some workloads cannot run twice in one process.
     loaded = load(workload) if "after import: 1\n" in output else None
@@ -147,7 +154,7 @@ def search(workload: str, seconds: float) -> int:
         failure = "" if status == HUNG and allowed < patience else failure_in(status, output)
         spent[length] += min(time.monotonic() - before, 1)
     if failure:
-        print(re.sub("\n(versions|threads after import): .*\n", "", output)[-4000:], file=sys.stderr)
+        print(without_notes(output), file=sys.stderr)
     print(
         "{} after {:.1f} s".format(
             "FAILED: " + failure if failure else "No failure", time.monotonic() - start

@@ -8,8 +8,33 @@
 
 enum { LARGEST_WORKLOAD = 4 << 20 };
 
+// The pytest plugin's cases all have one target, whose first argument says in JSON which test it is to run.
+static bool read_test(struct recipe *recipe, const struct saved_case *saved, struct error *error) {
+    json_t *description = saved->target.args.count ? json_loads(saved->target.args.items[0], 0, NULL) : NULL;
+    const json_t *test = json_object_get(description, "test"), *steps = json_object_get(test, "function");
+    const char *file = json_string_value(json_array_get(steps, 0));
+    if (text_ends_with(file, ".py")) {
+        recipe->path = text_format("%s/%s", saved->target.folder, file);
+        recipe->recorded_path = text_format("%s/%s", saved->finding->target.folder, file);
+        for (size_t i = 1; i + 1 < json_array_size(steps); i++)
+            if (json_is_string(json_array_get(steps, i)))
+                text_append(&recipe->function, "%s::", json_string_value(json_array_get(steps, i)));
+        text_append(&recipe->function, "%s", json_get_text(test, "name", ""));
+        recipe->test_threads = json_get_integer(description, "threads", 1);
+        recipe->workload = file_read(recipe->path, LARGEST_WORKLOAD, NULL, error);
+    } else {
+        fail(error, "this case's test is not in a Python file, so it cannot be exported");
+    }
+    json_decref(description);
+    return recipe->has[PART_LOAD_TEST] = recipe->has[PART_WINDOWS] = recipe->workload;
+}
+
 static bool read_workload(struct recipe *recipe, const struct saved_case *saved, struct error *error) {
     const struct target *target = &saved->target;
+    if (text_ends_with(target->path, "/pytest_jostle/target.py"))
+        return read_test(recipe, saved, error);
+    recipe->path = xstrdup(saved->finding->script ? "workload.py" : target->path);
+    recipe->recorded_path = xstrdup(saved->finding->script ? NULL : saved->finding->target.path);
     recipe->function = xstrdup(saved->finding->script ? NULL : target->function);
     if (saved->finding->script) { // A harness wrote down the calls that it drew.
         recipe->workload = xstrdup(saved->finding->script);
@@ -27,16 +52,15 @@ static bool read_workload(struct recipe *recipe, const struct saved_case *saved,
         if (!(recipe->has[PART_DRAWS] = recipe->package))
             return false;
     }
-    return recipe->has[PART_LOAD_FILE] = recipe->has[PART_LOAD_FUNCTION] = true;
+    return recipe->has[PART_WINDOWS] = recipe->has[PART_LOAD_FILE] = recipe->has[PART_LOAD_FUNCTION] = true;
 }
 
 // The workload's innermost line on a thread's stack is the closest that a script can get to where it was.
-static void add_window(struct recipe *recipe, const struct saved_case *saved,
-                       const struct thread_stacks *at) {
+static void add_window(struct recipe *recipe, const struct thread_stacks *at) {
     if (!at || !at->python.count || name_in(at->python.items->function, "join _wait_for_tstate_lock"))
         return;
     VEC_EACH (frame, &at->python) {
-        if (!frame->file || frame->line <= 0 || !text_equals(frame->file, saved->finding->target.path))
+        if (!frame->file || frame->line <= 0 || !text_equals(frame->file, recipe->recorded_path))
             continue;
         VEC_EACH (line, &recipe->window_lines)
             if (*line == frame->line)
@@ -46,19 +70,18 @@ static void add_window(struct recipe *recipe, const struct saved_case *saved,
     }
 }
 
-static void find_windows(struct recipe *recipe, const struct saved_case *saved) {
-    const struct finding *finding = saved->finding;
+static void find_windows(struct recipe *recipe, const struct finding *finding) {
     VEC_EACH (choice, &finding->choices)
-        add_window(recipe, saved, &choice->at);
+        add_window(recipe, &choice->at);
     if (!recipe->has[PART_THREADS] && !recipe->has[PART_SIGNALS])
         return;
     VEC_EACH (step, &finding->story)
-        add_window(recipe, saved, &step->at);
-    add_window(recipe, saved, finding->memory.freed);
-    add_window(recipe, saved, finding->memory.raced);
+        add_window(recipe, &step->at);
+    add_window(recipe, finding->memory.freed);
+    add_window(recipe, finding->memory.raced);
     VEC_EACH (thread, &finding->threads)
         if (thread->failed || kind_has(finding->kind.id, KIND_IS_HANG))
-            add_window(recipe, saved, &thread->at);
+            add_window(recipe, &thread->at);
 }
 
 // A tape may hold a pick among the handled signals, so only the finding knows which one came.
@@ -155,7 +178,8 @@ static void choose_parts(struct recipe *recipe, const struct saved_case *saved) 
     recipe->has[PART_NATIVE_THREADS] =
         recipe->has[PART_THREADS] && !recipe->has[PART_SHUTDOWN] && needs_native_thread(finding);
     recipe->has[PART_SANITIZER] = saved->target.sanitizer != SANITIZER_NONE;
-    recipe->has[PART_UNMAPPING] = finding->kind.id == KIND_HEAP_USE_AFTER_FREE && !recipe->has[PART_SANITIZER] && !has_python_block(finding);
+    recipe->has[PART_UNMAPPING] = finding->kind.id == KIND_HEAP_USE_AFTER_FREE &&
+                                  !recipe->has[PART_SANITIZER] && !has_python_block(finding);
     recipe->has[PART_LEAKS] = kind_has(finding->kind.id, KIND_IS_LEAK);
     recipe->has[PART_TIMERS] = recipe->has[PART_THREADS] || recipe->has[PART_SIGNALS];
     recipe->has[PART_USE_OBJECT] = recipe->has[PART_REVIVE] || recipe->has[PART_WALK];
@@ -219,8 +243,8 @@ bool recipe_make(struct recipe *recipe, const struct saved_case *saved, struct e
     if (!read_workload(recipe, saved, error))
         return false;
     choose_parts(recipe, saved);
-    if (recipe->workload && !saved->finding->script)
-        find_windows(recipe, saved);
+    if (recipe->workload)
+        find_windows(recipe, saved->finding);
     describe_failure(recipe, saved->finding);
     choose_environment(recipe, &saved->target);
     return true;
@@ -228,6 +252,8 @@ bool recipe_make(struct recipe *recipe, const struct saved_case *saved, struct e
 
 void recipe_free(struct recipe *recipe) {
     free(recipe->workload);
+    free(recipe->path);
+    free(recipe->recorded_path);
     free(recipe->function);
     free(recipe->package);
     free(recipe->fails_in);

@@ -5,16 +5,18 @@
 
 // The files of python/export, in the order in which a script has them. An earlier part's round holds a later
 // one's.
-#define SCRIPT_PARTS(PART)                                                                                 \
-    PART(COMMON, common)                                                                                   \
-    PART(SANITIZER, sanitizer)                                                                             \
-    PART(DRAWS, draws) PART(LOAD_FUNCTION, load_function) PART(LOAD_FILE, load_file)                       \
-        PART(LOAD_MODULE, load_module) PART(LOAD_PROGRAM, load_program) PART(TIMERS, timers)               \
-            PART(LEAKS, leaks) PART(UNMAPPING, unmapping) PART(SHUTDOWN, shutdown) PART(SMALL_STACK, small_stack)                     \
-                PART(USE_OBJECT, use_object) PART(REVIVE, revive) PART(WALK, walk)                         \
-                    PART(COLLECT_ELSEWHERE, collect_elsewhere) PART(COLLECTIONS, collections)              \
-                        PART(THREADS, threads) PART(NATIVE_THREADS, native_threads) PART(SIGNALS, signals) \
-                            PART(ALLOCATIONS, allocations) PART(MAIN, main)
+#define SCRIPT_PARTS(PART)                                                                              \
+    PART(COMMON, common)                                                                                \
+    PART(SANITIZER, sanitizer)                                                                          \
+    PART(DRAWS, draws)                                                                                  \
+    PART(WINDOWS, windows) PART(LOAD_TEST, load_test) PART(LOAD_FUNCTION, load_function)                \
+        PART(LOAD_FILE, load_file) PART(LOAD_MODULE, load_module) PART(LOAD_PROGRAM, load_program)      \
+            PART(TIMERS, timers) PART(LEAKS, leaks) PART(UNMAPPING, unmapping) PART(SHUTDOWN, shutdown) \
+                PART(SMALL_STACK, small_stack) PART(USE_OBJECT, use_object) PART(REVIVE, revive)        \
+                    PART(WALK, walk) PART(COLLECT_ELSEWHERE, collect_elsewhere)                         \
+                        PART(COLLECTIONS, collections) PART(THREADS, threads)                           \
+                            PART(NATIVE_THREADS, native_threads) PART(SIGNALS, signals)                 \
+                                PART(ALLOCATIONS, allocations) PART(MAIN, main)
 #define PART_NUMBER(id, file) PART_##id,
 enum part { SCRIPT_PARTS(PART_NUMBER) PART_COUNT };
 
@@ -23,6 +25,9 @@ struct recipe {
     bool has[PART_COUNT];
     uint32_t missing_levers; // those that the case needs, and stock Python has no means for
     char *workload;          // its source, or NULL for a module or a program
+    char *path;              // of the workload, or the module's name
+    char *recorded_path;     // the same, as the case's stacks have it
+    long test_threads;       // how many run a test's body at once
     char *function;          // or NULL
     char *package;           // the source of the `jostle` package, if the workload draws from it
     struct words environment;

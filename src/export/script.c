@@ -104,18 +104,24 @@ static void put_source_setting(FILE *out, const char *name, const char *source) 
     fputs("\n\n", out);
 }
 
-static void put_target(FILE *out, const struct target *target, const struct recipe *recipe) {
-    if (recipe->workload)
-        put_source_setting(out, "WORKLOAD", recipe->workload);
-    put_text_setting(out, "PATH",
-                     recipe->workload && target->form == FORM_MODULE ? "workload.py" : target->path);
-    put_text_setting(out, "FUNCTION", recipe->function);
+static void put_arguments(FILE *out, const struct words *arguments) {
     fputs("ARGUMENTS = [", out);
-    VEC_EACH (word, &target->args) {
-        fputs(word == target->args.items ? "" : ", ", out);
+    VEC_EACH (word, arguments) {
+        fputs(word == arguments->items ? "" : ", ", out);
         put_string(out, *word);
     }
     fputs("]\n", out);
+}
+
+static void put_target(FILE *out, const struct target *target, const struct recipe *recipe) {
+    if (recipe->workload)
+        put_source_setting(out, "WORKLOAD", recipe->workload);
+    put_text_setting(out, "PATH", recipe->path);
+    put_text_setting(out, "FUNCTION", recipe->function);
+    if (recipe->has[PART_LOAD_TEST])
+        fprintf(out, "TEST_THREADS = %ld\n", recipe->test_threads);
+    else
+        put_arguments(out, &target->args);
     put_text_setting(out, "FOLDER", target->folder);
     fputs("ENVIRONMENT = {\n", out);
     VEC_EACH (setting, &recipe->environment) {
