@@ -16,7 +16,6 @@
 enum {
     MAX_TAPE_BYTES = (3 * MAX_CHOICES + MAX_DATA / TAPE_DATA_PER_RECORD + 2) * TAPE_RECORD_SIZE,
     MAX_FOCUS = 8, // The command line refuses more.
-    MAX_SHARINGS = 1 << 13,
     FOCUS_STACK_CACHE_SIZE = 1 << 10,
     SITE_CACHE_SIZE = 1 << 14,
 };

@@ -3,26 +3,25 @@
 #include "runtime/base/unwind.h"
 #include "runtime/record/call_path.h"
 #include "runtime/record/play.h"
+#include "runtime/record/thinning.h"
 #include "runtime/sched/signals.h"
 
-// Past this many events only the first few visits to a site are kept, so a long run still shows its late
-// sites.
-enum { DENSE_EVENTS = MAX_EVENTS / 4, SPARSE_VISITS = 2 };
+// A point that is kept brings this many of those just before it, such as the last round of a loop.
+enum { LEAD_UP = 16 };
 // Code this near the top of the stack counts as the cause of the point.
 enum { NEAR_FRAMES = 12 };
 enum { CACHED_FOCUS = 1, CACHED_AIMED = 2, CACHED_EXTENSION = 4, CACHED_BITS = 7 };
 
 static struct {
     uint64_t stretch_began;
-    bool wants_relevance, went_sparse;
-    uint8_t visits[1 << 16];
+    bool wants_relevance;
+    uint64_t passed_over; // concurrent points since the last one that was kept
+    struct event lead_up[LEAD_UP];
 } log;
 
 void record_begin_run(void) {
-    if (log.went_sparse)
-        fill_bytes(log.visits, 0, sizeof log.visits);
-    log.went_sparse = false;
-    log.stretch_began = 0;
+    thinning_begin_run();
+    log.stretch_began = log.passed_over = 0;
     log.wants_relevance =
         modules_have_focus() || runtime.channel->aims.native_count ||
         (runtime.channel->abilities.python && (runtime.channel->settings.levers & LEVER_BIT(LEVER_ALLOC)));
@@ -80,11 +79,15 @@ unsigned record_relevance(const struct thread *self) {
            (*cached & CACHED_EXTENSION ? EVENT_EXTENSION : 0);
 }
 
+static bool is_concurrent(void) {
+    return scheduler.runnable > 1 || scheduler.timed_waits || scheduler.polled_waits;
+}
+
 static unsigned flags_of(const struct thread *self, struct python_position position) {
     unsigned flags = record_relevance(self);
     flags |= scheduler.gil_holder == self ? EVENT_HOLDS_GIL : 0;
     flags |= self->locks_held ? EVENT_HOLDS_LOCK : 0;
-    flags |= scheduler.runnable > 1 || scheduler.timed_waits || scheduler.polled_waits ? EVENT_CONCURRENT : 0;
+    flags |= is_concurrent() ? EVENT_CONCURRENT : 0;
     flags |= scheduler.timed_waits ? EVENT_SLEEPER : 0;
     flags |= signals_handled() ? EVENT_HANDLER : 0;
     flags |= position.is_thread_setup ? EVENT_THREAD_SETUP : 0;
@@ -97,6 +100,43 @@ static void note_direct_focus(uint32_t site, uintptr_t caller) {
     const struct module *module = module_at(caller);
     if (module && module->in_focus && !is_runtime_code(caller))
         *cache_entry(site) = (site & ~(uint32_t)CACHED_BITS) | CACHED_FOCUS | CACHED_EXTENSION;
+}
+
+static struct event event_here(const struct thread *self, enum point_kind kind, struct python_position position,
+                               struct python_callers callers) {
+    bool allocates = kind == POINT_MALLOC || kind == POINT_PYMEM || kind == POINT_OBJECT;
+    unsigned flags =
+        flags_of(self, position) | (allocates ? EVENT_ALLOCATES : 0) | (callers.has_import ? EVENT_IMPORT : 0);
+    return (struct event){self->site,    self->steps,             (uint16_t)self->id,     (uint16_t)flags,
+                          (uint8_t)kind, scheduler.runnable_bits, .callers = callers.hash};
+}
+
+static void keep_lead_up(void) {
+    struct result *result = runtime.result;
+    for (uint64_t at = log.passed_over > LEAD_UP ? log.passed_over - LEAD_UP : 0;
+         at < log.passed_over && thinning_has_spare_room(); at++) {
+        runtime.channel->events[result->event_count++] = log.lead_up[at % LEAD_UP];
+        result->losses.of[LIMIT_EVENTS]--;
+    }
+    log.passed_over = 0;
+}
+
+static void log_event(struct thread *self, enum point_kind kind, struct python_position position) {
+    // The walk up the Python stack is spared where a thread works alone, which may be for millions of points.
+    bool is_racy = is_concurrent();
+    struct python_callers callers = is_racy ? python_callers() : (struct python_callers){0};
+    if (!thinning_keeps(self, is_racy, callers.hash)) {
+        count_loss(LIMIT_EVENTS, 1);
+        if (is_racy)
+            log.lead_up[log.passed_over++ % LEAD_UP] = event_here(self, kind, position, callers);
+        return;
+    }
+    keep_lead_up();
+    self->last_event = &runtime.channel->events[runtime.result->event_count];
+    *self->last_event = event_here(self, kind, position, callers);
+    if (self->last_event->flags & EVENT_FOCUS)
+        self->last_event->call_path = call_path_here(self);
+    runtime.result->event_count++;
 }
 
 static void record_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
@@ -119,24 +159,7 @@ static void record_point(struct thread *self, enum point_kind kind, uintptr_t ca
     result->schedule_hash = result->schedule_hash * 0x100000001B3u + (self->id << 4 | kind);
     if (self->id < MAX_COUNTED_THREADS)
         result->thread_steps[self->id] = self->steps;
-    if (result->event_count >= DENSE_EVENTS) {
-        uint8_t *visits = &log.visits[self->site % sizeof log.visits];
-        if (result->event_count >= MAX_EVENTS || *visits == SPARSE_VISITS) {
-            count_loss(LIMIT_EVENTS, 1);
-            return;
-        }
-        ++*visits;
-        log.went_sparse = true;
-    }
-    bool allocates = kind == POINT_MALLOC || kind == POINT_PYMEM || kind == POINT_OBJECT;
-    self->last_event = &runtime.channel->events[result->event_count];
-    *self->last_event = (struct event){
-        self->site,         self->steps,
-        (uint16_t)self->id, (uint16_t)(flags_of(self, position) | (allocates ? EVENT_ALLOCATES : 0)),
-        (uint8_t)kind,      scheduler.runnable_bits};
-    if (self->last_event->flags & EVENT_FOCUS)
-        self->last_event->call_path = call_path_here(self);
-    result->event_count++;
+    log_event(self, kind, position);
 }
 
 static void record_and_play(struct thread *self, enum point_kind kind, uintptr_t caller) {

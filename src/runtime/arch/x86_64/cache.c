@@ -1,28 +1,43 @@
 // The code cache: translates each basic block when it is first reached, and links the blocks to each other.
-// libc and the runtime are translated too, without logging, so that control never has to be won back.
+// The loader and the runtime are translated too, without logging, so that control never has to be won back.
 #include "runtime/arch/x86_64/breakpoints.h"
 #include "runtime/arch/x86_64/log.h"
+#include "runtime/arch/x86_64/probes.h"
 #include "runtime/arch/x86_64/relocate.h"
 #include "runtime/base/modules.h"
 #include "runtime/record/events.h"
 
 #include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <sys/mman.h>
 
 enum { LONGEST_BLOCK = 64, BLOCK_ROOM = 2 * LONGEST_BLOCK * LONGEST_RELOCATION, FIRST_BLOCKS = 1 << 16 };
+// The reasons from GATE_COPY on are calls and instructions whose accesses are known from their arguments.
 enum gate_reason {
     GATE_DRAIN,
+    GATE_END_STRETCH,
     GATE_DIRECT,
     GATE_INDIRECT,
+    GATE_EXIT,
     GATE_COPY,
     GATE_FILL,
     GATE_COMPARE,
+    GATE_INPUT,
+    GATE_OUTPUT,
     GATE_FREE,
     GATE_FRESH,
     GATE_UNMAP,
     GATE_STRING_COPY,
     GATE_STRING_FILL
 };
+
+static const struct {
+    const char *name;
+    enum gate_reason reason;
+} known_calls[] = {{"memcpy", GATE_COPY},   {"memmove", GATE_COPY},  {"memset", GATE_FILL},   {"memcmp", GATE_COMPARE},
+                   {"bcmp", GATE_COMPARE},  {"munmap", GATE_UNMAP},  {"read", GATE_INPUT},    {"pread64", GATE_INPUT},
+                   {"recv", GATE_INPUT},    {"write", GATE_OUTPUT},  {"pwrite64", GATE_OUTPUT}, {"send", GATE_OUTPUT},
+                   {"_exit", GATE_EXIT}};
 
 struct gate_frame {
     uint64_t r11, r10, r9, r8, rdi, rsi, rbx, rdx, rcx, rax, flags, return_address;
@@ -56,10 +71,11 @@ static struct {
     struct block *blocks;
     size_t block_count, block_capacity, instruction_count;
     const struct module *module; // of the latest block
-    struct {
+    const struct module *libc;
+    struct call {
         uintptr_t pc;
         enum gate_reason reason;
-    } ranges[8];
+    } calls[LENGTH_OF(known_calls) + 2];
 } cache;
 
 static void emit_call_through(struct emitter *out, const void *pointer) {
@@ -127,6 +143,8 @@ static uint8_t relevance_of(uintptr_t pc) {
 
 static void emit_log(struct emitter *out, const struct decoded *decoded, unsigned size, unsigned flags) {
     struct module_pc named = {cache.module->id, (uint32_t)(decoded->pc - cache.module->bias)};
+    ZydisInstructionCategory category = decoded->instruction.meta.category;
+    uint8_t *probe = out->at;
     EMIT(out, 0x48, 0x8D, 0x64, 0x24, 0x80, 0x50); // lea rsp, [rsp - 128]; push rax
     if (size)
         emit_operand(out, OP_ADDRESS, RAX, decoded);
@@ -136,13 +154,16 @@ static void emit_log(struct emitter *out, const struct decoded *decoded, unsigne
     if (!known->pc) {
         traced_instructions[++cache.instruction_count] =
             (struct traced_instruction){named, (uint8_t)size, (uint8_t)(flags | relevance_of(decoded->pc)),
-                                        decoded->instruction.mnemonic == ZYDIS_MNEMONIC_CMPXCHG};
+                                        decoded->instruction.mnemonic == ZYDIS_MNEMONIC_CMPXCHG,
+                                        category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_UNCOND_BR,
+                                        cache.module == cache.libc};
         *known = (struct block){~decoded->pc, (uint8_t *)cache.instruction_count};
         cache.block_count++;
     }
     emit_32(out, (uint32_t)(uintptr_t)known->code);
     emit_call_through(out, &cache.head->log);
     EMIT(out, 0x58, 0x48, 0x8D, 0xA4, 0x24, 128, 0, 0, 0); // pop rax; lea rsp, [rsp + 128]
+    probe_add((uint32_t)(uintptr_t)known->code, probe, out);
 }
 
 static void instrument(struct emitter *out, const struct decoded *decoded) {
@@ -151,6 +172,8 @@ static void instrument(struct emitter *out, const struct decoded *decoded) {
     unsigned pair = instruction->opcode & ~1u;
     if (instruction->meta.category == ZYDIS_CATEGORY_STRINGOP &&
         (instruction->attributes & ZYDIS_ATTRIB_HAS_REP) && (pair == 0xA4 || pair == 0xAA)) {
+        if (cache.module == cache.libc) // It is inside memcpy or memset, whose range is known.
+            return;
         emit_log(out, decoded, 0, 0);
         emit_gate(out, (pair == 0xA4 ? GATE_STRING_COPY : GATE_STRING_FILL) | instruction->operand_width / 8u
                                                                                   << 8);
@@ -191,17 +214,21 @@ static void list_instruction(uintptr_t pc) {
 static uint8_t *translate(uintptr_t pc) {
     struct emitter *out = &cache.out;
     uint8_t *code = out->at;
-    if (pc == (uintptr_t)trace_drain_natively || pc == (uintptr_t)cache_enter) {
+    if (pc == (uintptr_t)cache_leave) {
+        EMIT(out, 0xC3); // ret
+        return code;
+    }
+    if (pc == (uintptr_t)log_end_stretch || pc == (uintptr_t)cache_enter) {
         if (pc != (uintptr_t)cache_enter)
-            emit_gate(out, GATE_DRAIN);
+            emit_gate(out, GATE_END_STRETCH);
         emit_return(out);
         return code;
     }
     bool logs = runtime.channel->request.mode == MODE_TRACE_CONFLICTS,
          is_target = !cache.module->is_system && !cache.module->is_runtime;
-    for (size_t i = 0; logs && i < LENGTH_OF(cache.ranges); i++)
-        if (cache.ranges[i].pc == pc && (!i || cache.ranges[i - 1].pc != pc))
-            emit_gate(out, cache.ranges[i].reason);
+    for (size_t i = 0; logs && i < LENGTH_OF(cache.calls); i++)
+        if (cache.calls[i].pc == pc && (!i || cache.calls[i - 1].pc != pc))
+            emit_gate(out, cache.calls[i].reason);
     for (int count = 0; count < LONGEST_BLOCK; count++) {
         struct decoded decoded;
         if (!decode(&decoded, pc, breakpoint_original_byte(pc))) {
@@ -212,7 +239,7 @@ static uint8_t *translate(uintptr_t pc) {
         }
         if (breakpoint_copy(pc, out->at))
             EMIT(out, TRAP_BYTE);
-        if (is_target && logs)
+        if (logs && (is_target || cache.module == cache.libc))
             instrument(out, &decoded);
         else if (is_target && runtime.tracing)
             list_instruction(pc);
@@ -239,7 +266,7 @@ static bool grow_blocks(void) {
 }
 
 static bool has_room(void) {
-    return cache.out.at + BLOCK_ROOM <= (uint8_t *)cache.head + MAX_CODE_CACHE &&
+    return cache.out.at + BLOCK_ROOM <= (uint8_t *)cache.head + MAX_CODE_CACHE && probes_have_room(LONGEST_BLOCK) &&
            (2 * cache.block_count <= cache.block_capacity || grow_blocks());
 }
 
@@ -285,26 +312,32 @@ static void note_ranges(struct thread *self, const struct gate_frame *frame) {
     size_t size = reason >= GATE_STRING_COPY ? frame->rcx * (frame->reason >> 8)
                   : reason >= GATE_FREE      ? frame->rsi
                                              : frame->rdx;
-    if (reason != GATE_FRESH)
-        conflicts_add_range(self, frame->rdi, size, reason != GATE_COMPARE);
+    if (reason != GATE_FRESH && reason != GATE_INPUT && reason != GATE_OUTPUT)
+        trace_add_range(self, frame->rdi, size, reason != GATE_COMPARE);
     if (reason == GATE_FRESH || reason == GATE_UNMAP)
-        conflicts_forget(frame->rdi, size);
-    if (reason == GATE_COPY || reason == GATE_COMPARE || reason == GATE_STRING_COPY)
-        conflicts_add_range(self, frame->rsi, size, false);
+        trace_forget(self, frame->rdi, size);
+    if (reason == GATE_COPY || reason == GATE_COMPARE || reason == GATE_STRING_COPY || reason == GATE_INPUT ||
+        reason == GATE_OUTPUT)
+        trace_add_range(self, frame->rsi, size, reason == GATE_INPUT);
 }
 
 void cache_on_gate(const struct gate_frame *frame) {
     struct thread *self = this_thread;
     int saved_errno = errno;
-    bool is_target = self && !self->inside && self == scheduler.running && runtime.tracing;
+    bool is_target = self && !self->inside && self->traced && self == scheduler.running && runtime.tracing;
     if (self)
         self->inside++;
     if (frame->reason == GATE_DIRECT || frame->reason == GATE_INDIRECT) {
         dispatch(frame->reason == GATE_DIRECT);
     } else if (frame->reason == GATE_DRAIN) {
-        trace_drain();
+        log_drain();
+    } else if (frame->reason == GATE_END_STRETCH) {
+        log_end_stretch();
+    } else if (is_target && frame->reason == GATE_EXIT) {
+        log_end_stretch();
+        trace_finish();
     } else if (is_target) {
-        trace_drain();
+        log_drain();
         note_ranges(self, frame);
     }
     if (self)
@@ -315,7 +348,7 @@ void cache_on_gate(const struct gate_frame *frame) {
 bool cache_start(void) {
     long pages = SYS(mmap, 0, MAX_CODE_CACHE, PROT_READ | PROT_WRITE | PROT_EXEC,
                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_32BIT, -1);
-    if (pages < 0 || !grow_blocks() ||
+    if (pages < 0 || !grow_blocks() || !probes_start() ||
         !(traced_instructions = reserve_pages(MAX_TRACED_INSTRUCTIONS * sizeof *traced_instructions)))
         return false;
     SYS(madvise, pages, MAX_CODE_CACHE, MADV_HUGEPAGE);
@@ -335,14 +368,12 @@ bool cache_start(void) {
     cache_return_stub = out->at;
     emit_return(out);
 
-    static const char *const names[] = {"memcpy", "memmove", "memset", "memcmp", "bcmp", "munmap"};
-    static const enum gate_reason reasons[] = {GATE_COPY,    GATE_COPY,  GATE_FILL, GATE_COMPARE,
-                                               GATE_COMPARE, GATE_UNMAP, GATE_FREE, GATE_FRESH};
-    for (size_t i = 0; i < LENGTH_OF(reasons); i++) {
-        cache.ranges[i].pc = i < LENGTH_OF(names)      ? (uintptr_t)dlsym(RTLD_DEFAULT, names[i])
-                             : reasons[i] == GATE_FREE ? (uintptr_t)trace_note_write
-                                                       : (uintptr_t)trace_note_fresh;
-        cache.ranges[i].reason = reasons[i];
-    }
+    size_t count = 0;
+    for (; count < LENGTH_OF(known_calls); count++)
+        cache.calls[count] =
+            (struct call){(uintptr_t)dlsym(RTLD_DEFAULT, known_calls[count].name), known_calls[count].reason};
+    cache.calls[count++] = (struct call){(uintptr_t)trace_note_write, GATE_FREE};
+    cache.calls[count] = (struct call){(uintptr_t)trace_note_fresh, GATE_FRESH};
+    cache.libc = module_at((uintptr_t)gnu_get_libc_version());
     return true;
 }

@@ -63,4 +63,10 @@ cache_log:
 cache_enter:
     jmp *cache_return_stub(%rip)
 
+// The cache keeps this one return as it is, and the return address is the program's own.
+    .globl cache_leave
+    .hidden cache_leave
+cache_leave:
+    ret
+
     .section .note.GNU-stack, "", %progbits
