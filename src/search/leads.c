@@ -7,13 +7,25 @@ struct base *base_create(const struct plan *plan) {
     return base;
 }
 
+void base_forget_run(struct base *base) {
+    VEC_FREE(&base->events);
+    VEC_FREE(&base->pauses);
+    VEC_FREE(&base->conflicts);
+    VEC_FREE(&base->sharings);
+}
+
 void base_release(struct base *base) {
     if (!base || --base->uses)
         return;
     plan_free(&base->plan);
-    VEC_FREE(&base->events);
-    VEC_FREE(&base->conflicts);
+    base_forget_run(base);
+    free(base->trace);
     free(base);
+}
+
+static void count_lead(struct searcher *searcher, const struct lead *lead, size_t change) {
+    searcher->new_leads += lead->is_repeat ? 0 : change;
+    searcher->aimed_leads += lead->is_repeat || !lead->is_aimed ? 0 : change;
 }
 
 static int by_cost(const void *first, const void *second) {
@@ -24,8 +36,11 @@ static int by_cost(const void *first, const void *second) {
 // A sorted array is a heap too.
 static void drop_worse_half(struct searcher *searcher) {
     qsort(searcher->leads.items, searcher->leads.count, sizeof(struct lead), by_cost);
-    while (searcher->leads.count > MAX_LEADS / 2)
-        base_release(searcher->leads.items[--searcher->leads.count].base);
+    while (searcher->leads.count > MAX_LEADS / 2) {
+        const struct lead *dropped = &searcher->leads.items[--searcher->leads.count];
+        count_lead(searcher, dropped, (size_t)-1);
+        base_release(dropped->base);
+    }
 }
 
 size_t leads_push(struct searcher *searcher, struct lead lead) {
@@ -35,6 +50,7 @@ size_t leads_push(struct searcher *searcher, struct lead lead) {
     if (is_full)
         drop_worse_half(searcher);
     VEC_PUSH(&searcher->leads, lead);
+    count_lead(searcher, &lead, 1);
     struct lead *heap = searcher->leads.items;
     size_t at = searcher->leads.count - 1;
     for (; at && heap[(at - 1) / 2].cost > lead.cost; at = (at - 1) / 2)
@@ -53,6 +69,7 @@ struct lead leads_pop(struct searcher *searcher) {
         heap[at] = heap[child];
     }
     heap[at] = last;
+    count_lead(searcher, &best, (size_t)-1);
     return best;
 }
 

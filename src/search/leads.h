@@ -11,4 +11,6 @@ void leads_free(struct searcher *searcher);
 
 // With one use.
 struct base *base_create(const struct plan *plan);
+// Frees what only the corpus needs.
+void base_forget_run(struct base *base);
 void base_release(struct base *base);

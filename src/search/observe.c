@@ -1,5 +1,7 @@
 // What the search learns from a run: its coverage, and the leads that it gives each strategy.
+#include "search/interleaving.h"
 #include "search/leads.h"
+#include "search/orders.h"
 #include "search/search_state.h"
 
 enum {
@@ -15,14 +17,21 @@ static size_t excess(size_t count, size_t limit) {
 
 static void keep_in_corpus(struct search *search, const struct observation *observation) {
     struct base *base = observation->base;
-    const struct channel *channel = observation->channel;
-    size_t conflicts = channel_conflict_count(channel);
+    size_t conflicts = observation->conflict_count, pauses = 0;
     for (size_t i = 0; i < observation->event_count; i++)
+        pauses += is_worth_a_pause(&observation->events[i]);
+    for (const struct event *event = observation->events;
+         event < observation->events + observation->event_count; event++) {
         if (random_below(&search->random, observation->event_count) < MAX_SAMPLED_EVENTS)
-            VEC_PUSH(&base->events, observation->events[i]);
+            VEC_PUSH(&base->events, *event);
+        if (is_worth_a_pause(event) && random_below(&search->random, pauses) < MAX_SAMPLED_EVENTS)
+            VEC_PUSH(&base->pauses, *event);
+    }
     for (size_t i = 0; i < conflicts; i++)
         if (random_below(&search->random, conflicts) < MAX_SAMPLED_CONFLICTS)
-            VEC_PUSH(&base->conflicts, channel->conflicts[i]);
+            VEC_PUSH(&base->conflicts, observation->conflicts[i]);
+    for (size_t i = 0; i < observation->sharing_count; i++)
+        VEC_PUSH(&base->sharings, observation->sharings[i]);
     __typeof__(search->plain) *corpus = conflicts ? &search->traced : &search->plain;
     uint64_t *lost = search->progress.losses.of;
     lost[LIMIT_SAMPLED_EVENTS] += excess(observation->event_count, MAX_SAMPLED_EVENTS);
@@ -35,8 +44,7 @@ static void keep_in_corpus(struct search *search, const struct observation *obse
     }
     struct base **replaced =
         &corpus->items[PLAINEST_BASES + random_below(&search->random, MAX_BASES - PLAINEST_BASES)];
-    VEC_FREE(&(*replaced)->events);
-    VEC_FREE(&(*replaced)->conflicts);
+    base_forget_run(*replaced);
     base_release(*replaced);
     *replaced = base;
 }
@@ -44,22 +52,20 @@ static void keep_in_corpus(struct search *search, const struct observation *obse
 static void count_coverage(struct search *search, struct observation *observation) {
     const struct result *result = &observation->channel->result;
     struct search_progress *progress = &search->progress;
-    counter_clear(&search->visits);
-    search->visit_numbers.count = 0;
+    observation->ranks = visits_rank(&search->visits, observation->events, observation->event_count);
     for (size_t i = 0; i < observation->event_count; i++) {
         const struct event *event = &observation->events[i];
-        uint32_t visit = counter_add(&search->visits, (uint64_t)event->site << 16 | event->thread);
-        VEC_PUSH(&search->visit_numbers, (uint16_t)visit);
-        if (!visit && !counter_add(&search->sites, event->site)) {
+        if (!observation->ranks[i].visit && !counter_add(&search->sites, event->site)) {
             observation->new_sites++;
             progress->focus_sites += (event->flags & EVENT_FOCUS) != 0;
             progress->main_sites += !event->thread && !(event->flags & (EVENT_SHUTDOWN | EVENT_THREAD_SETUP));
         }
         observation->base->has_sleepers |= (event->flags & EVENT_SLEEPER) != 0;
     }
-    observation->visits = search->visit_numbers.items;
-    for (uint32_t i = 0; i < channel_conflict_count(observation->channel); i++) {
-        const struct conflict *conflict = &observation->channel->conflicts[i];
+    for (size_t i = 0; i < observation->sharing_count; i++)
+        observation->new_sites += !counter_add(&search->sighted, observation->sightings[i]);
+    for (size_t i = 0; i < observation->conflict_count; i++) {
+        const struct conflict *conflict = &observation->conflicts[i];
         if (!counter_add(&search->conflicts,
                          hash_pair(conflict->first.pc.offset, conflict->second.pc.offset))) {
             observation->new_sites++;
@@ -103,6 +109,66 @@ static void count_choices(struct search *search, struct observation *observation
         observation->proposal->is_aimed && channel->result.applied_count >= plan->choices.count;
 }
 
+static int compare(uint64_t first, uint64_t second) {
+    return (first > second) - (first < second);
+}
+
+static int conflicts_by_time(const void *left, const void *right) {
+    const struct conflict *first = left, *second = right;
+    return compare((uint64_t)first->time << 32 | first->other_thread << 16 | first->other_flags,
+                   (uint64_t)second->time << 32 | second->other_thread << 16 | second->other_flags);
+}
+
+static int sharings_by_time(const void *left, const void *right) {
+    const struct sharing *first = left, *second = right;
+    return compare((uint64_t)first->time << 32 | first->address,
+                   (uint64_t)second->time << 32 | second->address);
+}
+
+// For each sharing, the latest write to its address before it.
+static void find_sightings(struct search *search) {
+    enum { SLOTS = 2 * MAX_SHARINGS };
+    const struct sharing **writes = xalloc(SLOTS * sizeof *writes);
+    VEC_EACH (sharing, &search->run_sharings) {
+        size_t slot = sharing->address % SLOTS;
+        while (writes[slot] && writes[slot]->address != sharing->address)
+            slot = (slot + 1) % SLOTS;
+        VEC_PUSH(&search->run_sightings, sighting_of(sharing, writes[slot]));
+        if (sharing->flags & ACCESS_WRITE)
+            writes[slot] = sharing;
+    }
+    free((void *)writes);
+}
+
+// A trace publishes an access only when a later one meets it.
+static void put_trace_in_order(struct search *search, struct observation *observation) {
+    const struct channel *channel = observation->channel;
+    search->run_conflicts.count = search->run_sharings.count = search->run_sightings.count = 0;
+    for (uint32_t i = 0; i < channel_conflict_count(channel); i++)
+        VEC_PUSH(&search->run_conflicts, channel->conflicts[i]);
+    for (uint32_t i = 0; i < channel->result.sharing_count && i < MAX_SHARINGS; i++)
+        VEC_PUSH(&search->run_sharings, channel->sharings[i]);
+    if ((observation->conflict_count = search->run_conflicts.count))
+        qsort(search->run_conflicts.items, observation->conflict_count, sizeof(struct conflict),
+              conflicts_by_time);
+    if ((observation->sharing_count = search->run_sharings.count)) {
+        qsort(search->run_sharings.items, observation->sharing_count, sizeof(struct sharing),
+              sharings_by_time);
+        find_sightings(search);
+    }
+    observation->conflicts = search->run_conflicts.items;
+    observation->sharings = search->run_sharings.items;
+    observation->sightings = search->run_sightings.items;
+}
+
+static void note_skips(struct search *search, const struct observation *observation) {
+    struct trace_request trace = visits_find_skips(observation);
+    if (is_baseline(observation))
+        search->first_trace = trace;
+    if (trace.skip_count)
+        *(observation->base->trace = xalloc(sizeof trace)) = trace;
+}
+
 bool search_observe(struct search *search, const struct proposal *proposal, const struct channel *channel,
                     bool failed) {
     const struct result *result = &channel->result;
@@ -111,6 +177,16 @@ bool search_observe(struct search *search, const struct proposal *proposal, cons
     observation.base->steps = result->steps;
     observation.base->thread_count = result->thread_count;
     observation.base->data_used = result->data_used;
+    // A trace that was cut off has not failed, and keeps what it learned.
+    bool was_cut_off = is_traced(proposal) && result->kind == KIND_TIMEOUT;
+    search->progress.losses.of[LIMIT_TRACE_TIME] += was_cut_off;
+    failed &= !was_cut_off;
+    if (failed && is_traced(proposal)) {
+        search->failed_trace.tape = plan_hash(&proposal->plan);
+        search->failed_trace.searcher = proposal->searcher;
+    }
+    budget_observe(&search->budget, &observation);
+    put_trace_in_order(search, &observation);
     count_choices(search, &observation);
     place_filter_observe(&search->filter, &proposal->plan, channel, failed);
     if (!plan_find(&proposal->plan, CHOICE_HEAP) || observation.base->data_used)
@@ -123,12 +199,15 @@ bool search_observe(struct search *search, const struct proposal *proposal, cons
     bool is_short = proposal->plan.choices.count <= SHORT_TAPE &&
                     result->applied_count >= proposal->plan.choices.count && !proposal->plan.data.count;
     bool teaches =
-        observation.visits && (proposal->is_root || (!failed && (is_short || observation.new_sites)));
+        observation.ranks && (proposal->is_root || (!failed && (is_short || observation.new_sites)));
+    if (teaches)
+        note_skips(search, &observation);
     for (size_t i = 0; (teaches || is_baseline(&observation)) && i < search->searcher_count; i++)
         if (search->searchers[i].strategy->learn)
             search->searchers[i].strategy->learn(&search->searchers[i], &observation);
     if (proposal->is_root || (!failed && observation.new_sites))
         keep_in_corpus(search, &observation);
     base_release(observation.base);
+    search_count_leads(search);
     return observation.new_sites;
 }

@@ -55,3 +55,11 @@ uint16_t hold_for(struct searcher *searcher, const struct base *base) {
                ? LONGEST_HOLD_MS
                : 0;
 }
+
+void plan_keep_faults(struct plan *plan, const struct plan *from) {
+    VEC_EACH (choice, &from->choices)
+        if (choice_lever(choice->kind) != LEVER_SCHEDULE)
+            plan_add(plan, *choice);
+    VEC_EACH (byte, &from->data)
+        VEC_PUSH(&plan->data, *byte);
+}

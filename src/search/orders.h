@@ -17,6 +17,15 @@ bool is_worth_a_pause(const struct event *event);
 // A pause long enough for the run's other threads to finish, and sometimes for their sleeps to end.
 uint16_t hold_for(struct searcher *searcher, const struct base *base);
 
+// Starts an invented tape with the faults and data of another, for a new schedule.
+void plan_keep_faults(struct plan *plan, const struct plan *from);
+// Invents a uniform interleaving of the scheduling points, for a target of which no trace has shown anything.
+bool sampling_uniform_points(struct searcher *searcher, struct proposal *proposal);
+
+static inline bool visits_equal(struct visit first, struct visit second) {
+    return pc_equals(first.pc, second.pc) && first.nth == second.nth && first.since == second.since;
+}
+
 static inline struct choice pause_at_visit(uint16_t thread, struct visit visit) {
     return (struct choice){CHOICE_PAUSE, thread, .step = visit.nth, .pc = visit.pc, .since = visit.since};
 }

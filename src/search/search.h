@@ -42,6 +42,8 @@ struct search_progress {
     size_t chances[LEVER_COUNT], fired[LEVER_COUNT];
     size_t aimed_runs; // in which a choice took effect inside the aimed code
     size_t focus_sites;
+    // Leads that have been run, and those that wait, but for their repeats with guard pages.
+    size_t leads_tried, leads_left, aimed_leads_left;
     uint32_t most_threads;
     struct losses losses; // of the search itself, without those of its runs
 };

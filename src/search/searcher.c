@@ -9,6 +9,9 @@ enum {
     AIMED_BONUS = 5, // A report names this code.
     THREAD_SETUP_COST = 5, // Starting a thread is the same well-tested code in every target.
     OFF_FOCUS_COST = 2,
+    IMPORT_COST = 2, // An import has thousands of sites, and other threads mostly wait for it.
+    REPEATED_ORDER_COST = 1,
+    SAMPLING_DELAY = 20, // in runs: sampling at COST_INVENTED starts once the first leads have had their turn
 };
 #define LATER_VISIT_COST 1.5 // for each doubling: a loop's later rounds seldom differ from its first
 #define OTHER_TAPE_COST \
@@ -28,6 +31,7 @@ bool searcher_has_focus(const struct searcher *searcher) {
 
 void searcher_queue(struct searcher *searcher, struct lead lead) {
     lead.cost += (float)random_fraction(searcher->random) - (lead.is_aimed ? AIMED_BONUS : 0);
+    lead.cost += (float)search_slowness_of(searcher->search, &lead);
     searcher_count_loss(searcher, LIMIT_LEADS, leads_push(searcher, lead));
 }
 
@@ -60,23 +64,40 @@ void searcher_note_chance(struct searcher *searcher, uint64_t key) {
 double searcher_event_cost(struct searcher *searcher, const struct observation *observation, size_t index,
                            uint64_t context) {
     const struct event *event = &observation->events[index];
-    unsigned visit = observation->visits[index];
+    unsigned visit = observation->ranks[index].visit, place = observation->ranks[index].place;
     if (visit >= 2 && !observation->proposal->is_root)
         return -1;
     if (place_filter_skips(&searcher->search->filter, event, searcher->strategy->lever))
         return -1;
-    uint32_t tapes = counter_add(&searcher->seen, hash_pair(hash_pair(event->site, context), visit));
+    uint32_t tapes = counter_add(&searcher->seen, hash_pair(hash_pair(place, context), visit));
     if (tapes >= (visit ? 1 : OTHER_TAPES))
         return -1;
     if (!visit && !tapes)
         searcher_note_chance(searcher, event->site);
-    uint32_t contexts = visit || tapes ? 0 : counter_add(&searcher->seen, event->site);
+    uint32_t contexts = visit || tapes ? 0 : counter_add(&searcher->seen, place);
     if (event->call_path && !(event->flags & EVENT_CONCURRENT)) // It tells repeats apart better than a site.
         visit = counter_add(&searcher->seen, hash_pair(event->call_path, context));
     bool is_off_focus = searcher_has_focus(searcher) && !(event->flags & EVENT_FOCUS);
     return observation->depth + log2(1 + contexts) + LATER_VISIT_COST * log2(1 + visit) +
            (tapes ? OTHER_TAPE_COST * (2 + tapes) : 0) +
-           (event->flags & EVENT_THREAD_SETUP ? THREAD_SETUP_COST : 0) + (is_off_focus ? OFF_FOCUS_COST : 0);
+           (event->flags & EVENT_THREAD_SETUP ? THREAD_SETUP_COST : 0) +
+           (event->flags & EVENT_IMPORT ? IMPORT_COST : 0) + (is_off_focus ? OFF_FOCUS_COST : 0);
+}
+
+void searcher_promise(struct searcher *searcher, double cost) {
+    if (searcher->runs)
+        return;
+    searcher->invention_cost = fmin(cost, COST_INVENTED);
+    searcher->clock = SAMPLING_DELAY / searcher->strategy->share *
+                      exp2((searcher->invention_cost - COST_INVENTED) / HALVING_COST);
+}
+
+void searcher_tire(struct searcher *searcher) {
+    searcher->invention_cost = fmin(searcher->invention_cost + REPEATED_ORDER_COST, COST_INVENTED);
+}
+
+struct counter *searcher_orders_run(struct searcher *searcher) {
+    return &searcher->search->orders_run;
 }
 
 const struct base *searcher_pick_base(struct searcher *searcher, bool traced) {

@@ -15,7 +15,12 @@ struct proposal {
     size_t searcher;
     double seconds; // This and `trace` go into the run's request.
     struct trace_request trace;
+    double began;
 };
+
+static inline bool is_traced(const struct proposal *proposal) {
+    return proposal->mode == MODE_TRACE_CONFLICTS || proposal->mode == MODE_TRACE_INSTRUCTIONS;
+}
 
 // A tape that leads are built on, with what its run showed.
 struct base {
@@ -24,9 +29,21 @@ struct base {
     uint64_t steps;
     uint32_t thread_count, data_used;
     bool has_sleepers;
-    VEC(struct event) events; // kept for the corpus only, as are the conflicts
+    struct trace_request *trace; // NULL if a trace of it would skip nothing
+    // These are kept for the corpus only, and are samples if the run was long.
+    VEC(struct event) events;
+    VEC(struct event) pauses; // those that are worth a pause
     VEC(struct conflict) conflicts;
+    VEC(struct sharing) sharings;
 };
+
+struct event_rank {
+    uint32_t place; // its site, or in a rare place its site under its callers
+    uint16_t visit; // how often its thread had been there before, with the same threads ready
+    float rarity;   // by rarity_of()
+};
+// How many times over the threads must be halved to leave those that reach a place. 0 unless it is rare.
+double rarity_of(unsigned crowd, unsigned threads);
 
 // A run that has ended without a finding. Everything is borrowed.
 struct observation {
@@ -34,8 +51,13 @@ struct observation {
     const struct channel *channel;
     struct base *base;
     const struct event *events;
-    const uint16_t *visits; // for each event: how often the run had been at its site before
+    const struct event_rank *ranks; // one for each event
     size_t event_count;
+    // Of a trace, in the order in which they happened. Each sharing has a sighting; see interleaving.h.
+    const struct conflict *conflicts;
+    const struct sharing *sharings;
+    const uint64_t *sightings;
+    size_t conflict_count, sharing_count;
     size_t first_new; // Events before the last choice repeat an earlier run.
     size_t new_sites;
     double depth; // a cost for the choices that the tape already has
@@ -46,6 +68,7 @@ struct observation {
 enum {
     COST_URGENT = -9,  // Other leads depend on what this run shows.
     COST_ONE_OFF = -2, // One run tests the whole target, so it comes before any single site.
+    COST_INVENTED = 9, // An invented tape is as promising as this, unless its strategy knows better.
 };
 
 // An earlier tape, and the choices to add to it.
@@ -55,6 +78,7 @@ struct lead {
     float cost;
     uint8_t mode;
     bool is_root, is_aimed;
+    bool is_repeat; // It has been tried without guard pages, or in a nearly equal form.
 };
 
 struct search;
@@ -66,7 +90,11 @@ struct searcher {
     struct random *random;
     struct counter seen; // for the strategy's own use
     VEC(struct lead) leads;
+    size_t new_leads, aimed_leads; // of those, without the repeats
     double clock, yield;
+    double invention_cost;
+    struct proposal slow; // A slow run is paid for in advance, and waits here for its turn.
+    bool has_slow;
     size_t runs;
 };
 
@@ -87,7 +115,8 @@ struct strategy {
 #define CHOICE(...)
 #include "model/levers.def"
 extern const struct strategy strategy_trace, strategy_conflicts, strategy_pairs, strategy_pos,
-    strategy_uniform, strategy_pct, strategy_walk, strategy_stress, strategy_mix, strategy_data;
+    strategy_uniform, strategy_reads_from, strategy_pct, strategy_walk, strategy_stress, strategy_mix,
+    strategy_data;
 
 // What the search offers its strategies.
 
@@ -107,6 +136,11 @@ void searcher_queue_alone(struct searcher *searcher, struct choice choice, doubl
 void searcher_count_loss(struct searcher *searcher, enum limit limit, uint64_t count);
 // Counts a chance for the searcher's lever to act, unless one with this key has been counted.
 void searcher_note_chance(struct searcher *searcher, uint64_t key);
+// Its invented tapes are as promising as leads of this cost, until it tires.
+void searcher_promise(struct searcher *searcher, double cost);
+void searcher_tire(struct searcher *searcher);
+// The classes of equivalent orders that any strategy has run.
+struct counter *searcher_orders_run(struct searcher *searcher);
 // A tape of the corpus, or NULL. `traced`: one whose run found conflicts.
 const struct base *searcher_pick_base(struct searcher *searcher, bool traced);
 const struct abilities *searcher_abilities(const struct searcher *searcher);

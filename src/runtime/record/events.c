@@ -102,13 +102,18 @@ static void note_direct_focus(uint32_t site, uintptr_t caller) {
         *cache_entry(site) = (site & ~(uint32_t)CACHED_BITS) | CACHED_FOCUS | CACHED_EXTENSION;
 }
 
-static struct event event_here(const struct thread *self, enum point_kind kind, struct python_position position,
-                               struct python_callers callers) {
+static struct event event_here(const struct thread *self, enum point_kind kind,
+                               struct python_position position, struct python_callers callers) {
     bool allocates = kind == POINT_MALLOC || kind == POINT_PYMEM || kind == POINT_OBJECT;
-    unsigned flags =
-        flags_of(self, position) | (allocates ? EVENT_ALLOCATES : 0) | (callers.has_import ? EVENT_IMPORT : 0);
-    return (struct event){self->site,    self->steps,             (uint16_t)self->id,     (uint16_t)flags,
-                          (uint8_t)kind, scheduler.runnable_bits, .callers = callers.hash};
+    unsigned flags = flags_of(self, position) | (allocates ? EVENT_ALLOCATES : 0) |
+                     (callers.has_import ? EVENT_IMPORT : 0);
+    return (struct event){self->site,
+                          self->steps,
+                          (uint16_t)self->id,
+                          (uint16_t)flags,
+                          (uint8_t)kind,
+                          scheduler.runnable_bits,
+                          .callers = callers.hash};
 }
 
 static void keep_lead_up(void) {

@@ -6,7 +6,8 @@ enum {
     SPARSE_VISITS = 2,
     // Past this a site's visits no longer count apart for each thread and window.
     DETAILED_EVENTS = 1 << 16,
-    SERIAL_EVENTS = MAX_EVENTS / 4 * 3, // The rest of the room is for points at which another thread could run.
+    SERIAL_EVENTS =
+        MAX_EVENTS / 4 * 3, // The rest of the room is for points at which another thread could run.
     COUNT_BITS = 2,
 };
 

@@ -1,6 +1,6 @@
-// Which of a run's scheduling points go into its record. A short run keeps them all. A long one is taken window
-// by window, each as long as all before it, and keeps the first visits to each site in each window. So the record
-// stays small, and no part of the run is left out.
+// Which of a run's scheduling points go into its record. A short run keeps them all. A long one is taken
+// window by window, each as long as all before it, and keeps the first visits to each site in each window. So
+// the record stays small, and no part of the run is left out.
 #pragma once
 
 #include "runtime/sched/sched.h"

@@ -8,7 +8,8 @@
 #include "runtime/trace/publish.h"
 
 enum {
-    // To reach a visit, a run traps at each earlier one. Past either of these, visits count from the latest step.
+    // To reach a visit, a run traps at each earlier one. Past either of these, visits count from the latest
+    // step.
     CHEAP_VISITS = 256,
     EARLY_STEPS = 1 << 14,
     // An instruction that runs this often in one step is in a hot loop. From then on only the span of its
@@ -62,7 +63,8 @@ bool accesses_start(void) {
 
 // NULL if the thread has no tables, and so is not traced.
 static struct traced_thread *traced(const struct thread *self) {
-    return self->id < MAX_TRACED_THREADS && accesses.threads[self->id].tables ? &accesses.threads[self->id] : NULL;
+    return self->id < MAX_TRACED_THREADS && accesses.threads[self->id].tables ? &accesses.threads[self->id]
+                                                                              : NULL;
 }
 
 static void release_tables(struct thread *self) {
@@ -165,7 +167,8 @@ static void begin_span(struct traced_thread *thread, const struct logged_access 
 }
 
 static void end_spans(struct traced_thread *thread) {
-    for (const struct span *span = thread->tables->spans; span < thread->tables->spans + thread->span_count; span++)
+    for (const struct span *span = thread->tables->spans; span < thread->tables->spans + thread->span_count;
+         span++)
         add(span->access, span->access.start, span->end - span->access.start, span->access.flags);
     thread->span_count = thread->spanned = 0;
 }
@@ -202,7 +205,8 @@ static void take_entry(struct thread *self, struct traced_thread *thread, const 
         arrive(self, thread, entry->instruction, visits);
     if (instruction->size == 1 && (instruction->flags & ACCESS_WRITE) && !instruction->in_libc)
         follow_byte_lock(self, instruction, entry);
-    // No thread is stopped inside libc, so none of its instructions is split. Its string functions read ahead.
+    // No thread is stopped inside libc, so none of its instructions is split. Its string functions read
+    // ahead.
     unsigned flags = relevance_of(thread) |
                      (!instruction->in_libc ? instruction->flags
                                             : (instruction->flags & (ACCESS_WRITE | ACCESS_ATOMIC)) |

@@ -48,7 +48,8 @@ static int level_for(size_t size) {
     return level;
 }
 
-// In check-then-act the second thread finds the deed done and writes nothing. Had it come first, it would have.
+// In check-then-act the second thread finds the deed done and writes nothing. Had it come first, it would
+// have.
 static bool is_check_for(const struct access *read, const struct access *write) {
     return write && write->thread == read->thread && write->context == read->context &&
            !(write->flags & ACCESS_ATOMIC) && !read->conflict;
@@ -105,8 +106,9 @@ static void link_last(struct cell *cell) {
 static void keep(struct cell *cell, const struct access *access) {
     const struct access *last = &history.accesses[cell->latest];
     if (last->thread == access->thread && last->at.instruction == access->at.instruction &&
-        last->at.nth == access->at.nth && last->at.since == access->at.since && last->start == access->start &&
-        last->size >= access->size && !(access->flags & ~last->flags & ACCESS_WRITE))
+        last->at.nth == access->at.nth && last->at.since == access->at.since &&
+        last->start == access->start && last->size >= access->size &&
+        !(access->flags & ~last->flags & ACCESS_WRITE))
         return; // One call into libc has touched it again.
     struct access *kept = &history.accesses[history.count];
     *kept = *access;
@@ -137,7 +139,8 @@ static void add_word(struct access *access) {
         if (may_conflict(cell, access))
             look_for_rivals(cell, access);
         if (history.has_ranges && (is_new_owner || cell->is_under_range))
-            shadow_each(access->start, end_of(access), 1, check_range_above, &(struct word_check){access, cell});
+            shadow_each(access->start, end_of(access), 1, check_range_above,
+                        &(struct word_check){access, cell});
         cell->has_checked_write |= is_first_write;
     }
     if (is_early || is_first_write || cell->kept < KEPT_ACCESSES) // The others repeat what the history has.

@@ -1,8 +1,9 @@
-// Finds the accesses that another thread could overtake. Each cell of memory keeps a short history. A new access
-// conflicts with an old one of another thread if either writes, the GIL does not cover both, and nothing that the
-// old one's thread did afterwards was needed for the new one's thread to run.
+// Finds the accesses that another thread could overtake. Each cell of memory keeps a short history. A new
+// access conflicts with an old one of another thread if either writes, the GIL does not cover both, and
+// nothing that the old one's thread did afterwards was needed for the new one's thread to run.
 //
-// Memory is bounded. When it is full a window ends, and only the recent and the unusual accesses are carried over.
+// Memory is bounded. When it is full a window ends, and only the recent and the unusual accesses are carried
+// over.
 #pragma once
 
 #include "runtime/trace/access.h"

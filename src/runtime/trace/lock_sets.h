@@ -1,6 +1,6 @@
-// The locks that a thread holds, by address. Besides those that the runtime wraps there are inline ones, which
-// are only guessed from how a byte is used. Something counts as a lock only once its taker has let it go, so a
-// semaphore that carries a signal, or a flag that is set once, guards nothing.
+// The locks that a thread holds, by address. Besides those that the runtime wraps there are inline ones,
+// which are only guessed from how a byte is used. Something counts as a lock only once its taker has let it
+// go, so a semaphore that carries a signal, or a flag that is set once, guards nothing.
 #pragma once
 
 #include "runtime/trace/trace.h"
@@ -14,7 +14,7 @@ uint32_t lock_set_of(uint32_t thread);
 
 struct common_locks {
     bool has_inline;
-    uintptr_t lock;                 // the outermost that keeps the two apart, or 0
+    uintptr_t lock;                  // the outermost that keeps the two apart, or 0
     uint32_t earlier_step, own_step; // the last steps before each took it
 };
 // Compares another thread's earlier set with this thread's present one.

@@ -1,5 +1,5 @@
-// Which accesses had to come before which, by vector clocks. Starting, joining and waking a thread order them.
-// Handing over a lock does not, since the threads could have taken it the other way round.
+// Which accesses had to come before which, by vector clocks. Starting, joining and waking a thread order
+// them. Handing over a lock does not, since the threads could have taken it the other way round.
 #pragma once
 
 #include "runtime/trace/access.h"

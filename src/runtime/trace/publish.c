@@ -4,7 +4,8 @@
 #include "runtime/trace/lock_sets.h"
 
 enum {
-    // Conflicts of one pair of instructions at one place in Python code. Later ones go out ever more sparsely.
+    // Conflicts of one pair of instructions at one place in Python code. Later ones go out ever more
+    // sparsely.
     MOST_OF_A_PAIR = 24,
     MOST_IN_A_CROWD = 3,
     MOST_SHARINGS = 12, // of one thread at one instruction
@@ -44,7 +45,8 @@ static struct visit visit_of(struct execution at) {
     return (struct visit){traced_instructions[at.instruction].pc, at.nth, at.since};
 }
 
-static void share(struct access *access, uintptr_t address, const struct common_locks *common, uint32_t step) {
+static void share(struct access *access, uintptr_t address, const struct common_locks *common,
+                  uint32_t step) {
     if (access->is_shared || (access->flags & ACCESS_BOOKKEEPING))
         return;
     access->is_shared = true;
@@ -57,13 +59,14 @@ static void share(struct access *access, uintptr_t address, const struct common_
         count_loss(LIMIT_SHARINGS, 1);
         return;
     }
-    runtime.channel->sharings[published->sharing_count++] = (struct sharing){
-        .before = common->lock ? (struct visit){.nth = step} : visit_of(access->at),
-        .code = (uint32_t)code,
-        .address = (uint32_t)hash_word(address),
-        .time = access->time,
-        .thread = access->thread,
-        .flags = access->flags | (common->lock ? ACCESS_GUARDED : 0) | (common->has_inline ? ACCESS_LOCKED : 0)};
+    runtime.channel->sharings[published->sharing_count++] =
+        (struct sharing){.before = common->lock ? (struct visit){.nth = step} : visit_of(access->at),
+                         .code = (uint32_t)code,
+                         .address = (uint32_t)hash_word(address),
+                         .time = access->time,
+                         .thread = access->thread,
+                         .flags = access->flags | (common->lock ? ACCESS_GUARDED : 0) |
+                                  (common->has_inline ? ACCESS_LOCKED : 0)};
     runtime.result->sharing_count = published->sharing_count;
 }
 
@@ -72,8 +75,8 @@ static int interest_of(unsigned flags) {
     if (flags & ACCESS_CHECKS)
         return -1;
     return (flags & ACCESS_BOOKKEEPING ? 0 : 32) + (flags & ACCESS_LOCKED ? 0 : 16) +
-           (flags & ACCESS_GUARDED ? 0 : 8) + (flags & ACCESS_VAGUE ? 0 : 4) + (flags & ACCESS_ATOMIC ? 0 : 2) +
-           (flags & ACCESS_WRITE ? 1 : 0);
+           (flags & ACCESS_GUARDED ? 0 : 8) + (flags & ACCESS_VAGUE ? 0 : 4) +
+           (flags & ACCESS_ATOMIC ? 0 : 2) + (flags & ACCESS_WRITE ? 1 : 0);
 }
 
 static bool is_better_rival(const struct access *first, const struct access *second, unsigned flags) {
@@ -122,13 +125,14 @@ void publish_conflict(struct access *first, struct access *second) {
         share(first, word, &common, common.earlier_step);
         share(second, word, &common, common.own_step);
     }
-    unsigned flags = second->flags | (both_read ? ACCESS_CHECKS : 0) | (common.has_inline ? ACCESS_LOCKED : 0) |
-                     (common.lock ? ACCESS_GUARDED : 0);
+    unsigned flags = second->flags | (both_read ? ACCESS_CHECKS : 0) |
+                     (common.has_inline ? ACCESS_LOCKED : 0) | (common.lock ? ACCESS_GUARDED : 0);
     if (!is_better_rival(first, second, flags))
         return;
     uint32_t index = published->conflict_count;
     const struct conflict *last = index ? &runtime.channel->conflicts[index - 1] : NULL;
-    if (last && last->time == first->time && last->other_flags == flags && last->other_thread == second->thread) {
+    if (last && last->time == first->time && last->other_flags == flags &&
+        last->other_thread == second->thread) {
         first->conflict = (uint16_t)index; // another word of the same access
         return;
     }

@@ -72,7 +72,8 @@ struct walk {
 };
 
 // NOLINTNEXTLINE(misc-no-recursion): it is as deep as the tree
-static void walk_table(struct table *table, int level, uintptr_t start, uintptr_t end, const struct walk *walk) {
+static void walk_table(struct table *table, int level, uintptr_t start, uintptr_t end,
+                       const struct walk *walk) {
     for (uintptr_t next; start < end; start = next) {
         size_t index = index_of(start, level);
         next = (start | (shadow_cell_size(level) - 1)) + 1;

@@ -1,6 +1,6 @@
 // A cell for each part of memory that a trace has seen, in a tree like the processor's page tables. A cell of
-// level 0 stands for a word, and one of the next level for 512 times as much, so a range of any length fits in
-// a few cells.
+// level 0 stands for a word, and one of the next level for 512 times as much, so a range of any length fits
+// in a few cells.
 #pragma once
 
 #include "runtime/base/base.h"

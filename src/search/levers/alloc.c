@@ -17,7 +17,7 @@ static void learn(struct searcher *searcher, const struct observation *observati
             continue;
         cost += event->flags & EVENT_EXTENSION ? 0 : INTERPRETER_COST;
         searcher_queue_at(searcher, observation, event, (struct choice){.kind = CHOICE_ALLOC}, cost);
-        if (!observation->visits[i])
+        if (!observation->ranks[i].visit)
             searcher_queue_at(searcher, observation, event, (struct choice){.kind = CHOICE_ALLOC, .value = 1},
                               cost + LASTING_COST);
     }

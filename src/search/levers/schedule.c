@@ -8,9 +8,12 @@ enum {
     GIL_TAKE_COST = 4,   // It is mostly the other half of a drop.
     UNLIKELY_COST = 5,   // No Python thread can run here, or the call is an allocator's or a clock's.
     HOLD_COST = 1,       // A pause that also lets sleeps end comes after the plain one.
+    EQUIVALENT_COST = 5, // A pause at the next point most likely has the same effect.
+    BLOCKS_COST = 3,     // The thread is about to give way by itself.
     GUARDED_RUN_COST = 1 // The empty tape with guard pages shows a bad read that needs no lever.
 };
 #define HELD_LOCK_BONUS 0.5 // Pausing a lock's holder is how lock orders get inverted.
+#define RARITY_BONUS 1.0    // for each halving of the threads that come there
 
 static double cost_of_kind(const struct event *event) {
     switch (event->kind) {
@@ -28,33 +31,76 @@ static double cost_of_kind(const struct event *event) {
     }
 }
 
-// One thread of each kind, where a kind is the set of sites that a thread visits.
+// Between a thread's points the traces find what matters. So in native code a pause right after one call
+// differs from one right before the next only in what they have tried already.
+static double cost_of_equivalence(const struct searcher *searcher, const struct observation *observation,
+                                  size_t index) {
+    const struct event *event = &observation->events[index], *next = event + 1;
+    if (searcher_abilities(searcher)->python || index + 1 == observation->event_count)
+        return 0;
+    if (next->thread != event->thread)
+        return event->kind == POINT_SYNC && !(event->flags & EVENT_HOLDS_LOCK) ? BLOCKS_COST : 0;
+    return event->kind == POINT_WOKE && next->kind == POINT_SYNC && next->step == event->step + 1
+               ? EQUIVALENT_COST
+               : 0;
+}
+
+// The kinds of thread, where a kind is the set of sites that a thread visits.
 struct kinds {
     size_t count;
-    uint16_t first[MAX_THREAD_KINDS];
+    uint8_t of[MAX_COUNTED_THREADS];        // 1 + its kind, or 0
+    size_t last_event[MAX_COUNTED_THREADS]; // of each thread
 };
 
-static struct kinds kinds_of(struct searcher *searcher, const struct observation *observation) {
-    uint64_t sites[MAX_COUNTED_THREADS] = {0};
-    struct kinds kinds = {0};
-    for (size_t i = 0; i < observation->event_count; i++)
-        if (!observation->visits[i] && observation->events[i].thread < MAX_COUNTED_THREADS)
-            sites[observation->events[i].thread] ^= observation->events[i].site;
-    for (uint16_t id = 1; id < MAX_COUNTED_THREADS; id++) {
-        bool is_new = sites[id];
-        for (size_t i = 0; i < kinds.count; i++)
-            is_new &= sites[kinds.first[i]] != sites[id];
-        if (is_new && kinds.count == MAX_THREAD_KINDS)
-            searcher_count_loss(searcher, LIMIT_THREAD_KINDS, is_baseline(observation));
-        else if (is_new)
-            kinds.first[kinds.count++] = id;
+static void find_kinds(struct searcher *searcher, const struct observation *observation,
+                       struct kinds *kinds) {
+    uint64_t sites[MAX_COUNTED_THREADS] = {0}, known[MAX_THREAD_KINDS];
+    struct counter visited = {0};
+    for (size_t i = 0; i < observation->event_count; i++) {
+        const struct event *event = &observation->events[i];
+        if (event->thread >= MAX_COUNTED_THREADS)
+            continue;
+        kinds->last_event[event->thread] = i;
+        uint32_t place = observation->ranks[i].place;
+        if (!observation->ranks[i].visit && !counter_add(&visited, (uint64_t)place << 16 | event->thread))
+            sites[event->thread] += place;
     }
-    return kinds;
+    counter_free(&visited);
+    for (uint16_t id = 1; id < MAX_COUNTED_THREADS; id++) {
+        size_t kind = 0;
+        while (kind < kinds->count && known[kind] != sites[id])
+            kind++;
+        if (sites[id] && kind == MAX_THREAD_KINDS) {
+            searcher_count_loss(searcher, LIMIT_THREAD_KINDS, is_baseline(observation));
+        } else if (sites[id]) {
+            kinds->count += kind == kinds->count;
+            known[kind] = sites[id];
+            kinds->of[id] = (uint8_t)(kind + 1);
+        }
+    }
+}
+
+// In a crowd the next in line is most likely a twin, which would close the window again. So the first thread
+// of each other kind that has not finished gets a turn to go first.
+static void queue_other_kinds(struct searcher *searcher, const struct observation *observation,
+                              const struct kinds *kinds, size_t index, double cost) {
+    const struct event *event = &observation->events[index];
+    unsigned taken = 1; // a bit for each kind, and one for none
+    for (uint16_t id = 1; kinds->count && id < observation->base->thread_count && id < MAX_COUNTED_THREADS;
+         id++) {
+        if (id == event->thread || kinds->last_event[id] < index || (taken >> kinds->of[id] & 1))
+            continue;
+        taken |= 1u << kinds->of[id];
+        if (id != event->thread + 1)
+            searcher_queue_at(searcher, observation, event,
+                              (struct choice){.kind = CHOICE_PAUSE, .other = id + 1}, cost);
+    }
 }
 
 static void learn(struct searcher *searcher, const struct observation *observation) {
-    struct kinds kinds =
-        observation->base->thread_count > FEW_THREADS ? kinds_of(searcher, observation) : (struct kinds){0};
+    struct kinds kinds = {0};
+    if (observation->base->thread_count > FEW_THREADS)
+        find_kinds(searcher, observation, &kinds);
     if (is_baseline(observation))
         orders_queue(searcher, observation, MODE_PLAIN);
     if (is_baseline(observation) && searcher_abilities(searcher)->own_heap)
@@ -67,17 +113,14 @@ static void learn(struct searcher *searcher, const struct observation *observati
             is_worth_a_pause(event) ? searcher_event_cost(searcher, observation, i, event->runnable) : -1;
         if (cost < 0)
             continue;
-        cost += cost_of_kind(event) - (event->flags & EVENT_HOLDS_LOCK ? HELD_LOCK_BONUS : 0);
+        cost += cost_of_kind(event) + cost_of_equivalence(searcher, observation, i) -
+                (event->flags & EVENT_HOLDS_LOCK ? HELD_LOCK_BONUS : 0) -
+                RARITY_BONUS * observation->ranks[i].rarity;
         bool is_long = observation->base->steps > STEPS_IN_A_QUANTUM;
         searcher_queue_at(searcher, observation, event,
                           (struct choice){.kind = CHOICE_PAUSE, .value = is_long ? LONGEST_HOLD_MS : 0},
                           cost);
-        // In a crowd the next in line is most likely a twin, which would close the window again.
-        for (size_t kind = 0; kind < kinds.count; kind++)
-            if (kinds.first[kind] != event->thread && kinds.first[kind] != event->thread + 1)
-                searcher_queue_at(searcher, observation, event,
-                                  (struct choice){.kind = CHOICE_PAUSE, .other = kinds.first[kind] + 1},
-                                  cost);
+        queue_other_kinds(searcher, observation, &kinds, i, cost);
         if ((event->flags & EVENT_SLEEPER) && !is_long)
             searcher_queue_at(searcher, observation, event,
                               (struct choice){.kind = CHOICE_PAUSE, .value = LONGEST_HOLD_MS},

@@ -22,7 +22,7 @@ static void learn(struct searcher *searcher, const struct observation *observati
         const struct event *event = &observation->events[i];
         bool is_late = event->flags & EVENT_SHUTDOWN, is_switch = event->kind <= POINT_GIL_TAKE;
         if (!(event->flags & EVENT_CONCURRENT) || (!is_late && (!event->thread || !is_switch)) ||
-            (!is_switch && observation->visits[i]))
+            (!is_switch && observation->ranks[i].visit))
             continue;
         double cost = searcher_event_cost(searcher, observation, i, is_late && is_switch ? elsewhere : 0);
         if (cost < 0)

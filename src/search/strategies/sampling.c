@@ -7,7 +7,7 @@ enum {
     MOST_SWITCHES =
         400,           // A longer run has its points thinned to about this many, which keeps shrinking quick.
     CHEAP_VISITS = 64, // Each visit before the chosen one costs a trap.
-    DRAWS = 64,        // tries at drawing a conflict or point of the wanted sort, before any will do
+    DRAWS = 64,        // tries at drawing a conflict of the wanted sort, before any will do
 };
 
 static uint16_t random_rank(struct searcher *searcher) {
@@ -22,21 +22,10 @@ static void rank_threads(struct searcher *searcher, const struct base *base, str
 // The faults and data of a tape are kept, and its schedule is drawn anew.
 static const struct base *start_from(struct searcher *searcher, struct proposal *proposal, bool traced) {
     const struct base *base = searcher_pick_base(searcher, traced);
-    if (!base || base->thread_count < 2 || !base->events.count)
+    if (!base || base->thread_count < 2 || !(traced ? base->conflicts.count : base->pauses.count))
         return NULL;
-    VEC_EACH (choice, &base->plan.choices)
-        if (choice_lever(choice->kind) != LEVER_SCHEDULE)
-            plan_add(&proposal->plan, *choice);
-    VEC_EACH (byte, &base->plan.data)
-        VEC_PUSH(&proposal->plan.data, *byte);
+    plan_keep_faults(&proposal->plan, &base->plan);
     return base;
-}
-
-static const struct event *random_event(struct searcher *searcher, const struct base *base) {
-    const struct event *event = NULL;
-    for (int tries = 0; tries < DRAWS && (!event || !is_worth_a_pause(event)); tries++)
-        event = &base->events.items[random_below(searcher->random, base->events.count)];
-    return event;
 }
 
 // PCT (Burckhardt et al., 2010): random priorities, and up to three points where the running thread drops to
@@ -47,7 +36,7 @@ static bool invent_pct(struct searcher *searcher, struct proposal *proposal) {
         return false;
     rank_threads(searcher, base, &proposal->plan);
     for (uint64_t changes = 1 + random_below(searcher->random, 3); changes--;) {
-        const struct event *event = random_event(searcher, base);
+        const struct event *event = &base->pauses.items[random_below(searcher->random, base->pauses.count)];
         plan_add(&proposal->plan,
                  (struct choice){CHOICE_PAUSE, event->thread, hold_for(searcher, base), .step = event->step});
     }
@@ -59,9 +48,9 @@ static bool invent_walk(struct searcher *searcher, struct proposal *proposal) {
     const struct base *base = start_from(searcher, proposal, false);
     if (!base)
         return false;
-    uint64_t odds = (UINT64_C(1) << random_below(searcher->random, 6)) + base->events.count / MOST_SWITCHES;
-    VEC_EACH (event, &base->events)
-        if (is_worth_a_pause(event) && random_one_in(searcher->random, odds))
+    uint64_t odds = (UINT64_C(1) << random_below(searcher->random, 6)) + base->pauses.count / MOST_SWITCHES;
+    VEC_EACH (event, &base->pauses)
+        if (random_one_in(searcher->random, odds))
             plan_add(
                 &proposal->plan,
                 (struct choice){CHOICE_PAUSE, event->thread,
@@ -73,16 +62,17 @@ static bool invent_walk(struct searcher *searcher, struct proposal *proposal) {
 // Plain accesses of the target's own code, early enough to be cheap to reach.
 static bool is_interesting(const struct conflict *conflict) {
     unsigned flags = conflict->flags | conflict->other_flags;
-    return !(flags & (ACCESS_BOOKKEEPING | ACCESS_ATOMIC | ACCESS_LOCKED)) &&
+    return !(flags & (ACCESS_BOOKKEEPING | ACCESS_ATOMIC | ACCESS_LOCKED | ACCESS_GUARDED)) &&
            conflict->first.nth + conflict->second.nth < CHEAP_VISITS;
 }
 
 static void add_rank(struct searcher *searcher, struct plan *plan, uint16_t thread, struct visit visit) {
     VEC_EACH (known, &plan->choices)
-        if (known->thread == thread && known->step == visit.nth && pc_equals(known->pc, visit.pc))
+        if (known->thread == thread &&
+            visits_equal(visit, (struct visit){known->pc, known->step, known->since}))
             return;
     plan_add(plan, (struct choice){CHOICE_RANK, thread, 1 + random_rank(searcher), .step = visit.nth,
-                                   .pc = visit.pc});
+                                   .pc = visit.pc, .since = visit.since});
 }
 
 // Where locks cover every access there are no conflicts, and the calls themselves are the events.
@@ -90,11 +80,12 @@ static bool rank_points(struct searcher *searcher, struct proposal *proposal) {
     const struct base *base = start_from(searcher, proposal, false);
     if (!base)
         return false;
-    uint64_t odds = 1 + base->events.count / MOST_SWITCHES;
+    uint64_t odds = 1 + base->pauses.count / MOST_SWITCHES;
+    // Starting and joining threads is well tested, but it is all that some targets do.
+    unsigned left_out = random_one_in(searcher->random, 4) ? 0 : EVENT_THREAD_SETUP;
     rank_threads(searcher, base, &proposal->plan);
-    VEC_EACH (event, &base->events)
-        if (is_worth_a_pause(event) && !(event->flags & EVENT_THREAD_SETUP) &&
-            random_one_in(searcher->random, odds))
+    VEC_EACH (event, &base->pauses)
+        if (!(event->flags & left_out) && random_one_in(searcher->random, odds))
             plan_add(&proposal->plan,
                      (struct choice){CHOICE_RANK, event->thread, random_rank(searcher), .step = event->step});
     return true;
@@ -139,17 +130,17 @@ static bool invent_pos(struct searcher *searcher, struct proposal *proposal) {
     return true;
 }
 
-// Uniform interleavings of the interesting events, as in SURW (Zhao et al., 2025). Drawing a random time for
-// each event, sorted within its thread, makes every interleaving equally likely.
-static bool invent_uniform(struct searcher *searcher, struct proposal *proposal) {
-    if (!invent_pos(searcher, proposal))
+// Ranks that are sorted within each thread make every interleaving equally likely.
+bool sampling_uniform_points(struct searcher *searcher, struct proposal *proposal) {
+    if (!rank_points(searcher, proposal))
         return false;
     VEC_EACH (earlier, &proposal->plan.choices)
         for (struct choice *later = earlier + 1;
              earlier->kind == CHOICE_RANK &&
              later < proposal->plan.choices.items + proposal->plan.choices.count;
              later++)
-            if (later->thread == earlier->thread && later->value < earlier->value) {
+            if (later->kind == CHOICE_RANK && later->thread == earlier->thread &&
+                later->value < earlier->value) {
                 uint16_t time = later->value;
                 later->value = earlier->value;
                 earlier->value = time;
@@ -165,7 +156,6 @@ static bool invent_stress(struct searcher *searcher, struct proposal *proposal) 
 }
 
 const struct strategy strategy_pct = {"pct", LEVER_SCHEDULE, 2, NULL, invent_pct, .only_when_named = true};
-const struct strategy strategy_walk = {"walk", LEVER_SCHEDULE, 1, NULL, invent_walk, .only_when_named = true};
+const struct strategy strategy_walk = {"walk", LEVER_SCHEDULE, 4, NULL, invent_walk};
 const struct strategy strategy_pos = {"pos", LEVER_SCHEDULE, 6, NULL, invent_pos};
-const struct strategy strategy_uniform = {"uniform", LEVER_SCHEDULE, 6, NULL, invent_uniform};
 const struct strategy strategy_stress = {"stress", LEVER_SCHEDULE, 0.5, NULL, invent_stress};

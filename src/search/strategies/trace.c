@@ -19,7 +19,7 @@ static void learn(struct searcher *searcher, const struct observation *observati
     if (proposal->mode == MODE_TRACE_CONFLICTS) {
         counter_add(&searcher->seen, KEY_TRACES);
         // Under the GIL most traces find next to nothing.
-        if (!observation->new_sites || observation->channel->result.conflict_count < FEW_CONFLICTS)
+        if (!observation->new_sites || observation->conflict_count < FEW_CONFLICTS)
             counter_add(&searcher->seen, KEY_FRUITLESS);
     }
     if (proposal->mode != MODE_PLAIN || proposal->is_root || observation->base->thread_count < 2 ||

@@ -34,9 +34,10 @@ enum gate_reason {
 static const struct {
     const char *name;
     enum gate_reason reason;
-} known_calls[] = {{"memcpy", GATE_COPY},   {"memmove", GATE_COPY},  {"memset", GATE_FILL},   {"memcmp", GATE_COMPARE},
-                   {"bcmp", GATE_COMPARE},  {"munmap", GATE_UNMAP},  {"read", GATE_INPUT},    {"pread64", GATE_INPUT},
-                   {"recv", GATE_INPUT},    {"write", GATE_OUTPUT},  {"pwrite64", GATE_OUTPUT}, {"send", GATE_OUTPUT},
+} known_calls[] = {{"memcpy", GATE_COPY},    {"memmove", GATE_COPY},    {"memset", GATE_FILL},
+                   {"memcmp", GATE_COMPARE}, {"bcmp", GATE_COMPARE},    {"munmap", GATE_UNMAP},
+                   {"read", GATE_INPUT},     {"pread64", GATE_INPUT},   {"recv", GATE_INPUT},
+                   {"write", GATE_OUTPUT},   {"pwrite64", GATE_OUTPUT}, {"send", GATE_OUTPUT},
                    {"_exit", GATE_EXIT}};
 
 struct gate_frame {
@@ -152,11 +153,13 @@ static void emit_log(struct emitter *out, const struct decoded *decoded, unsigne
     // Overlapping blocks translate an instruction twice, and its visits must count as one series.
     struct block *known = block_slot(~decoded->pc);
     if (!known->pc) {
-        traced_instructions[++cache.instruction_count] =
-            (struct traced_instruction){named, (uint8_t)size, (uint8_t)(flags | relevance_of(decoded->pc)),
-                                        decoded->instruction.mnemonic == ZYDIS_MNEMONIC_CMPXCHG,
-                                        category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_UNCOND_BR,
-                                        cache.module == cache.libc};
+        traced_instructions[++cache.instruction_count] = (struct traced_instruction){
+            named,
+            (uint8_t)size,
+            (uint8_t)(flags | relevance_of(decoded->pc)),
+            decoded->instruction.mnemonic == ZYDIS_MNEMONIC_CMPXCHG,
+            category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_UNCOND_BR,
+            cache.module == cache.libc};
         *known = (struct block){~decoded->pc, (uint8_t *)cache.instruction_count};
         cache.block_count++;
     }
@@ -266,7 +269,8 @@ static bool grow_blocks(void) {
 }
 
 static bool has_room(void) {
-    return cache.out.at + BLOCK_ROOM <= (uint8_t *)cache.head + MAX_CODE_CACHE && probes_have_room(LONGEST_BLOCK) &&
+    return cache.out.at + BLOCK_ROOM <= (uint8_t *)cache.head + MAX_CODE_CACHE &&
+           probes_have_room(LONGEST_BLOCK) &&
            (2 * cache.block_count <= cache.block_capacity || grow_blocks());
 }
 

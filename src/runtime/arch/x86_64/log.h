@@ -8,8 +8,8 @@ void trace_begin(void);
 // False if the system refuses the memory.
 bool cache_start(void);
 
-// In gate.S. cache_enter() returns into the cache, and cache_leave() out of it. cache_gate calls cache_on_gate
-// with all registers saved.
+// In gate.S. cache_enter() returns into the cache, and cache_leave() out of it. cache_gate calls
+// cache_on_gate with all registers saved.
 void cache_enter(void);
 void cache_leave(void);
 void cache_gate(void);
