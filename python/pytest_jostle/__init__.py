@@ -32,7 +32,7 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
         "--jostle-total-time",
         type=float,
         metavar="SECONDS",
-        help="the time that all searches share (default: 60, or 0.25 a test if that is more)",
+        help="the time that all searches share (default: 60, or 0.3 a test if that is more)",
     )
     add("--jostle-time", type=float, metavar="SECONDS", help="the longest search for one test (default: 5)")
     add("--jostle-runs", type=int, metavar="N", help="the most runs for one test")

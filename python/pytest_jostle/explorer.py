@@ -111,6 +111,7 @@ class Explorer:
             verdict.stale = [text for text in verdict.stale if os.path.relpath(finding["case"]) not in text]
         for signature in answer["repeats"]:
             verdict.add_finding(signature, repeat_text(signature, self.first_met[signature]))
+        verdict.skipped_shutdown = answer["skipped_shutdown"]
         verdict.suppressed.update(answer["suppressed"])
         if answer["unconfirmed"]:
             failed_runs = counted(answer["unconfirmed"], "failed run")

@@ -22,7 +22,7 @@ from .settings import Settings
 
 # Without --jostle-total-time, a suite gets the time of one `jostle run`, or more if it is large.
 LEAST_TOTAL_SECONDS = 60.0
-TOTAL_SECONDS_PER_TEST = 0.25
+TOTAL_SECONDS_PER_TEST = 0.3
 # An xdist worker cannot see its later tests. Most will add nothing, so one that does may take several shares.
 SHARES_UNDER_XDIST = 3
 

@@ -5,6 +5,7 @@ import functools
 import gc
 import inspect
 import os
+import signal
 import sys
 from typing import Any, Callable, List, NoReturn
 
@@ -20,6 +21,12 @@ from .parallel import on_threads
 
 def give_up(problem: str) -> NoReturn:
     _jostle.give_up(problem.encode("utf-8", "backslashreplace"))
+
+
+def forget_readline() -> None:
+    """pytest imports readline, whose handler would make every test a target of the signal lever."""
+    if "readline" in sys.modules and signal.getsignal(signal.SIGWINCH) is signal.SIG_DFL:
+        signal.signal(signal.SIGWINCH, signal.SIG_DFL)
 
 
 def reset_caches() -> None:
@@ -74,6 +81,7 @@ class DriverSession:
         item = self.book.find(address)
         if not item:
             give_up("\n".join([f"{file} no longer has {address.name}", *self.problems]))
+        forget_readline()
         set_up_shared(item)
         if files:
             self.choices = self.book.by_short_name()

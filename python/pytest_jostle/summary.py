@@ -60,6 +60,10 @@ class Summary:
             if states[state]:
                 yield f"{counted(states[state], 'test')} {reason}"
 
+        without_shutdown = sum(verdict.skipped_shutdown for _, verdict in self.verdicts)
+        if without_shutdown:
+            yield f"{counted(without_shutdown, 'test')} had too small a share of the time for the shutdown lever"
+
     def suppressions(self) -> Iterator[str]:
         met = Counter(pair for _, verdict in self.verdicts for pair in verdict.suppressed.items())
         for (signature, reason), tests in met.items():

@@ -20,6 +20,7 @@ class Verdict:
         self.state = state  # "explored", "untested", or a key of LEFT_OUT
         self.runs = 0
         self.seconds = 0.0
+        self.skipped_shutdown = False
         self.error: Optional[str] = None  # bad usage, which an xdist worker can only report as a failure
         self.findings: List[Dict[str, Any]] = []  # each with "signature" and "text", and "case" if it has one
         self.suppressed: Dict[str, str] = {}  # reasons, by signature

@@ -60,8 +60,8 @@ static void add_search(json_t *object, const struct server *server, const struct
 
 // A test that adds nothing has neither "result" nor "problem".
 static void answer_test(size_t index, const struct test_result *result, void *context) {
-    json_t *object = json_pack("{sI sb sb}", "test", (json_int_t)index, "fails", result->fails,
-                               "always_fails", result->always_fails);
+    json_t *object = json_pack("{sI sb sb sb}", "test", (json_int_t)index, "fails", result->fails,
+                               "always_fails", result->always_fails, "skipped_shutdown", result->skipped_shutdown);
     if (result->ending == TEST_SEARCHED)
         add_search(object, context, result);
     else if (result->ending == TEST_NOT_TESTED)

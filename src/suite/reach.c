@@ -17,7 +17,7 @@ static bool is_milestone(uint32_t visits) {
 void reach_read(struct reach *reach, const struct channel *channel, double seconds) {
     const struct result *result = &channel->result;
     struct counter sites = {0}, call_paths = {0};
-    *reach = (struct reach){.has_failed = !result->returned, .steps = result->steps, .seconds = seconds};
+    *reach = (struct reach){.has_failed = !result->returned, .draws_data = result->data_used, .steps = result->steps, .seconds = seconds};
     for (uint32_t i = 0; i < channel_event_count(channel); i++) {
         const struct event *event = &channel->events[i];
         reach->has_threads |= event->thread != 0;
@@ -56,7 +56,7 @@ struct novelty reach_cover(const struct reach *reach, const struct counter *earl
 }
 
 bool reach_is_promising(const struct reach *reach, struct novelty novelty) {
-    return reach->has_threads || reach->has_failed || novelty.call_paths || novelty.failing_paths;
+    return reach->has_threads || reach->draws_data || reach->has_failed || novelty.call_paths || novelty.failing_paths;
 }
 
 long reach_runs_wanted(const struct reach *reach, struct novelty novelty) {

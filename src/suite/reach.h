@@ -11,7 +11,7 @@ struct keys {
 struct reach {
     struct keys call_paths; // in the code in focus
     struct keys sites;      // anywhere, so each test function has some of its own
-    bool has_threads;
+    bool has_threads, draws_data;
     bool has_failed;
     uint64_t steps;
     double seconds; // of the run

@@ -10,6 +10,9 @@
 
 #define LONGEST_FIRST_RUN 600.0 // seconds, for a test that has no time limit
 
+// Finalizing an interpreter that holds a whole suite takes as long as ten runs.
+enum { RUNS_TO_AFFORD_SHUTDOWN = 100 };
+
 // A test whose first run has been made, and which waits for its search.
 struct entry {
     const struct suite_test *test;
@@ -124,6 +127,9 @@ static void search_entry(struct suite *suite, const struct entry *entry, double 
     // A race's damage takes many forms, so searching on after one would mostly find it again.
     struct test_budget budget = {fmin(fmin(fmax(share, least), left), test->seconds), test->runs,
                                  .keep_going = !entry->reach.has_threads && !suite->batch->most_failures};
+    budget.faults_only = !test->is_required && !entry->reach.has_threads && !entry->reach.draws_data;
+    budget.skips_shutdown =
+        budget.faults_only && (!entry->is_promising || budget.seconds < RUNS_TO_AFFORD_SHUTDOWN * entry->reach.seconds);
     if (!entry->is_promising && !(0 < budget.runs && budget.runs < entry->runs_wanted))
         budget.runs = entry->runs_wanted;
     if (!entry->is_promising && (!entry->runs_wanted || fmin(share, left) < least)) {

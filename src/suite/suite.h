@@ -29,6 +29,7 @@ struct test_result {
     enum test_ending ending;
     const char *problem;                    // why it was not tested
     bool always_fails;                      // with nothing injected
+    bool skipped_shutdown; // for lack of time
     bool fails;                             // It has a finding or a repeat that is not suppressed.
     const struct campaign_summary *summary; // if it was searched
     struct words repeats;                   // the signatures that it met, and that other tests have cases for

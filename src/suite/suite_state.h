@@ -26,6 +26,8 @@ struct test_budget {
     double seconds;
     long runs;       // or 0
     bool keep_going; // after a finding
+    bool faults_only; // It has one thread, so tracing and sampling schedules would be wasted.
+    bool skips_shutdown;
 };
 
 // In test_search.c.

@@ -11,6 +11,7 @@
 
 struct test_search {
     struct suite *suite;
+    char *strategies; // or NULL for all
     struct test_result result;
 };
 
@@ -74,6 +75,15 @@ static void take_drivers_back(struct suite *suite) {
     }
 }
 
+// Each fault has a strategy of its own name. The caller frees the list.
+static char *fault_strategies(uint32_t levers) {
+    char *names = xstrdup("");
+    for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
+        if (lever != LEVER_SCHEDULE && (levers & LEVER_BIT(lever)))
+            text_append(&names, "%s%s", *names ? "," : "", lever_name(lever));
+    return names;
+}
+
 // Returns the campaign, for the caller to free.
 static struct campaign *run_campaign(struct test_search *search, const struct suite_test *test,
                                      struct target *alone, struct test_budget budget, bool is_shared,
@@ -99,6 +109,7 @@ static struct campaign *run_campaign(struct test_search *search, const struct su
                                                           .stop_when_idle = true,
                                                           .times_only_search = true,
                                                           .out = test->out,
+.strategies = search->strategies,
                                                           .loans = loans,
                                                           .context = search});
     if (is_shared)
@@ -119,6 +130,10 @@ void suite_search_test(struct suite *suite, const struct suite_test *test, struc
     struct target alone = {0};
     struct test_search search = {suite};
     struct error error;
+    uint32_t levers = levers_and_implied(suite->batch->target.levers),
+             skipped = budget.skips_shutdown ? LEVER_BIT(LEVER_SHUTDOWN) & ~suite->batch->target.named_levers : 0;
+    search.strategies = budget.faults_only ? fault_strategies(levers & ~skipped) : NULL;
+    search.result.skipped_shutdown = levers & skipped;
     bool is_shared = suite_warm_drivers(suite);
     struct campaign *campaign = run_campaign(&search, test, &alone, budget, is_shared, &error);
     const struct campaign_summary *summary = search.result.summary;
@@ -144,4 +159,5 @@ void suite_search_test(struct suite *suite, const struct suite_test *test, struc
     words_free(&search.result.suppressed);
     campaign_free(campaign);
     target_free(&alone);
+    free(search.strategies);
 }
