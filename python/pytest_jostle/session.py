@@ -2,7 +2,6 @@
 
 import faulthandler
 import functools
-import gc
 import inspect
 import os
 import signal
@@ -14,6 +13,7 @@ import pytest
 from _pytest.config import _prepareconfig
 
 from .addresses import Address, AddressBook
+from .collector import freeze_collected_tests, reset_caches
 from .fixtures import is_plain_function, set_up_shared
 from .invocation import Json, enter_session, override_options, with_options
 from .parallel import on_threads
@@ -27,13 +27,6 @@ def forget_readline() -> None:
     """pytest imports readline, whose handler would make every test a target of the signal lever."""
     if "readline" in sys.modules and signal.getsignal(signal.SIGWINCH) is signal.SIG_DFL:
         signal.signal(signal.SIGWINCH, signal.SIG_DFL)
-
-
-def reset_caches() -> None:
-    """A tape counts allocations and frees, and these caches add some that depend on addresses and history."""
-    getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
-    if gc.isenabled():
-        gc.collect()  # It empties the free lists.
 
 
 def explored(function: Callable[..., object], resets_caches: bool) -> Callable[..., object]:
@@ -82,10 +75,11 @@ class DriverSession:
         if not item:
             give_up("\n".join([f"{file} no longer has {address.name}", *self.problems]))
         forget_readline()
+        self.choices = self.book.by_short_name()
+        if self.resets_caches:
+            freeze_collected_tests()
         set_up_shared(item)
-        if files:
-            self.choices = self.book.by_short_name()
-        else:
+        if not files:
             self.choose(item, description["threads"], description.get("awaits", False))
 
     def collect(self, description: Json, wanted: List[str]) -> None:
