@@ -103,7 +103,9 @@ class Explorer:
 
     def take_search(self, item: pytest.Item, answer: Json) -> None:
         verdict, result = self.verdicts[item], answer["result"]
-        verdict.runs, verdict.seconds, verdict.tested = result["runs"], result["seconds"], result["tested"]
+        verdict.runs += result["runs"]
+        verdict.seconds += result["seconds"]
+        verdict.tested.append(result["tested"])
         for finding in result["findings"]:
             if finding["signature"] in answer["suppressed"]:
                 continue
@@ -111,27 +113,25 @@ class Explorer:
             verdict.stale = [text for text in verdict.stale if os.path.relpath(finding["case"]) not in text]
         for signature in answer["repeats"]:
             verdict.add_finding(signature, repeat_text(signature, self.first_met[signature]))
-        verdict.skipped_shutdown = answer["skipped_shutdown"]
         verdict.suppressed.update(answer["suppressed"])
         if answer["unconfirmed"]:
             failed_runs = counted(answer["unconfirmed"], "failed run")
             verdict.doubts.append(f"{failed_runs} did not fail again in a new process")
-        ending = f"its budget ended after {counted(verdict.runs, 'run')}"
-        if result["tested"].get("nothing") and not verdict.findings:
-            verdict.doubts.append(f"nothing was tested: {result['tested']['nothing']}")
-        elif verdict.findings or answer["fired"] or not answer["waiting"]:
+        verdict.fired = sorted({*verdict.fired, *answer["fired"]})
+        verdict.waiting = [lever for lever in answer["waiting"] if lever not in verdict.fired]
+        nothing = result["tested"].get("nothing")
+        if verdict.findings or (not nothing and (verdict.fired or not verdict.waiting)):
             verdict.state = "explored"
-            if answer["waiting"] and not verdict.findings:
-                verdict.doubts.append(f"{ending}, before these levers fired: {', '.join(answer['waiting'])}")
-        else:
-            verdict.doubts.append(f"nothing was tested: {ending}, before any lever fired")
+        verdict.untested_reason = nothing or f"its budget ended after {counted(verdict.runs, 'run')}, before any lever fired"
 
     def take_answer(self, item: pytest.Item, answer: Json) -> None:
         verdict = self.verdicts[item]
         if "result" in answer:
             self.take_search(item, answer)
         elif "problem" in answer:
-            verdict.doubts.append("nothing was tested: " + answer["problem"].replace(item.nodeid, "it", 1))
+            verdict.untested_reason = answer["problem"].replace(item.nodeid, "it", 1)
+            if verdict.state == "explored":
+                verdict.doubts.append(f"its search was cut short: {verdict.untested_reason}")
         else:
             verdict.state = "nothing new"
         folder = cases.folder_of(self.command, self.book.address_of(item))
@@ -139,7 +139,7 @@ class Explorer:
             shutil.rmtree(folder, ignore_errors=True)
 
     def search(
-        self, candidates: List[Candidate], tests_to_come: int, on_answer: Callable[[Verdict], None]
+        self, candidates: List[Candidate], tests_to_come: int, on_finding: Callable[[str], None]
     ) -> None:
         most_failures = self.command.config.option.maxfail or 0
         on_one_thread = []
@@ -151,6 +151,7 @@ class Explorer:
                 on_one_thread.append(candidate._replace(settings=candidate.settings._replace(threads=1)))
             else:
                 self.take_answer(candidate.item, answer)
-                on_answer(verdict)
+                for finding in answer.get("result", {}).get("findings", ()):
+                    on_finding(finding["signature"])
         if on_one_thread:
-            self.search(on_one_thread, tests_to_come, on_answer)
+            self.search(on_one_thread, tests_to_come, on_finding)

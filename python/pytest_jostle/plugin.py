@@ -45,7 +45,7 @@ def failure_text(plain: PlainRun, verdict: Verdict, is_strict: bool) -> str:
             f"The test's process {plain.crash}\n\n"
             "Jostle did not make the test crash by itself. An earlier test may have a part in it."
         )
-    doubts = [*verdict.stale, *verdict.doubts] if is_strict else []
+    doubts = verdict.all_doubts() if is_strict else []
     return "\n".join(f"--jostle-strict: {doubt}" for doubt in doubts)
 
 
@@ -119,13 +119,7 @@ class Plugin:
         seconds = self.explorer.searcher.total_seconds(len(candidates))
         limit = f" for up to {seconds:.0f} s" if seconds < math.inf else ""
         self.say(f"exploring {counted(len(candidates), 'test')}{limit}")
-
-        def show_findings(verdict: Verdict) -> None:
-            for finding in verdict.findings:
-                if finding["case"]:
-                    self.say(f"found {finding['signature']}")
-
-        self.explorer.search(candidates, 0, show_findings)
+        self.explorer.search(candidates, 0, lambda signature: self.say(f"found {signature}"))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> None:
@@ -152,7 +146,7 @@ class Plugin:
         try:
             candidates = self.explorer.select([(item, plain)])
             if candidates:
-                self.explorer.search(candidates, tests_to_come, lambda verdict: None)
+                self.explorer.search(candidates, tests_to_come, lambda signature: None)
         except pytest.UsageError as error:
             self.explorer.verdicts[item].error = str(error)
         return self.explorer.verdicts[item]
@@ -160,8 +154,6 @@ class Plugin:
     def report(self, item: pytest.Item, plain: PlainRun, verdict: Verdict) -> None:
         if plain.exit:
             pytest.exit(*plain.exit)
-        if verdict.state == "untested" and not (verdict.doubts or verdict.findings):
-            verdict.doubts.append("nothing was tested: the session ended first")
         call = call_report(item, plain)
         failure = verdict.error or failure_text(plain, verdict, self.config.option.jostle_strict)
         if failure:

@@ -171,7 +171,7 @@ class Searcher:
     def search(
         self, candidates: List[Candidate], tests_to_come: int, most_failures: int
     ) -> Iterator[Tuple[Candidate, Json]]:
-        """Yields an answer for each, unless `most_failures` is above 0 and that many have failed."""
+        """Yields answers for each, unless `most_failures` is above 0 and that many have failed."""
         if self.seconds_left is None:
             self.session = describe_session(self.config)
             self.seconds_left = self.total_seconds(len(candidates) + tests_to_come)

@@ -33,7 +33,8 @@ class Summary:
             return
         verdict = Verdict.from_dict(report.jostle)
         self.verdicts.append((report.nodeid, verdict))
-        self.tested.add(verdict.tested)
+        for tested in verdict.tested:
+            self.tested.add(tested)
         # Several tests have a case for one bug when xdist's workers each found it.
         for finding in verdict.findings:
             signature = finding["signature"]
@@ -60,9 +61,10 @@ class Summary:
             if states[state]:
                 yield f"{counted(states[state], 'test')} {reason}"
 
-        without_shutdown = sum(verdict.skipped_shutdown for _, verdict in self.verdicts)
-        if without_shutdown:
-            yield f"{counted(without_shutdown, 'test')} had too small a share of the time for the shutdown lever"
+        waiting = Counter(lever for _, verdict in self.verdicts if verdict.state == "explored" for lever in verdict.waiting)
+        if waiting:
+            levers = ", ".join(f"{lever} in {counted(tests, 'test')}" for lever, tests in waiting.items())
+            yield f"the budget left no room for: {levers}"
 
     def suppressions(self) -> Iterator[str]:
         met = Counter(pair for _, verdict in self.verdicts for pair in verdict.suppressed.items())
@@ -95,7 +97,7 @@ class Summary:
             write([f"    {test}" for test in tests])
         write(list(self.suppressions()))
         doubts = [
-            f"{test}: {text}" for test, verdict in self.verdicts for text in verdict.stale + verdict.doubts
+            f"{test}: {text}" for test, verdict in self.verdicts for text in verdict.all_doubts()
         ]
         write(doubts, yellow=True)
         if doubts and not config.option.jostle_strict:

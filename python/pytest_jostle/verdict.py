@@ -20,20 +20,26 @@ class Verdict:
         self.state = state  # "explored", "untested", or a key of LEFT_OUT
         self.runs = 0
         self.seconds = 0.0
-        self.skipped_shutdown = False
+        self.fired: List[str] = []  # levers
+        self.waiting: List[str] = []  # levers for which the budget was too small
         self.error: Optional[str] = None  # bad usage, which an xdist worker can only report as a failure
         self.findings: List[Dict[str, Any]] = []  # each with "signature" and "text", and "case" if it has one
         self.suppressed: Dict[str, str] = {}  # reasons, by signature
         self.doubts: List[str] = []  # why a pass says less than it seems to
         self.stale: List[str] = []  # about saved cases
         self.notes: List[str] = []
-        self.tested: Dict[str, Any] = {}  # as in `jostle run --json`
+        self.tested: List[Dict[str, Any]] = []  # of each search, as in `jostle run --json`
+        self.untested_reason = "the session ended first"
 
     @classmethod
     def from_dict(cls, members: Dict[str, Any]) -> "Verdict":
         verdict = cls()
         vars(verdict).update(members)
         return verdict
+
+    def all_doubts(self) -> List[str]:
+        is_untested = self.state == "untested" and not self.findings
+        return [*self.stale, *self.doubts, *([f"nothing was tested: {self.untested_reason}"] * is_untested)]
 
     def add_finding(self, signature: str, text: str, case: Optional[str] = None) -> None:
         if all(finding["signature"] != signature for finding in self.findings):

@@ -42,7 +42,7 @@ static void answer(json_t *value) {
 
 static void add_search(json_t *object, const struct server *server, const struct test_result *result) {
     const struct campaign_summary *summary = result->summary;
-    uint32_t fired = 0, waiting = 0; // `waiting`: It had a chance, but the budget ended first.
+    uint32_t fired = 0, waiting = result->levers_left_out; // `waiting`: for a budget that ended first
     for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
         if (summary->progress.fired[lever])
             fired |= LEVER_BIT(lever);
@@ -60,8 +60,8 @@ static void add_search(json_t *object, const struct server *server, const struct
 
 // A test that adds nothing has neither "result" nor "problem".
 static void answer_test(size_t index, const struct test_result *result, void *context) {
-    json_t *object = json_pack("{sI sb sb sb}", "test", (json_int_t)index, "fails", result->fails,
-                               "always_fails", result->always_fails, "skipped_shutdown", result->skipped_shutdown);
+    json_t *object = json_pack("{sI sb sb}", "test", (json_int_t)index, "fails", result->fails,
+                               "always_fails", result->always_fails);
     if (result->ending == TEST_SEARCHED)
         add_search(object, context, result);
     else if (result->ending == TEST_NOT_TESTED)

@@ -1,7 +1,7 @@
 #include "suite/reach.h"
 
 enum {
-    RUNS_PER_CALL_PATH = 3, // a failed allocation, a collection, and one of the rarer choices
+    RUNS_PER_CALL_PATH = 3, // a collection, a finalizer, and a lasting or second failure
     // Threads can race in code that has no scheduling point, so a test with threads always adds something.
     RUNS_FOR_NEW_THREADS = 400,
     RUNS_FOR_KNOWN_THREADS = 50,
@@ -57,6 +57,11 @@ struct novelty reach_cover(const struct reach *reach, const struct counter *earl
 
 bool reach_is_promising(const struct reach *reach, struct novelty novelty) {
     return reach->has_threads || reach->draws_data || reach->has_failed || novelty.call_paths || novelty.failing_paths;
+}
+
+long reach_allocation_runs(struct novelty novelty) {
+    long paths = (long)(novelty.call_paths + novelty.failing_paths);
+    return paths ? 2 + paths + paths / 4 : 0; // The empty tape comes first, and the search's order is not exact.
 }
 
 long reach_runs_wanted(const struct reach *reach, struct novelty novelty) {

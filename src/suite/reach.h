@@ -32,7 +32,9 @@ struct novelty reach_cover(const struct reach *reach, const struct counter *earl
 
 // Whether a test has something to search beyond the choices that apply to a whole run.
 bool reach_is_promising(const struct reach *reach, struct novelty novelty);
-// 0 if it adds nothing.
+// For failing an allocation on each call path that is worth it; 0 if there is none.
+long reach_allocation_runs(struct novelty novelty);
+// For every lever; 0 if the test adds nothing.
 long reach_runs_wanted(const struct reach *reach, struct novelty novelty);
 // Call paths for each unit of work. It is counted and not timed, so a seed gives one order of tests.
 double reach_yield(const struct reach *reach);

@@ -126,14 +126,11 @@ static struct campaign *run_campaign(struct test_search *search, const struct su
     return campaign;
 }
 
-void suite_search_test(struct suite *suite, const struct suite_test *test, struct test_budget budget) {
+struct test_usage suite_search_test(struct suite *suite, const struct suite_test *test, struct test_budget budget) {
     struct target alone = {0};
     struct test_search search = {suite};
     struct error error;
-    uint32_t levers = levers_and_implied(suite->batch->target.levers),
-             skipped = budget.skips_shutdown ? LEVER_BIT(LEVER_SHUTDOWN) & ~suite->batch->target.named_levers : 0;
-    search.strategies = budget.faults_only ? fault_strategies(levers & ~skipped) : NULL;
-    search.result.skipped_shutdown = levers & skipped;
+    search.strategies = budget.faults_only ? fault_strategies(levers_and_implied(budget.levers)) : NULL;
     bool is_shared = suite_warm_drivers(suite);
     struct campaign *campaign = run_campaign(&search, test, &alone, budget, is_shared, &error);
     const struct campaign_summary *summary = search.result.summary;
@@ -153,6 +150,12 @@ void suite_search_test(struct suite *suite, const struct suite_test *test, struc
             search.result.fails = true;
         suite_add_known(suite, signature);
     }
+    struct test_usage usage = {.is_done = !summary || (search.result.fails && !budget.keep_going)};
+    if (summary) {
+        usage.runs = summary->record.runs;
+        usage.seconds = summary->record.seconds - summary->confirming_seconds;
+        search.result.levers_left_out = summary->levers & ~budget.levers & ~LEVER_BIT(LEVER_SCHEDULE);
+    }
     if (!drivers_interrupted)
         suite_give_result(suite, test, &search.result);
     words_free(&search.result.repeats);
@@ -160,4 +163,5 @@ void suite_search_test(struct suite *suite, const struct suite_test *test, struc
     campaign_free(campaign);
     target_free(&alone);
     free(search.strategies);
+    return usage;
 }
