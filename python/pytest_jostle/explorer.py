@@ -122,7 +122,9 @@ class Explorer:
         nothing = result["tested"].get("nothing")
         if verdict.findings or (not nothing and (verdict.fired or not verdict.waiting)):
             verdict.state = "explored"
-        verdict.untested_reason = nothing or f"its budget ended after {counted(verdict.runs, 'run')}, before any lever fired"
+        verdict.untested_reason = (
+            nothing or f"its budget ended after {counted(verdict.runs, 'run')}, before any lever fired"
+        )
 
     def take_answer(self, item: pytest.Item, answer: Json) -> None:
         verdict = self.verdicts[item]
@@ -134,9 +136,6 @@ class Explorer:
                 verdict.doubts.append(f"its search was cut short: {verdict.untested_reason}")
         else:
             verdict.state = "nothing new"
-        folder = cases.folder_of(self.command, self.book.address_of(item))
-        if not cases.saved_cases(folder):
-            shutil.rmtree(folder, ignore_errors=True)
 
     def search(
         self, candidates: List[Candidate], tests_to_come: int, on_finding: Callable[[str], None]
@@ -153,5 +152,9 @@ class Explorer:
                 self.take_answer(candidate.item, answer)
                 for finding in answer.get("result", {}).get("findings", ()):
                     on_finding(finding["signature"])
+        for candidate in candidates:  # Only now, since a test may be searched more than once.
+            folder = cases.folder_of(self.command, self.book.address_of(candidate.item))
+            if not cases.saved_cases(folder):
+                shutil.rmtree(folder, ignore_errors=True)
         if on_one_thread:
             self.search(on_one_thread, tests_to_come, on_finding)

@@ -61,7 +61,9 @@ class Summary:
             if states[state]:
                 yield f"{counted(states[state], 'test')} {reason}"
 
-        waiting = Counter(lever for _, verdict in self.verdicts if verdict.state == "explored" for lever in verdict.waiting)
+        waiting = Counter(
+            lever for _, verdict in self.verdicts if verdict.state == "explored" for lever in verdict.waiting
+        )
         if waiting:
             levers = ", ".join(f"{lever} in {counted(tests, 'test')}" for lever, tests in waiting.items())
             yield f"the budget left no room for: {levers}"
@@ -96,9 +98,7 @@ class Summary:
             write([f"found {signature}"], red=True)
             write([f"    {test}" for test in tests])
         write(list(self.suppressions()))
-        doubts = [
-            f"{test}: {text}" for test, verdict in self.verdicts for text in verdict.all_doubts()
-        ]
+        doubts = [f"{test}: {text}" for test, verdict in self.verdicts for text in verdict.all_doubts()]
         write(doubts, yellow=True)
         if doubts and not config.option.jostle_strict:
             write(["--jostle-strict makes such tests fail"])

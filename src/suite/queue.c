@@ -18,7 +18,8 @@ static int by_yield(const void *first, const void *second) {
 // Tests with threads have had no first pass, so they are not to be the ones that time runs out on.
 static int by_urgency(const void *first, const void *second) {
     const struct entry *one = first, *other = second;
-    int difference = (other->is_promising + other->reach.has_threads) - (one->is_promising + one->reach.has_threads);
+    int difference =
+        (other->is_promising + other->reach.has_threads) - (one->is_promising + one->reach.has_threads);
     return difference ? difference : by_yield(first, second);
 }
 
@@ -55,7 +56,8 @@ static void fail_new_allocations(struct suite *suite, struct queue *queue, doubl
         long runs = reach_allocation_runs(reach_cover(&entry->reach, &suite->allocations_covered,
                                                       &suite->allocations_covered, &suite->places.failing));
         if (runs)
-            search_entry(suite, entry, (struct test_budget){INFINITY, runs, .levers = LEVER_BIT(LEVER_ALLOC)});
+            search_entry(suite, entry,
+                         (struct test_budget){INFINITY, runs, .levers = LEVER_BIT(LEVER_ALLOC)});
     }
 }
 
@@ -90,7 +92,8 @@ static void try_every_lever(struct suite *suite, struct entry *entry, double sha
     if (is_worthwhile && left >= 2 * entry->reach.seconds) {
         struct test_budget budget = {fmax(share, least), entry->is_promising ? 0 : entry->runs_wanted,
                                      .levers = target->levers};
-        bool is_short = !entry->is_promising || budget.seconds < RUNS_TO_AFFORD_SHUTDOWN * entry->reach.seconds;
+        bool is_short =
+            !entry->is_promising || budget.seconds < RUNS_TO_AFFORD_SHUTDOWN * entry->reach.seconds;
         if (is_short && !needs_every_strategy(entry))
             budget.levers &= ~LEVER_BIT(LEVER_SHUTDOWN) | target->named_levers;
         search_entry(suite, entry, budget);
@@ -116,7 +119,8 @@ void queue_search(struct suite *suite, struct queue *queue, double end) {
             seconds_wanted = plan_searches(suite, queue->items + i, queue->count - i);
         }
         struct entry *entry = &queue->items[i];
-        double left = end - suite_seconds_spent(suite), wanted = entry->is_promising ? entry->seconds_wanted : 0;
+        double left = end - suite_seconds_spent(suite),
+               wanted = entry->is_promising ? entry->seconds_wanted : 0;
         try_every_lever(suite, entry, wanted > 0 ? left * wanted / fmax(seconds_wanted, wanted) : left);
         seconds_wanted -= wanted;
     }

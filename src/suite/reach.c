@@ -17,7 +17,10 @@ static bool is_milestone(uint32_t visits) {
 void reach_read(struct reach *reach, const struct channel *channel, double seconds) {
     const struct result *result = &channel->result;
     struct counter sites = {0}, call_paths = {0};
-    *reach = (struct reach){.has_failed = !result->returned, .draws_data = result->data_used, .steps = result->steps, .seconds = seconds};
+    *reach = (struct reach){.has_failed = !result->returned,
+                            .draws_data = result->data_used,
+                            .steps = result->steps,
+                            .seconds = seconds};
     for (uint32_t i = 0; i < channel_event_count(channel); i++) {
         const struct event *event = &channel->events[i];
         reach->has_threads |= event->thread != 0;
@@ -56,12 +59,14 @@ struct novelty reach_cover(const struct reach *reach, const struct counter *earl
 }
 
 bool reach_is_promising(const struct reach *reach, struct novelty novelty) {
-    return reach->has_threads || reach->draws_data || reach->has_failed || novelty.call_paths || novelty.failing_paths;
+    return reach->has_threads || reach->draws_data || reach->has_failed || novelty.call_paths ||
+           novelty.failing_paths;
 }
 
 long reach_allocation_runs(struct novelty novelty) {
     long paths = (long)(novelty.call_paths + novelty.failing_paths);
-    return paths ? 2 + paths + paths / 4 : 0; // The empty tape comes first, and the search's order is not exact.
+    return paths ? 2 + paths + paths / 4
+                 : 0; // The empty tape comes first, and the search's order is not exact.
 }
 
 long reach_runs_wanted(const struct reach *reach, struct novelty novelty) {

@@ -20,8 +20,8 @@ void suite_free(struct suite *suite) {
     suite_stop_drivers(suite);
     target_free(&suite->loaded);
     json_decref(suite->loaded_as);
-    struct counter *counters[] = {&suite->covered, &suite->allocations_covered, &suite->known, &suite->places.tried,
-                                  &suite->places.failing};
+    struct counter *counters[] = {&suite->covered, &suite->allocations_covered, &suite->known,
+                                  &suite->places.tried, &suite->places.failing};
     for (size_t i = 0; i < COUNT_OF(counters); i++)
         counter_free(counters[i]);
     symbols_free(suite->symbols);
@@ -72,7 +72,9 @@ static void survey(struct suite *suite, const struct suite_test *test, struct qu
 static void search_unshared(struct suite *suite, const struct suite_test *test, size_t tests_left) {
     const struct batch *batch = suite->batch;
     double share = (batch->seconds - suite_seconds_spent(suite)) / (double)tests_left;
-    suite_search_test(suite, test, (struct test_budget){fmin(share, test->seconds), test->runs, .levers = batch->target.levers});
+    suite_search_test(
+        suite, test,
+        (struct test_budget){fmin(share, test->seconds), test->runs, .levers = batch->target.levers});
 }
 
 static void load(struct suite *suite, struct target *target) {

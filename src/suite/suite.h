@@ -29,7 +29,7 @@ struct test_result {
     enum test_ending ending;
     const char *problem;                    // why it was not tested
     bool always_fails;                      // with nothing injected
-    uint32_t levers_left_out; // of this search, for lack of time
+    uint32_t levers_left_out;               // of this search, for lack of time
     bool fails;                             // It has a finding or a repeat that is not suppressed.
     const struct campaign_summary *summary; // if it was searched
     struct words repeats;                   // the signatures that it met, and that other tests have cases for
@@ -47,6 +47,7 @@ struct suite *suite_create(const struct suite_options *options);
 void suite_free(struct suite *suite);
 // This failure has a case already.
 void suite_add_known(struct suite *suite, const char *signature);
-// Gives each test a result, or one for each of its searches, unless the batch ends early. Returns the seconds that went into confirming
-// findings, which no budget counts. The drivers stay up, in case the next batch has the same target.
+// Gives each test a result, or one for each of its searches, unless the batch ends early. Returns the seconds
+// that went into confirming findings, which no budget counts. The drivers stay up, in case the next batch has
+// the same target.
 double suite_search(struct suite *suite, struct batch *batch);

@@ -12,10 +12,10 @@ struct suite {
     json_t *loaded_as; // its description before any run changed it
     bool cannot_share; // `loaded` could not be started, or its runs would each repeat the imports
     struct symbols *symbols;
-    struct counter covered;      // the call paths and sites of the tests that have been searched
+    struct counter covered;             // the call paths and sites of the tests that have been searched
     struct counter allocations_covered; // the same, for the first pass
-    struct shared_places places; // what those searches tried
-    struct counter known;        // failures that have a case, by signature
+    struct shared_places places;        // what those searches tried
+    struct counter known;               // failures that have a case, by signature
 
     // Of the current batch.
     struct batch *batch;
@@ -68,5 +68,6 @@ void queue_search(struct suite *suite, struct queue *queue, double end);
 bool suite_warm_drivers(struct suite *suite);
 void suite_stop_drivers(struct suite *suite);
 // Runs the test's campaign, and gives its result.
-struct test_usage suite_search_test(struct suite *suite, const struct suite_test *test, struct test_budget budget);
+struct test_usage suite_search_test(struct suite *suite, const struct suite_test *test,
+                                    struct test_budget budget);
 void suite_give_result(struct suite *suite, const struct suite_test *test, const struct test_result *result);

@@ -109,7 +109,7 @@ static struct campaign *run_campaign(struct test_search *search, const struct su
                                                           .stop_when_idle = true,
                                                           .times_only_search = true,
                                                           .out = test->out,
-.strategies = search->strategies,
+                                                          .strategies = search->strategies,
                                                           .loans = loans,
                                                           .context = search});
     if (is_shared)
@@ -126,7 +126,8 @@ static struct campaign *run_campaign(struct test_search *search, const struct su
     return campaign;
 }
 
-struct test_usage suite_search_test(struct suite *suite, const struct suite_test *test, struct test_budget budget) {
+struct test_usage suite_search_test(struct suite *suite, const struct suite_test *test,
+                                    struct test_budget budget) {
     struct target alone = {0};
     struct test_search search = {suite};
     struct error error;
