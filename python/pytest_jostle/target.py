@@ -8,7 +8,7 @@ import gc
 import json
 import sys
 
-# From 2 on, collected tests are frozen, caches are reset before a body, and the command line may mark the rootdir.
+# From 2 on, collected tests are frozen, caches are reset before a body, and arguments may mark the rootdir.
 FORMAT = 2
 ADDRESS_KEYS = ("function", "name", "index")
 
