@@ -17,14 +17,28 @@ def search(jostle, tmp_path):
     def search(python, source, *options, module="misuse", flags=(), runs=1, expect=1):
         folder = build_extension(module, DATA / f"{module}.c", python=python, flags=flags)
         (tmp_path / "target.py").write_text(f"import {module}\n{VALUE}{textwrap.dedent(source)}")
-        arguments = ["--python", python, "--seed", 1, "--jobs", 1, "--runs", runs, "--json", "--no-shrink", *options]
+        arguments = [
+            "--python",
+            python,
+            "--seed",
+            1,
+            "--jobs",
+            1,
+            "--runs",
+            runs,
+            "--json",
+            "--no-shrink",
+            *options,
+        ]
         result = jostle("run", "target.py:main", *arguments, env={"PYTHONPATH": str(folder)}, expect=expect)
         return case_of(result.json, tmp_path) if expect else None
 
     return search
 
 
-@pytest.mark.parametrize("maker", ["Value", "lambda: [id]", "lambda: (id, id, Value)", "dict", "random.random"])
+@pytest.mark.parametrize(
+    "maker", ["Value", "lambda: [id]", "lambda: (id, id, Value)", "dict", "random.random"]
+)
 def test_a_second_release_is_found_in_the_first_run(search, python, maker):
     case = search(python, f"import random\ndef main():\n    misuse.release_twice({maker})")
     assert case["kind"] == "heap-use-after-free" and "release_twice" in case["signature"]
@@ -40,7 +54,9 @@ def test_any_use_of_a_freed_object_is_placed_without_the_gil(search, free_thread
 
 
 @pytest.mark.parametrize(
-    ("value", "rival"), [("[1, id]", "len(slot.get())"), ("Value()", "slot.set(Value())")], ids=["list", "writers"]
+    ("value", "rival"),
+    [("[1, id]", "len(slot.get())"), ("Value()", "slot.set(Value())")],
+    ids=["list", "writers"],
 )
 def test_a_race_on_one_reference_is_found_without_the_gil(search, free_threaded_python, value, rival):
     source = f"""

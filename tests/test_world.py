@@ -1,4 +1,4 @@
-"""What a run sees of time, files and randomness is close enough to the real thing for correct code to pass."""
+"""A run sees time, files and randomness much as they really are, so that correct code passes."""
 
 import json
 import subprocess
@@ -113,12 +113,16 @@ def test_the_collectors_own_thread_is_not_raced_against_shutdown(run):
 
 
 def test_the_runtime_leaves_dlerror_alone(jostle, tmp_path):
-    subprocess.run(["cc", "-pthread", DATA / "dlerror_kept.c", "-o", tmp_path / "program", "-ldl"], check=True)
+    subprocess.run(
+        ["cc", "-pthread", DATA / "dlerror_kept.c", "-o", tmp_path / "program", "-ldl"], check=True
+    )
     jostle("run", "--runs", 1, "--", "./program", expect=0)
 
 
 def test_recursion_in_c_alone_is_not_the_interpreters(run, python, tmp_path):
-    subprocess.run(["cc", "-O1", "-shared", "-fPIC", DATA / "depth.c", "-o", tmp_path / "depth.so"], check=True)
+    subprocess.run(
+        ["cc", "-O1", "-shared", "-fPIC", DATA / "depth.c", "-o", tmp_path / "depth.so"], check=True
+    )
     source = """
         import ctypes
         library = ctypes.CDLL("./depth.so")

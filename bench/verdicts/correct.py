@@ -1,7 +1,7 @@
 """Runs Jostle, with its default levers, on tests that others wrote and that pass without it.
 
 Arguments: jostle, a folder for the results, CPython's `test` package, and the interpreters.
-RUNS is the number of runs that each test gets, and ONLY a regular expression for the modules.
+RUNS is the runs that each test gets, MOST the tests of one module, and ONLY a regular expression for modules.
 """
 
 from __future__ import annotations
@@ -57,6 +57,7 @@ MODULES = {
     "simplejson.tests.test_unicode": 4,
 }
 RUNS = int(os.environ.get("RUNS", 20))
+MOST = int(os.environ.get("MOST", max(MODULES.values())))
 
 
 class Row(NamedTuple):
@@ -68,7 +69,12 @@ class Row(NamedTuple):
 
 
 def pick(python: str, module: str, folder: Path) -> list[str]:
-    command = [python, str(Path(__file__).with_name("pick_tests.py")), module, str(MODULES[module])]
+    command = [
+        python,
+        str(Path(__file__).with_name("pick_tests.py")),
+        module,
+        str(min(MODULES[module], MOST)),
+    ]
     done = subprocess.run(
         command, cwd=folder, env={**os.environ, "PYTHONPATH": str(folder)}, capture_output=True, text=True
     )

@@ -6,14 +6,16 @@ Arguments: the module, and how many tests are wanted. The order is fixed by a ha
 from __future__ import annotations
 
 import contextlib
+import faulthandler
 import importlib
 import io
+import os
 import sys
 import time
 import unittest
 import zlib
 
-MOST_CPU_SECONDS, MOST_SECONDS, MOST_TRIES = 0.005, 0.3, 6
+MOST_CPU_SECONDS, MOST_SECONDS, MOST_TRIES, HUNG_SECONDS = 0.005, 0.3, 6, 20
 
 
 def passes_quickly(case: unittest.TestCase) -> bool:
@@ -33,11 +35,13 @@ def main() -> None:
         if isinstance(owner, type) and issubclass(owner, unittest.TestCase)
         for method in unittest.TestLoader().getTestCaseNames(owner)
     }
-    print(module.__file__)
+    print(module.__file__, flush=True)
     for name in sorted(cases, key=lambda name: zlib.crc32(name.encode()))[: MOST_TRIES * wanted]:
+        faulthandler.dump_traceback_later(HUNG_SECONDS, exit=True)
         if wanted and passes_quickly(cases[name]):
             print(name, flush=True)
             wanted -= 1
+    os._exit(0)  # A test that failed may have left a thread waiting.
 
 
 main()
