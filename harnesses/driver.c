@@ -3,6 +3,7 @@
 // The interpreter takes PYTHON for its own executable, and so finds that venv or conda environment.
 // With no supervisor, as under `jostle python`, the runtime stays out of the way.
 #include "runtime/process/run.h"
+#include "runtime/sched/sched.h"
 
 #include <dlfcn.h>
 #include <locale.h>
@@ -20,6 +21,38 @@ const char *address_defaults(void) {
 EXPORT const char *thread_defaults(void) __asm__("__tsan_default_options");
 const char *thread_defaults(void) {
     return "symbolize=0:allocator_may_return_null=1";
+}
+
+// AddressSanitizer wraps these two, and looks for the real ones when it starts. No C++ library is loaded by
+// then, so the driver takes their place, and asks the library that throws.
+extern void __asan_handle_no_return(void) __attribute__((weak));
+
+static void *seen_from(void *caller, const char *name) {
+    struct thread *self = scheduled_thread(); // The loader's allocations must not be made to fail.
+    Dl_info info;
+    if (self)
+        runtime_enter(self);
+    void *library = dladdr(caller, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void *function = library ? dlsym(library, name) : NULL;
+    function = function ? function : dlsym(RTLD_NEXT, name);
+    if (library)
+        dlclose(library);
+    if (self)
+        runtime_leave(self);
+    if (__asan_handle_no_return)
+        __asan_handle_no_return();
+    return function;
+}
+
+EXPORT void __cxa_throw(void *exception, void *type, void (*destroy)(void *));
+void __cxa_throw(void *exception, void *type, void (*destroy)(void *)) {
+    ((__typeof__(__cxa_throw) *)seen_from(__builtin_return_address(0), "__cxa_throw"))(exception, type,
+                                                                                       destroy);
+}
+
+EXPORT void __cxa_rethrow_primary_exception(void *exception);
+void __cxa_rethrow_primary_exception(void *exception) {
+    ((void (*)(void *))seen_from(__builtin_return_address(0), "__cxa_rethrow_primary_exception"))(exception);
 }
 
 // Python 3.6 and 3.7 have only the wide entry point.

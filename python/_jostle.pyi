@@ -48,7 +48,7 @@ def confine(folder: bytes, /) -> int:
 def excuse(cause: str, /) -> None:
     """Records that this lever, or "arguments" that were generated, may explain what follows."""
 
-def let_exception_pass() -> int:
+def let_exception_pass(error: BaseException, traceback: object) -> int:
     """Whether something that was injected explains an exception. If so, records that one was let pass."""
 
 def count_finalized(count: int, /) -> int: ...

@@ -1,5 +1,6 @@
 // Prints docs/tables.md from the rows in src/model. `scripts/lint --fix` stores the page, and a test compares
 // it.
+#include "model/judge.h"
 #include "model/kinds.h"
 #include "model/levers.h"
 #include "model/limits.h"
@@ -32,6 +33,13 @@ static void print_kinds(void) {
         printf("| `%s` | %s |\n", row->name, row->meaning);
 }
 
+static void print_rules(void) {
+    puts("\n## What is only a note\n\n| rule | the run ... | a finding if `--faults` names |\n|---|---|---|");
+    for (const struct rule *rule = judge_rules; rule < judge_rules + judge_rule_count; rule++)
+        printf("| `%s` | %s | %s |\n", rule->name, rule->text,
+               rule->unless_named ? lever_name((enum lever)__builtin_ctz(rule_levers(rule))) : "");
+}
+
 static void print_limits(void) {
     puts("\n## Limits\n\nA summary gives the count of each loss that occurred.\n\n| limit | size | so many "
          "... |\n|---|---|---|");
@@ -44,6 +52,7 @@ int main(void) {
     print_levers();
     print_choices();
     print_kinds();
+    print_rules();
     print_limits();
     return 0;
 }

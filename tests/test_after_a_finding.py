@@ -84,7 +84,7 @@ def test_shrink_refuses_a_case_that_passes(jostle, bank, tmp_path):
             "still-fails",
             1,
         ),
-        (FIXED, "safe", 0),
+        (FIXED, "not-seen", 0),
         (NEVER_CALLED, "not-reached", 2),
     ],
     ids=["unchanged", "moved", "fixed", "unreached"],
@@ -94,7 +94,7 @@ def test_verify(jostle, bank, tmp_path, source, verdict, status):
     assert jostle("verify", "--json", "--runs", 300, bank, expect=status).json["verdict"] == verdict
 
 
-@pytest.mark.parametrize("build, verdict", [("aba", "still-fails"), ("aba-fixed", "safe")])
+@pytest.mark.parametrize("build, verdict", [("aba", "still-fails"), ("aba-fixed", "not-seen")])
 def test_verify_finds_the_window_again_in_a_rebuilt_binary(jostle, tmp_path, build, verdict):
     program = shutil.copy(BUILD / "patterns" / "aba", tmp_path / "program")
     case = find(jostle, "--", program, 2)["case"]

@@ -135,7 +135,7 @@ def judge(error: "BaseException | None") -> None:
     _jostle.stop_failing()
     if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
         return
-    if is_bad_return(error) or not _jostle.let_exception_pass():
+    if is_bad_return(error) or not _jostle.let_exception_pass(error, error.__traceback__):
         fail(error)
 
 

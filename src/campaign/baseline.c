@@ -34,7 +34,11 @@ static bool settle_levers(struct campaign *campaign, const struct abilities *abi
     if (abilities->python && !abilities->python_stacks && !abilities->is_too_new)
         summary_note(campaign,
                      "Jostle could not find this interpreter's frames, so findings have no Python stacks.");
-    if (target->fork_point != FORK_AFTER_IMPORT)
+    if (campaign->uses_up_imports)
+        summary_note(campaign,
+                     "Each run repeats the imports, which is slower: the first run used up something "
+                     "that they had set up outside the process.");
+    else if (target->fork_point != FORK_AFTER_IMPORT)
         summary_note(campaign,
                      "Each run repeats the imports, which is slower: they crash, or start processes "
                      "or threads that cannot be copied.");
@@ -72,11 +76,37 @@ static bool passes_otherwise(struct campaign *campaign, struct runner *runner, c
     return passes;
 }
 
+static const char ONLY_UNDER_JOSTLE[] =
+    " passes without Jostle, but fails on every run under it, with nothing injected. So it depends on "
+    "something that "
+    "Jostle changes, such as the clock, and cannot be tested as it is (see docs/limits.md): ";
+
+static bool passes_without_jostle(const struct campaign *campaign, enum kind kind) {
+    struct replay_counts plain =
+        campaign->options.loans.drivers ? (struct replay_counts){0} : control_without_jostle(campaign, kind);
+    return plain.tried && !plain.failed;
+}
+
+// With one thread no schedule can be the cause. Damage to memory still can be, since Jostle's heap shows what
+// another hides.
+static bool is_jostles_doing(const struct campaign *campaign, const struct channel *channel,
+                             const struct outcome *outcome, struct error *error) {
+    enum kind kind = outcome->report.kind_id;
+    bool is_behaviour = kind_has(kind, KIND_IS_HANG) || kind == KIND_ARITHMETIC_ERROR ||
+                        kind == KIND_ASSERTION || (outcome->facts & FACT_OWN_ABORT);
+    if (!is_behaviour || channel->result.thread_count > 1 || !passes_without_jostle(campaign, kind))
+        return false;
+    return !fail(error, "%s%s%s", campaign->target->label, ONLY_UNDER_JOSTLE, outcome->report.message);
+}
+
 static bool is_own_failure(struct campaign *campaign, struct runner *runner, const struct outcome *outcome,
                            struct error *error) {
     enum kind kind = outcome->report.kind_id;
     const char *label = campaign->target->label;
-    if (outcome->verdict != VERDICT_FAILED)
+    // An early timeout is no excuse for an exception that every schedule raises.
+    bool is_after_timeout =
+        outcome->rule && (outcome->rule->all_facts & FACT_EARLY_TIMEOUT) && kind_has(kind, KIND_IS_ORDINARY);
+    if (outcome->verdict != VERDICT_FAILED && !is_after_timeout)
         return false;
     if (kind_has(kind, KIND_IS_LIMIT)) {
         const struct frame *frame = outcome->report.python.items;
@@ -89,7 +119,7 @@ static bool is_own_failure(struct campaign *campaign, struct runner *runner, con
     if (kind == KIND_ABORT && strstr(outcome->report.message, "incompatible ASan runtimes"))
         return !fail(error, "%s", driver_gcc_advice);
     if (!kind_has(kind, KIND_IS_ORDINARY))
-        return false;
+        return is_jostles_doing(campaign, runner->driver->channel, outcome, error);
     char *output = driver_output(runner->driver);
     struct result *failed = xalloc(sizeof *failed);
     *failed = runner->driver->channel->result;
@@ -98,7 +128,10 @@ static bool is_own_failure(struct campaign *campaign, struct runner *runner, con
         output[--length] = '\0';
     bool is_own = !passes_otherwise(campaign, runner, failed);
     campaign->summary.always_fails = is_own;
-    if (is_own)
+    if (is_own && passes_without_jostle(campaign, kind))
+        fail(error, "%s%s%s%s%s", label, ONLY_UNDER_JOSTLE, outcome->report.message, length ? "\n" : "",
+             output + (length > room ? length - room : 0));
+    else if (is_own)
         fail(error, "%s fails on every run, with nothing injected, so fix that first: %s%s%s", label,
              outcome->report.message, length ? "\n" : "", output + (length > room ? length - room : 0));
     free(output);
@@ -106,7 +139,7 @@ static bool is_own_failure(struct campaign *campaign, struct runner *runner, con
     return is_own;
 }
 
-static void create_search(struct campaign *campaign, const struct channel *channel) {
+static void create_search(struct campaign *campaign, const struct channel *channel, double run_seconds) {
     const struct campaign_options *options = &campaign->options;
     const struct target *target = campaign->target;
     // Stress needs real parallelism, a function that can be called again, and no promise of repeatable runs.
@@ -114,9 +147,22 @@ static void create_search(struct campaign *campaign, const struct channel *chann
                       options->jobs > 1 && target->sanitizer == SANITIZER_NONE;
     campaign->search = search_create(&(struct search_options){
         target->seed, campaign->summary.levers, target->focus.count > 0, can_stress, options->strategies,
-        options->shard, options->shards, channel->abilities, .places = options->loans.places});
+        options->shard, options->shards, channel->abilities, .seconds = options->runs ? 0 : options->seconds,
+        .baseline_seconds = run_seconds, .places = options->loans.places});
     if (options->seed_tape)
         search_add_seed(campaign->search, options->seed_tape);
+}
+
+static void learn_from_first_run(struct campaign *campaign, const struct channel *channel,
+                                 const struct outcome *outcome, double seconds) {
+    struct target *target = campaign->target;
+    const struct result *result = &channel->result;
+    campaign->first =
+        (struct first_run){outcome->verdict == VERDICT_PASSED, result->thread_count, result->steps, seconds};
+    campaign->has_extensions = tested_take_binaries(campaign, channel) && channel->abilities.python;
+    target->usual.keeps_to_extensions =
+        campaign->has_extensions && !target->focus.count && !(target->named_levers & LEVER_BIT(LEVER_ALLOC));
+    target->usual.timeouts = campaign->first.has_passed ? result->timeouts : (struct timeout_sites){0};
 }
 
 bool baseline_run(struct campaign *campaign, struct error *error) {
@@ -127,9 +173,12 @@ bool baseline_run(struct campaign *campaign, struct error *error) {
     bool has_own_timeout = target->run_timeout > 0;
     if (!has_own_timeout)
         target->run_timeout = fmax(campaign->options.seconds < 600 ? campaign->options.seconds : 600, 10);
-    bool works = runner_run(&runner, &empty.plan, (struct request){.explain = campaign->options.aims != NULL},
-                            &outcome, error) &&
-                 !is_own_failure(campaign, &runner, &outcome, error);
+    double began = clock_seconds();
+    bool works = runner_run(&runner, &empty.plan,
+                            (struct request){.explain = true, .stops_at_exception = true}, &outcome, error);
+    if (works)
+        learn_from_first_run(campaign, runner.driver->channel, &outcome, clock_seconds() - began);
+    works = works && !is_own_failure(campaign, &runner, &outcome, error);
     if (works && campaign->options.aims) {
         campaign_aim(campaign, campaign->options.aims, runner.driver->channel);
         runner.driver->channel->aims = campaign->aims;
@@ -147,10 +196,11 @@ bool baseline_run(struct campaign *campaign, struct error *error) {
         target->step_limit = LEAST_STEP_LIMIT + 100 * (channel->result.steps - channel->result.stalled_steps);
         if (!has_own_timeout)
             target->run_timeout =
-                ceil(10 + 30 * fmax(runner.driver->seconds - channel->result.stalled_ms / 1000.0, 0));
+                ceil(10 + RUN_TIMEOUT_FACTOR *
+                              fmax(runner.driver->seconds - channel->result.stalled_ms / 1000.0, 0));
         campaign->has_threads = channel->result.thread_count > 1;
-        create_search(campaign, channel);
-        summary_count_run(campaign, runner.driver, &outcome);
+        create_search(campaign, channel, runner.driver->seconds);
+        summary_count_run(campaign, runner.driver, outcome.verdict);
         search_observe(campaign->search, &empty, channel, outcome.verdict == VERDICT_FAILED);
         if (outcome.verdict == VERDICT_FAILED)
             works = failures_take(campaign, runner.driver, &empty, &outcome, error);

@@ -20,17 +20,18 @@ struct campaign *campaign_create(struct target *target, const struct campaign_op
         .drivers = loans->drivers ? loans->drivers : xalloc((size_t)options->jobs * sizeof(struct driver)),
         .proposals = xalloc((size_t)options->jobs * sizeof(struct proposal)),
         .deadline = options->began + options->seconds};
+    clock_gettime(CLOCK_REALTIME_COARSE, &campaign->began_at);
     return campaign;
 }
 
-static void stop_drivers(struct campaign *campaign) {
+void campaign_stop_drivers(struct campaign *campaign) {
     for (long i = 0; !campaign->options.loans.drivers && i < campaign->options.jobs; i++)
         driver_stop(&campaign->drivers[i]);
     driver_stop(&campaign->spare);
 }
 
 void campaign_free(struct campaign *campaign) {
-    stop_drivers(campaign);
+    campaign_stop_drivers(campaign);
     for (long i = 0; i < campaign->options.jobs; i++)
         plan_free(&campaign->proposals[i].plan);
     VEC_EACH (flaky, &campaign->flaky) {
@@ -40,6 +41,8 @@ void campaign_free(struct campaign *campaign) {
     }
     VEC_FREE(&campaign->flaky);
     VEC_FREE(&campaign->excuses);
+    counter_free(&campaign->excuse_counts);
+    tested_free_state(campaign);
     aim_list_free(&campaign->stress_aims);
     counter_free(&campaign->attempts);
     search_free(campaign->search);
@@ -78,7 +81,10 @@ static void begin_run(struct campaign *campaign, struct driver *driver, const st
         memset(channel->site_cache, 0, sizeof channel->site_cache);
     }
     driver_begin_run(driver, &proposal->plan,
-                     (struct request){.mode = proposal->mode, .stress_ms = STRESS_MS});
+                     (struct request){.mode = proposal->mode,
+                                      .stress_ms = STRESS_MS,
+                                      .seconds = proposal->seconds,
+                                      .trace = proposal->trace});
 }
 
 // Returns how many drivers are at work.
@@ -111,36 +117,54 @@ static void prepare_for_replay(struct campaign *campaign, const struct channel *
         driver_start(&campaign->spare, campaign->target, 0, &ignored);
 }
 
+static bool take_lost_run(struct campaign *campaign, struct driver *driver, struct error *error) {
+    const struct campaign_record *record = &campaign->summary.record;
+    const struct abilities *abilities = &driver->channel->abilities;
+    bool works = true;
+    summary_count_loss(campaign, LIMIT_LOST_RUNS, 1);
+    if (abilities->is_broken)
+        works = fail(error, "%.500s", abilities->problem);
+    else if ((long)record->tested.losses.of[LIMIT_LOST_RUNS] > MOST_LOST_RUNS + record->runs / 100)
+        works = fail(error, "the drivers keep dying: %.400s",
+                     abilities->problem[0] ? abilities->problem : "something outside kills them");
+    driver_stop(driver);
+    return works;
+}
+
+static void show_to_search(struct campaign *campaign, const struct proposal *proposal,
+                           const struct channel *channel, bool failed) {
+    size_t main_sites = search_progress(campaign->search)->main_sites;
+    if (search_observe(campaign->search, proposal, channel, failed)) {
+        if (campaign->has_threads || search_progress(campaign->search)->main_sites > main_sites)
+            campaign->last_new_run = campaign->summary.record.runs;
+        if (!failed)
+            corpus_add(campaign, &proposal->plan);
+    } else if (!failed && campaign->options.on_dull_run) {
+        campaign->options.on_dull_run(&proposal->plan, channel, campaign->options.context);
+    }
+}
+
 static bool take_run(struct campaign *campaign, struct driver *driver, struct error *error) {
     struct proposal *proposal = &campaign->proposals[driver - campaign->drivers];
-    struct outcome outcome;
-    prepare_for_replay(campaign, driver->channel);
-    outcome_judge(&outcome, driver, campaign->symbols);
-    bool works = true;
-    if (outcome.verdict == VERDICT_LOST) {
-        summary_count_loss(campaign, LIMIT_LOST_RUNS, 1);
-        if (driver->channel->abilities.is_broken)
-            works = fail(error, "%.500s", driver->channel->abilities.problem);
-        else if ((long)campaign->summary.record.tested.losses.of[LIMIT_LOST_RUNS] >
-                 MOST_LOST_RUNS + campaign->summary.record.runs / 100)
-            works = fail(error, "the drivers keep dying: %.400s",
-                         driver->channel->abilities.problem[0] ? driver->channel->abilities.problem
-                                                               : "something outside kills them");
-        driver_stop(driver);
-    } else {
-        summary_count_run(campaign, driver, &outcome);
-        size_t main_sites = search_progress(campaign->search)->main_sites;
-        if (search_observe(campaign->search, proposal, driver->channel, outcome.verdict == VERDICT_FAILED)) {
-            if (campaign->has_threads || search_progress(campaign->search)->main_sites > main_sites)
-                campaign->last_new_run = campaign->summary.record.runs;
-            if (outcome.verdict != VERDICT_FAILED)
-                corpus_add(campaign, &proposal->plan);
-        } else if (outcome.verdict != VERDICT_FAILED && campaign->options.on_dull_run) {
-            campaign->options.on_dull_run(&proposal->plan, driver->channel, campaign->options.context);
-        }
-        if (outcome.verdict == VERDICT_FAILED)
-            works = failures_take(campaign, driver, proposal, &outcome, error);
+    struct outcome outcome = {0};
+    // A trace that has used up its share of the time has not failed, and what it saw until then counts.
+    bool was_cut_off = proposal->seconds > 0 && driver->ending == ENDED_BY_TIMEOUT, works = true;
+    if (!was_cut_off) {
+        prepare_for_replay(campaign, driver->channel);
+        outcome_judge(&outcome, driver, campaign->symbols);
     }
+    if (outcome.verdict != VERDICT_LOST) {
+        summary_count_run(campaign, driver, outcome.verdict);
+        show_to_search(campaign, proposal, driver->channel, outcome.verdict == VERDICT_FAILED);
+    }
+    if (outcome.verdict == VERDICT_LOST)
+        works = take_lost_run(campaign, driver, error);
+    else if (outcome.verdict == VERDICT_FAILED)
+        works = failures_take(campaign, driver, proposal, &outcome, error);
+    else if (outcome.verdict == VERDICT_EXCUSED)
+        excused_take(campaign, driver, proposal, &outcome);
+    else if (control_is_due(campaign, proposal, driver->channel))
+        control_check_drift(campaign, driver);
     outcome_free(&outcome);
     if (works && driver->state == DRIVER_STOPPED && !drivers_interrupted && !campaign->is_over) {
         driver_stop(driver);
@@ -162,13 +186,17 @@ static bool is_idle(const struct campaign *campaign) {
     long patience = LEAST_IDLE_RUNS + IDLE_RUNS_PER_SITE * (long)progress->main_sites;
     if (campaign->has_threads || patience > IDLE_RUNS)
         patience = IDLE_RUNS;
+    if (campaign->options.aims && progress->aimed_leads_left)
+        return false;
     return campaign->summary.record.runs > 2 * campaign->last_new_run + patience;
 }
 
 static bool search_on(struct campaign *campaign, struct error *error) {
     double next_progress = 0;
-    for (double now;
-         !campaign->is_over && !drivers_interrupted && (now = clock_seconds()) < campaign->deadline;) {
+    while (!campaign->is_over && !campaign->starts_afresh && !drivers_interrupted) {
+        double now = clock_seconds();
+        if ((campaign->summary.is_out_of_time = now >= campaign->deadline))
+            break;
         if ((campaign->options.stop_when_idle && is_idle(campaign)) || !keep_drivers_busy(campaign)) {
             campaign->summary.is_exhausted =
                 !campaign->options.runs || campaign->summary.record.runs < campaign->options.runs;
@@ -195,20 +223,44 @@ static bool prepare_out(const char *out, struct error *error) {
     return fail(error, "%s; choose another folder with --out", error->text);
 }
 
-bool campaign_run(struct campaign *campaign, struct error *error) {
-    bool works = prepare_out(campaign->options.out, error);
-    for (long i = 0; works && !campaign->options.loans.drivers && i < campaign->options.jobs; i++)
-        works = driver_start(&campaign->drivers[i], campaign->target, 0, error);
-    works = works && baseline_run(campaign, error);
-    if (works) {
-        corpus_load(campaign);
-        works = search_on(campaign, error);
+static bool search_from_start(struct campaign *campaign, struct error *error) {
+    campaign->starts_afresh = false;
+    search_free(campaign->search);
+    campaign->search = NULL;
+    words_free(&campaign->summary.record.notes);
+    counter_clear(&campaign->attempts);
+    for (long i = 0; !campaign->options.loans.drivers && i < campaign->options.jobs; i++)
+        if (campaign->drivers[i].state == DRIVER_STOPPED &&
+            !driver_start(&campaign->drivers[i], campaign->target, 0, error))
+            return false;
+    if (!baseline_run(campaign, error))
+        return false;
+    corpus_load(campaign);
+    return search_on(campaign, error);
+}
+
+static void gather_functions(struct campaign *campaign) {
+    struct driver *first = campaign->drivers;
+    bool is_pass = campaign->search && !campaign->is_over && !campaign->summary.findings.count;
+    // A suite has too many campaigns to trace each.
+    if (is_pass && !campaign->options.loans.drivers && !drivers_interrupted) {
+        if (first->state == DRIVER_RUNNING)
+            drivers_wait(first, 1, PROGRESS_PERIOD);
+        if (first->state == DRIVER_IDLE)
+            tested_trace_functions(campaign, first);
     }
-    stop_drivers(campaign);
+    for (long i = 0; i < campaign->options.jobs; i++)
+        if (campaign->drivers[i].channel)
+            tested_take_functions(campaign, campaign->drivers[i].channel);
+}
+
+bool campaign_run(struct campaign *campaign, struct error *error) {
+    bool works = prepare_out(campaign->options.out, error) && search_from_start(campaign, error);
+    if (works && campaign->starts_afresh)
+        works = search_from_start(campaign, error);
+    gather_functions(campaign);
+    campaign_stop_drivers(campaign);
     update_summary(campaign);
-    losses_add(&campaign->summary.record.tested.losses, &campaign->summary.progress.losses);
-    if (campaign->options.match)
-        losses_add(&campaign->summary.record.tested.losses, &campaign->options.match->losses);
     struct error later;
     if (campaign->search)
         works = failures_finish(campaign, works ? error : &later) &&

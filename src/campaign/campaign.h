@@ -48,7 +48,10 @@ struct campaign_summary {
     struct findings findings; // briefs: the stacks stay on disk, so that a long campaign's memory is flat
     struct search_progress progress;
     uint32_t levers;   // those that can work on this target
-    bool is_exhausted; // It ran out of things to try.
+    bool is_exhausted; // It ended by itself: it ran out of things to try, or long found nothing new.
+    bool is_complete;  // Nor is any lead left, and no limit dropped anything.
+    bool is_out_of_time;
+    bool unlocked_in_window; // The aimed code had a conflict that no lock covered.
     bool has_match;
     bool always_fails; // with nothing injected, so there was no search
     long unconfirmed;  // failed runs that did not fail again in a new process
@@ -56,7 +59,8 @@ struct campaign_summary {
 };
 
 struct campaign *campaign_create(struct target *target, const struct campaign_options *options);
-// False if the campaign could test nothing, or could not save what it found.
+// False if the search could not begin, or could not save what it found. One that began and yet tested nothing
+// says why in its record's `tested.nothing`.
 bool campaign_run(struct campaign *campaign, struct error *error);
 const struct campaign_summary *campaign_summary(const struct campaign *campaign);
 // What `jostle run --json` prints, as a new reference.

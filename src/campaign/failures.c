@@ -12,6 +12,7 @@
 
 enum { MOST_ATTEMPTS = 4, SHRINK_RUNS = 300, SHRINK_SECONDS = 4, SLOW_REPLAYS = 2 };
 #define SECONDS_FOR_A_BETTER_TAPE 5.0
+#define SECONDS_OF_GRACE 3.0 // for replays, after the campaign's own time
 
 // Where and when the search came upon a failure.
 struct first_seen {
@@ -45,7 +46,13 @@ static bool is_wanted(struct campaign *campaign, struct finding *finding) {
 
 static bool publish(struct campaign *campaign, struct finding *finding, const struct plan *plan,
                     const struct plan *original, struct error *error) {
-    campaign->is_over |= is_wanted(campaign, finding) && !campaign->options.keep_going;
+    const struct campaign_options *options = &campaign->options;
+    // The user came to test an extension, and a bug of CPython's own says nothing about that.
+    bool is_aside = finding->blame.owner == OWNER_CPYTHON && campaign->has_extensions && !options->until &&
+                    !options->match;
+    campaign->is_over |= is_wanted(campaign, finding) && !options->keep_going && !is_aside;
+    if (is_aside && !options->keep_going)
+        summary_note(campaign, "The search went on past the %s, which is CPython's own.", finding->signature);
     if (!case_save(campaign->options.out, finding, campaign->target, plan, original, error))
         return false;
     if (campaign->options.on_finding)
@@ -101,6 +108,33 @@ static void take_stress_crash(struct campaign *campaign, const struct driver *dr
     }
 }
 
+// Takes the finding, and gives it back unless a control shows that the target is not at fault.
+static struct finding *controlled(struct campaign *campaign, struct runner *runner, struct finding *finding,
+                                  const struct plan *plan) {
+    if (control_clears(campaign, runner, finding)) {
+        finding_free(finding);
+        return NULL;
+    }
+    if (!plan_levers(plan) && !plan->data.count && runner->mode == MODE_PLAIN &&
+        !kind_has(finding->kind.id, KIND_IS_LIMIT)) {
+        struct replay_counts plain = control_without_jostle(campaign, finding->kind.id);
+        finding->without_jostle = plain.tried ? plain : finding->without_jostle;
+    }
+    return finding;
+}
+
+// A failure that no new process repeats. An earlier run may have spoiled something that the driver's runs
+// share.
+static struct finding *unconfirmed(struct campaign *campaign, struct runner *runner) {
+    if (drivers_interrupted)
+        return NULL;
+    if (!campaign->options.loans.drivers) // A suite searches such a test again by itself.
+        control_check_drift(campaign, runner->driver);
+    campaign->summary.unconfirmed += !campaign->starts_afresh && !campaign->is_over;
+    driver_stop(runner->driver);
+    return NULL;
+}
+
 static bool examine(struct campaign *campaign, struct runner *runner, const struct plan *original,
                     const struct outcome *outcome, struct first_seen seen, struct error *error) {
     struct plan plan = {0};
@@ -113,14 +147,14 @@ static bool examine(struct campaign *campaign, struct runner *runner, const stru
     if (!is_known(campaign, signature)) {
         if (campaign->options.on_failure)
             campaign->options.on_failure(signature, campaign->options.context);
-        struct shrink_budget budget = {campaign->options.skip_shrinking || is_slow ? 0 : SHRINK_RUNS,
-                                       SHRINK_SECONDS};
+        struct shrink_budget budget = {
+            campaign->options.skip_shrinking || is_slow ? 0 : SHRINK_RUNS,
+            runner->deadline ? fmin(SHRINK_SECONDS, runner->deadline - SECONDS_OF_GRACE / 2 - clock_seconds())
+                             : SHRINK_SECONDS};
         finding = confirm(runner, &plan, signature, budget, is_slow ? SLOW_REPLAYS : CONFIRMING_REPLAYS);
-        campaign->summary.unconfirmed += !finding && !drivers_interrupted;
+        finding = finding ? controlled(campaign, runner, finding, &plan) : unconfirmed(campaign, runner);
         if (finding)
             set_first_seen(finding, seen);
-        else // An earlier run may have spoiled something that the driver's runs share.
-            driver_stop(runner->driver);
     }
     if (finding && finding->replays.failed == finding->replays.tried) {
         while (counter_add(&campaign->attempts, hash_text(outcome->signature)) < MOST_ATTEMPTS)
@@ -157,6 +191,8 @@ bool failures_take(struct campaign *campaign, struct driver *driver, const struc
                               search_strategy_name(campaign->search, proposal)};
     struct plan original = {0};
     struct runner runner = campaign_runner(campaign, driver, proposal->mode);
+    if (!campaign->options.runs && !campaign->options.times_only_search)
+        runner.deadline = campaign->deadline + SECONDS_OF_GRACE;
     bool works = true;
     plan_copy(&original, &proposal->plan);
     plan_keep_used(&original, driver->channel);

@@ -22,10 +22,12 @@ void race_effects_search(struct campaign *parent, const struct outcome *race, co
     struct target target;
     struct aim_list aims = {0};
     struct error error;
-    aim_add_report(&aims, &race->report);
     // A campaign that is bounded by its runs does not look at the clock.
-    double seconds =
-        parent->options.runs ? parent->options.seconds : fmin(parent->options.seconds, MOST_SECONDS);
+    double seconds = parent->options.runs ? parent->options.seconds
+                                          : fmin(parent->deadline - clock_seconds(), MOST_SECONDS);
+    if (seconds <= 0)
+        return;
+    aim_add_report(&aims, &race->report);
     struct campaign_options options = {
         .began = clock_seconds(),
         .seconds = seconds,

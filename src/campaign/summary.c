@@ -35,19 +35,65 @@ static void sample_coverage(struct campaign *campaign, bool is_last) {
                  (struct coverage_sample){seconds, (long)(progress->sites + progress->conflicts)});
 }
 
-void summary_count_run(struct campaign *campaign, const struct driver *driver,
-                       const struct outcome *outcome) {
+void summary_tested_nothing(struct campaign *campaign, const char *reason, ...) {
+    char text[2048];
+    va_list arguments;
+    va_start(arguments, reason);
+    vsnprintf(text, sizeof text, reason, arguments);
+    va_end(arguments);
+    if (!campaign->summary.record.tested.nothing)
+        campaign->summary.record.tested.nothing = xstrdup(text);
+}
+
+void summary_count_run(struct campaign *campaign, const struct driver *driver, enum verdict verdict) {
     campaign->summary.record.runs++;
-    losses_add(&campaign->summary.record.tested.losses, &driver->channel->result.losses);
+    if (verdict != VERDICT_EXCUSED) // What a run that a fault sent into an endless loop dropped is of no use.
+        losses_add(&campaign->summary.record.tested.losses, &driver->channel->result.losses);
+    tested_take_interpreter(campaign, &driver->channel->abilities);
+    tested_take_conflicts(campaign, driver->channel);
     sample_coverage(campaign, false);
-    if (outcome->verdict != VERDICT_EXCUSED || (outcome->rule->all_facts & FACT_STRESS))
-        return;
-    VEC_EACH (known, &campaign->excuses)
-        if (known->rule == outcome->rule) {
-            known->runs++;
-            return;
-        }
-    VEC_PUSH(&campaign->excuses, (struct excuse_count){outcome->rule, 1});
+}
+
+// A choice for the run as a whole, such as a last collection, does not make up for those in the middle of it.
+static bool has_fired_a_lever(const struct search_progress *progress) {
+    bool any_fired = false, had_step = false, fired_at_step = false;
+    for (enum choice_kind kind = CHOICE_NONE + 1; kind < (enum choice_kind)CHOICE_KIND_COUNT; kind++) {
+        enum lever lever = choice_lever(kind);
+        if (!choice_kind_name(kind) || lever == LEVER_NONE)
+            continue;
+        any_fired |= progress->fired[lever];
+        had_step |= choice_kind_has(kind, CHOICE_AT_STEP) && progress->chances[lever];
+        fired_at_step |= choice_kind_has(kind, CHOICE_AT_STEP) && progress->fired[lever];
+    }
+    return had_step ? fired_at_step : any_fired;
+}
+
+static void conclude(struct campaign *campaign) {
+    struct campaign_summary *summary = &campaign->summary;
+    struct tested *tested = &summary->record.tested;
+    if (summary->is_out_of_time && !summary->findings.count && !has_fired_a_lever(&summary->progress) &&
+        tested->leads.left)
+        summary_tested_nothing(campaign,
+                               "the time ran out after %ld %s, before any lever could fire. Give it a longer "
+                               "--time, or a smaller scenario",
+                               summary->record.runs, summary->record.runs == 1 ? "run" : "runs");
+    if (tested->nothing && summary->findings.count) {
+        summary_note(campaign, "The search ended early: %s.", tested->nothing);
+        free(tested->nothing);
+        tested->nothing = NULL;
+    }
+    summary->is_complete = summary->is_exhausted && !tested->leads.left && !tested_has_losses(tested);
+}
+
+// The user's own come first, each kind in the order in which it was found.
+static void put_cpython_last(struct findings *findings) {
+    struct findings sorted = {0};
+    for (int is_cpython = 0; is_cpython < 2; is_cpython++)
+        VEC_EACH (finding, findings)
+            if (((*finding)->blame.owner == OWNER_CPYTHON) == is_cpython)
+                VEC_PUSH(&sorted, *finding);
+    VEC_FREE(findings);
+    *findings = sorted;
 }
 
 static void add_closing_notes(struct campaign *campaign) {
@@ -64,14 +110,12 @@ static void add_closing_notes(struct campaign *campaign) {
                              ? "the campaign ended first"
                              : lever_rows[lever].idle);
     }
-    if (campaign->target->focus.count && !progress->focus_sites)
+    if (campaign->target->focus.count && !progress->focus_sites && !campaign->functions.count)
         summary_note(campaign,
                      "No code of --focus %s was seen to run. It takes the name of an extension module, "
                      "package or library.",
                      campaign->target->focus.items[0]);
-    VEC_EACH (excuse, &campaign->excuses)
-        summary_note(campaign, "%ld %s %s, which is not a finding.", excuse->runs,
-                     excuse->runs == 1 ? "run" : "runs", excuse->rule->text);
+    excused_add_notes(campaign);
     if (campaign->summary.unconfirmed)
         summary_note(
             campaign,
@@ -85,6 +129,9 @@ static void add_closing_notes(struct campaign *campaign) {
 bool summary_close(struct campaign *campaign, struct error *error) {
     const struct campaign_summary *summary = &campaign->summary;
     struct campaign_record *record = &campaign->summary.record;
+    tested_finish(campaign);
+    conclude(campaign);
+    put_cpython_last(&campaign->summary.findings);
     add_closing_notes(campaign);
     sample_coverage(campaign, true);
     target_copy(&record->target, campaign->target);
@@ -101,11 +148,12 @@ bool summary_close(struct campaign *campaign, struct error *error) {
 
 json_t *campaign_summary_to_json(const struct campaign_summary *summary) {
     const struct campaign_record *record = &summary->record;
-    return json_pack("{sI sf sI sb so so so}", "runs", (json_int_t)record->runs, "seconds", record->seconds,
-                     "seed", (json_int_t)record->seed, "exhausted", summary->is_exhausted, "findings",
-                     findings_to_json(&summary->findings), "notes",
+    return json_pack("{sI sf sI sb so so so so}", "runs", (json_int_t)record->runs, "seconds",
+                     record->seconds, "seed", (json_int_t)record->seed, "exhausted", summary->is_complete,
+                     "findings", findings_to_json(&summary->findings), "notes",
                      schema_write(&schema_texts, &record->notes), "tested",
-                     schema_write(&tested_schema, &record->tested));
+                     schema_write(&tested_schema, &record->tested), "excused",
+                     schema_write(&excused_failures_schema, &record->excused));
 }
 
 void corpus_load(struct campaign *campaign) {

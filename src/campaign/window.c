@@ -23,24 +23,47 @@ static struct stack extension_frames(const struct stack *stack) {
     return found;
 }
 
+static void aim_at(const struct thread_stacks *at, struct aim_list *aims) {
+    struct stack own = extension_frames(&at->native);
+    aim_add_stacks(aims, &own, own.count ? &(struct stack){0} : &at->python);
+}
+
 bool window_aim(const struct finding *finding, struct aim_list *aims) {
-    VEC_EACH (choice, &finding->choices) {
-        struct stack own = extension_frames(&choice->at.native);
-        aim_add_stacks(aims, &own, own.count ? &(struct stack){0} : &choice->at.python);
-    }
+    VEC_EACH (choice, &finding->choices)
+        aim_at(&choice->at, aims);
     bool has_window = aims->native.count || aims->python.count;
     if (!has_window) {
         struct crash_report failure;
         finding_to_report(finding, &failure);
         aim_add_report(aims, &failure);
         crash_report_free(&failure);
+        return false;
     }
-    return has_window;
+    // A fix often locks one side of a race and forgets the other.
+    const struct thread_at_failure *failed = finding_failed_thread(finding);
+    const struct thread_stacks *others[] = {failed ? &failed->at : NULL, finding->memory.freed,
+                                            finding->memory.raced};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (others[i]) // Not at Python code: an assertion at the end of a test is far from the race.
+            aim_at(&(struct thread_stacks){.native = others[i]->native}, aims);
+    return true;
 }
 
-bool window_was_reached(const struct campaign_summary *summary, uint32_t needed, bool has_window) {
+static bool was_reached(const struct campaign_summary *summary, uint32_t needed, bool has_window) {
     for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
         if ((needed & LEVER_BIT(lever)) && !summary->progress.fired[lever])
             return false;
-    return has_window ? summary->progress.aimed_runs > 0 : summary->record.runs > 0;
+    return !summary->record.tested.nothing &&
+           (has_window ? summary->progress.aimed_runs > 0 : summary->record.runs > 0);
+}
+
+enum window_verdict window_verdict(const struct campaign_summary *summary, uint32_t needed, bool has_window) {
+    const struct tested *tested = &summary->record.tested;
+    if (summary->findings.count)
+        return WINDOW_STILL_FAILS;
+    if (!was_reached(summary, needed, has_window))
+        return WINDOW_NOT_REACHED;
+    bool has_leads = has_window ? summary->progress.aimed_leads_left : needed && tested->leads.left;
+    return has_leads || summary->unlocked_in_window || tested_has_losses(tested) ? WINDOW_NOT_SEEN
+                                                                                 : WINDOW_SAFE;
 }

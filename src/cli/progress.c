@@ -78,12 +78,17 @@ void progress_summarize(struct progress *progress, const struct campaign_summary
     size_t found = summary->findings.count;
     FILE *out = progress->out;
     progress_clear(progress);
+    const struct tested *tested = &summary->record.tested;
     if (found)
         fprintf(out, "%zu finding%s", found, plural(found));
     else
-        fputs("nothing found", out);
+        fputs(tested->nothing ? "nothing tested" : "nothing found", out);
     fprintf(out, " in %ld run%s, %.1f s%s\n", summary->record.runs, plural((size_t)summary->record.runs),
-            summary->record.seconds, summary->is_exhausted ? "; nothing was left to try" : "");
+            summary->record.seconds,
+            summary->is_complete                          ? "; nothing was left to try"
+            : summary->is_exhausted && tested->leads.left ? "; runs had long reached nothing new"
+                                                          : "");
+    report_tested(out, tested, found);
     if (!found) {
         fprintf(out, "  explored   %u thread%s, %zu site%s, %zu conflict%s, %zu distinct run%s\n",
                 done->most_threads, plural(done->most_threads), done->sites, plural(done->sites),
@@ -94,7 +99,6 @@ void progress_summarize(struct progress *progress, const struct campaign_summary
                         lever_name(lever), done->fired[lever], plural(done->fired[lever]),
                         done->chances[lever], plural(done->chances[lever]));
     }
-    report_tested(out, &summary->record.tested);
     VEC_EACH (note, &summary->record.notes)
         report_row(out, "note", *note);
 }

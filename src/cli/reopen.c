@@ -61,6 +61,7 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
     target->leaks &= kind_has(reopened->saved.finding->kind.id, KIND_IS_LEAK);
     reopened->runner = (struct runner){target, &reopened->driver, symbols_create(), (size_t)default_jobs(),
                                        target->leaks ? MODE_LEAKS : MODE_PLAIN};
+    reopened->runner.replays_notes = reopened->saved.finding->rule;
     warn_of_changes(reopened);
     drivers_catch_signals();
     return true;

@@ -29,7 +29,7 @@ static void print_replays(FILE *out, const struct reopened *reopened, const stru
         report_finding(out, &view, REPORT_BRIEF);
         fputc('\n', out);
     }
-    if (replays->left_tape || (replays->finding && !is_same_course))
+    if (replays->left_tape || (replays->finding && saved->course && !is_same_course))
         fputs(replays->left_tape ? "note    the run left its tape: some of its choices were never reached\n"
                                  : "note    the run took another course than the saved one\n",
               out);

@@ -103,6 +103,10 @@ static int run_campaign(struct target *target, struct campaign_options *options,
         progress_summarize(&progress, summary);
     else
         status = usage_error("%s", error.text);
+    if (works && summary->record.tested.nothing) {
+        fflush(progress.out);
+        status = usage_error("%s was not tested: %s", target->label, summary->record.tested.nothing);
+    }
     if (works && options->match && !summary->has_match)
         fputs("The crash in the report was not reproduced.\n", progress.out);
     if (works && is_json) {
@@ -131,7 +135,9 @@ int command_run(int argc, char **argv) {
     const struct option table[] = {
         {"-m", "MODULE", "run a module, as python -m does; all that follows is for it", .text = &given.module,
          .ends_options = true},
-        {"--python", "PATH", "the interpreter (default: python3 on PATH)", .text = &given.python},
+        {"--python", "PATH",
+         "the interpreter (default: the active environment's, the one beside jostle, or python3)",
+         .text = &given.python},
         {"--sanitizer", "NAME", "none, address or thread", .text = &given.sanitizer},
         {"--faults", "LIST", faults_help, .text = &given.faults},
         {"--focus", "MODULE", "keep faults to this library, or to `third-party` ones; may be repeated",

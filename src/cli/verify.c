@@ -2,27 +2,45 @@
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "cli/reopen.h"
+#include "report/wording.h"
 #include "util/clock.h"
-#include "util/text.h"
 
-static int conclude(FILE *out, const char *verdict, const struct campaign_summary *summary, bool is_json) {
-    static const char *const sentences[][2] = {
-        {"still-fails", "still fails"},
-        {"safe", "safe: the window was reached, and nothing failed"},
-        {"not-reached", "not reached: no run acted in the code where the case did, so this proves nothing"},
+static void say_why_not_safe(FILE *out, const struct campaign_summary *summary) {
+    fprintf(out, "not seen in %s, but not shown to be safe: %s\n",
+            count_text(summary->record.runs, "run").text,
+            summary->unlocked_in_window ? "no lock covers some conflicts in the window"
+            : summary->progress.aimed_leads_left || !tested_has_losses(&summary->record.tested)
+                ? "leads are left, which a longer --time would try"
+                : "a limit dropped something");
+}
+
+static int conclude(FILE *out, enum window_verdict verdict, const struct campaign_summary *summary,
+                    bool is_json) {
+    static const struct {
+        const char *name;
+        int status;
+        const char *sentence;
+    } verdicts[] = {
+        [WINDOW_STILL_FAILS] = {"still-fails", EXIT_FINDING, "still fails"},
+        [WINDOW_SAFE] = {"safe", EXIT_CLEAN, "safe: every lead in the window was tried, and nothing failed"},
+        [WINDOW_NOT_SEEN] = {"not-seen", EXIT_CLEAN},
+        [WINDOW_NOT_REACHED] =
+            {"not-reached", EXIT_USAGE,
+             "not reached: no run acted in the code where the case did, so this proves nothing"},
     };
-    for (size_t i = 0; i < COUNT_OF(sentences); i++)
-        if (text_equals(verdict, sentences[i][0]))
-            fprintf(out, "%s\n", sentences[i][1]);
-    json_t *result = json_pack("{ss sI sI so}", "verdict", verdict, "runs", (json_int_t)summary->record.runs,
-                               "runs_in_window", (json_int_t)summary->progress.aimed_runs, "findings",
-                               findings_to_json(&summary->findings));
+    if (verdict == WINDOW_NOT_SEEN)
+        say_why_not_safe(out, summary);
+    else
+        fprintf(out, "%s\n", verdicts[verdict].sentence);
+    json_t *result = json_pack(
+        "{ss sI sI sI so so}", "verdict", verdicts[verdict].name, "runs", (json_int_t)summary->record.runs,
+        "runs_in_window", (json_int_t)summary->progress.aimed_runs, "leads_left_in_window",
+        (json_int_t)summary->progress.aimed_leads_left, "findings", findings_to_json(&summary->findings),
+        "tested", schema_write(&tested_schema, &summary->record.tested));
     if (is_json)
         json_print(result);
     json_decref(result);
-    return text_equals(verdict, "safe")          ? EXIT_CLEAN
-           : text_equals(verdict, "still-fails") ? EXIT_FINDING
-                                                 : EXIT_USAGE;
+    return verdicts[verdict].status;
 }
 
 static int search_around(struct reopened *reopened, struct campaign_options *options, bool is_json) {
@@ -46,13 +64,11 @@ static int search_around(struct reopened *reopened, struct campaign_options *opt
         // A race shows under many signatures, so any failure that the same levers give counts.
         progress_summarize(&progress, summary);
         if (has_window)
-            fprintf(progress.out, "  window     %zu runs acted in the code where the case did\n",
-                    summary->progress.aimed_runs);
-        status = conclude(progress.out,
-                          summary->findings.count                           ? "still-fails"
-                          : window_was_reached(summary, needed, has_window) ? "safe"
-                                                                            : "not-reached",
-                          summary, is_json);
+            fprintf(
+                progress.out,
+                "  window     %zu runs acted in the code where the case did, and %zu leads are left there\n",
+                summary->progress.aimed_runs, summary->progress.aimed_leads_left);
+        status = conclude(progress.out, window_verdict(summary, needed, has_window), summary, is_json);
     } else {
         progress_clear(&progress);
         status = usage_error("%s", error.text);
@@ -76,7 +92,7 @@ static int verify(struct reopened *reopened, struct campaign_options *options, b
                 : "The saved tape no longer fails that way. Searching around it.\n",
           out);
     fflush(out);
-    return fails ? conclude(out, "still-fails", &(struct campaign_summary){.record.runs = 1}, is_json)
+    return fails ? conclude(out, WINDOW_STILL_FAILS, &(struct campaign_summary){.record.runs = 1}, is_json)
                  : search_around(reopened, options, is_json);
 }
 
@@ -99,8 +115,9 @@ int command_verify(int argc, char **argv) {
     };
     const struct usage usage = {
         "verify CASE [OPTIONS]",
-        "Checks a fix: replays the case, then searches around it. Exits 1 if it still fails, 0 if the "
-        "window\nwas reached and is now safe, and 2 if the window was not reached.",
+        "Checks a fix: replays the case, then searches around it. Exits 1 if it still fails, 0 if it is "
+        "safe\n"
+        "or was not seen again, and 2 if the search did not reach the code where the case acted.",
         table};
     struct operands operands;
     struct reopened reopened;

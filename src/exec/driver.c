@@ -68,6 +68,7 @@ static void write_request(struct driver *driver, const struct plan *plan, struct
     // another.
     request.may_use_checkpoints = !driver->target->no_checkpoints && !request.explain && !driver->selection;
     request.empty_tape = driver->target->empty_tape;
+    request.usual = driver->target->usual;
     request.is_empty_tape = !plan->choices.count;
     snprintf(request.selection, sizeof request.selection, "%s", driver->selection ? driver->selection : "");
     request.time_limit_ms = (uint32_t)fmin(driver->target->run_timeout * 1000, UINT32_MAX);

@@ -66,7 +66,8 @@ void target_copy(struct target *to, const struct target *from) {
 }
 
 void target_set_file(struct target *target, const char *operand) {
-    char *file = xstrdup(operand), *colon = access(operand, F_OK) == 0 ? NULL : strchr(path_name(file), ':');
+    char *file = xstrdup(operand),
+         *colon = access(operand, F_OK) == 0 ? NULL : strchr(file + (path_name(file) - file), ':');
     target->form = colon ? FORM_FUNCTION : FORM_SCRIPT;
     if (colon) {
         *colon = '\0';
@@ -167,8 +168,24 @@ void words_from_json(struct words *words, const json_t *list) {
             words_add(words, json_string_value(json_array_get(list, i)));
 }
 
+static json_t *usual_to_json(const struct usual_run *usual) {
+    json_t *sites = json_array();
+    for (uint32_t i = 0; i < usual->timeouts.count && i < COUNT_OF(usual->timeouts.items); i++)
+        json_array_append_new(sites, json_integer(usual->timeouts.items[i]));
+    return json_pack("{so sb}", "timeout_sites", sites, "keeps_to_extensions", usual->keeps_to_extensions);
+}
+
+static struct usual_run usual_from_json(const json_t *json) {
+    struct usual_run usual = {.keeps_to_extensions =
+                                  json_is_true(json_object_get(json, "keeps_to_extensions"))};
+    const json_t *sites = json_object_get(json, "timeout_sites");
+    for (size_t i = 0; i < json_array_size(sites) && i < COUNT_OF(usual.timeouts.items); i++)
+        usual.timeouts.items[usual.timeouts.count++] = (uint32_t)json_integer_value(json_array_get(sites, i));
+    return usual;
+}
+
 json_t *target_to_json(const struct target *target) {
-    return json_pack("{so ss so so so so so ss so so so so sI sI si si sb sb sI sf sI sI}", "label",
+    return json_pack("{so ss so so so so so ss so so so so sI sI si si sb sb sI sf sI sI so}", "label",
                      json_text(target->label), "form", form_names[target->form], "path",
                      json_text(target->path), "function", json_text(target->function), "args",
                      words_to_json(&target->args), "python", json_text(target->python), "folder",
@@ -179,7 +196,7 @@ json_t *target_to_json(const struct target *target) {
                      target->is_first_world ? 1 : 2, "fork_point", target->fork_point, "leaks", target->leaks,
                      "tolerates_races", target->tolerates_races, "step_limit", (json_int_t)target->step_limit,
                      "run_timeout", target->run_timeout, "memory_limit", (json_int_t)target->memory_limit,
-                     "disk_limit", (json_int_t)target->disk_limit);
+                     "disk_limit", (json_int_t)target->disk_limit, "usual", usual_to_json(&target->usual));
 }
 
 bool target_from_json(struct target *target, const json_t *json, struct error *error) {
@@ -201,6 +218,7 @@ bool target_from_json(struct target *target, const json_t *json, struct error *e
             (enum fork_point)((uint64_t)json_get_integer(json, "fork_point", 0) % (FORK_AT_START + 1)),
         .leaks = json_is_true(json_object_get(json, "leaks")),
         .tolerates_races = json_is_true(json_object_get(json, "tolerates_races")),
+        .usual = usual_from_json(json_object_get(json, "usual")),
         .step_limit = (uint64_t)json_get_integer(json, "step_limit", 0),
         .run_timeout = json_get_number(json, "run_timeout", 0),
         .memory_limit = (long)json_get_integer(json, "memory_limit", 0),

@@ -32,6 +32,7 @@ struct target {
     bool leaks, no_checkpoints;
     struct reference_run empty_tape; // set by the first driver that runs it
     bool tolerates_races;            // TSan reports no data race, so that a run can go on to its effects
+    struct usual_run usual;
     uint64_t step_limit;
     double run_timeout;
     long memory_limit, disk_limit; // in MiB

@@ -146,7 +146,7 @@ struct blame blame_find(const struct driver *driver, const struct plan *plan, co
     struct blame blame = {0};
     bool is_unwitnessed = report->kind_id == KIND_GC_LIST_CORRUPT; // The interpreter only came upon it.
     bool is_python_code = is_python_hang(&suspects, outcome) ||
-                          ((outcome->facts & FACT_ASKED_TO_ABORT) && !is_settled(&suspects));
+                          ((outcome->facts & FACT_HANDLER_ABORT) && !is_settled(&suspects));
     char *package = is_python_hang(&suspects, outcome) ? package_that_waits(report) : NULL;
     if (package)
         blame = (struct blame){package, OWNER_LIBRARY};

@@ -43,8 +43,34 @@ static const struct schema sample_schema = {sizeof(struct coverage_sample), read
                                             .write = write_sample};
 
 // clang-format off
+static const struct schema functions_schema = SCHEMA_STRUCT(struct functions_seen,
+    MEMBER(struct functions_seen, "ran", ran, schema_texts),
+    MEMBER(struct functions_seen, "concurrent", concurrent, schema_texts));
+
+static const struct schema leads_schema = SCHEMA_STRUCT(struct lead_counts,
+    MEMBER(struct lead_counts, "tried", tried, schema_count),
+    MEMBER(struct lead_counts, "left", left, schema_count));
+
 const struct schema tested_schema = SCHEMA_STRUCT(struct tested,
-    MEMBER(struct tested, "losses", losses, losses_schema));
+    MEMBER(struct tested, "python", python, schema_text),
+    MEMBER(struct tested, "executable", executable, schema_text),
+    MEMBER(struct tested, "free_threaded", is_free_threaded, schema_flag),
+    MEMBER(struct tested, "gil", gil, schema_maybe),
+    MEMBER(struct tested, "gil_enabled_by", gil_enabled_by, schema_text),
+    MEMBER(struct tested, "functions", functions, functions_schema),
+    MEMBER(struct tested, "unlocked_conflicts", unlocked_conflicts, schema_texts),
+    MEMBER(struct tested, "leads", leads, leads_schema),
+    MEMBER(struct tested, "losses", losses, losses_schema),
+    MEMBER(struct tested, "nothing", nothing, schema_text));
+
+static const struct schema excused_schema = SCHEMA_STRUCT(struct excused_failure,
+    MEMBER(struct excused_failure, "rule", rule, schema_text),
+    MEMBER(struct excused_failure, "signature", signature, schema_text),
+    MEMBER(struct excused_failure, "message", message, schema_text),
+    MEMBER(struct excused_failure, "place", place, schema_text),
+    MEMBER(struct excused_failure, "runs", runs, schema_count),
+    MEMBER(struct excused_failure, "case", folder, schema_text));
+const struct schema excused_failures_schema = SCHEMA_LIST(excused_schema);
 
 static const struct schema lever_use_schema = SCHEMA_STRUCT(struct lever_use,
     MEMBER(struct lever_use, "chances", chances, schema_count),
@@ -62,6 +88,7 @@ static const struct schema record_schema = SCHEMA_STRUCT(struct campaign_record,
     MEMBER(struct campaign_record, "coverage", coverage, coverage_schema),
     MEMBER(struct campaign_record, "findings", findings, schema_texts),
     MEMBER(struct campaign_record, "notes", notes, schema_texts),
+    MEMBER(struct campaign_record, "excused", excused, excused_failures_schema),
     MEMBER(struct campaign_record, "tested", tested, tested_schema));
 // clang-format on
 
@@ -88,6 +115,36 @@ struct lever_use *campaign_record_lever(const struct campaign_record *record, co
     return NULL;
 }
 
+bool tested_has_losses(const struct tested *tested) {
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        if (tested->losses.of[limit])
+            return true;
+    return false;
+}
+
+static void join_text(char **text, const char *other) {
+    if (!*text)
+        *text = xstrdup(other);
+}
+
+static void join_words(struct words *words, const struct words *others) {
+    VEC_EACH (word, others)
+        if (!words_hold(words, *word))
+            words_add(words, *word);
+}
+
 void tested_join(struct tested *tested, const struct tested *other) {
+    join_text(&tested->python, other->python);
+    join_text(&tested->executable, other->executable);
+    join_text(&tested->gil_enabled_by, other->gil_enabled_by);
+    join_text(&tested->nothing, other->nothing);
+    tested->is_free_threaded |= other->is_free_threaded;
+    tested->gil =
+        tested->gil > other->gil ? tested->gil : other->gil; // If it was ever on, that matters most.
+    join_words(&tested->functions.ran, &other->functions.ran);
+    join_words(&tested->functions.concurrent, &other->functions.concurrent);
+    join_words(&tested->unlocked_conflicts, &other->unlocked_conflicts);
+    tested->leads.tried += other->leads.tried;
+    tested->leads.left += other->leads.left;
     losses_add(&tested->losses, &other->losses);
 }

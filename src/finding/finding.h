@@ -92,9 +92,11 @@ struct failure_kind {
 struct finding {
     struct failure_kind kind;
     char *signature, *message;
+    char *rule; // the judge's rule that makes it only a note, or NULL
     struct needed_levers faults;
     struct blame blame;
     struct replay_counts replays;
+    struct replay_counts without_jostle; // of one that needs no lever
     long first_run;
     double first_seconds, replayed_seconds;
     char *strategy;

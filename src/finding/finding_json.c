@@ -185,6 +185,8 @@ static const struct schema brief_schema = SCHEMA_STRUCT(struct finding,
     MEMBER(struct finding, "first_seconds", first_seconds, schema_instant, DEFAULT_OMITTED),
     MEMBER(struct finding, "replayed_seconds", replayed_seconds, schema_instant, DEFAULT_OMITTED),
     MEMBER(struct finding, "replays", replays, replay_counts_schema, DEFAULT_OMITTED),
+    MEMBER(struct finding, "without_jostle", without_jostle, replay_counts_schema, DEFAULT_OMITTED),
+    MEMBER(struct finding, "note", rule, schema_text, DEFAULT_OMITTED),
     MEMBER(struct finding, "matches", matches, schema_maybe, DEFAULT_OMITTED),
     MEMBER(struct finding, "strategy", strategy, schema_text, DEFAULT_OMITTED));
 

@@ -127,15 +127,15 @@ static unsigned facts_in_output(const struct crash_report *report, const struct 
 }
 
 // CPython's own aborts are fatal errors, so a plain one from the interpreter is os.abort().
-static bool asked_to_abort(const struct stack *stack, const struct channel *channel) {
+static unsigned facts_of_abort(const struct stack *stack, const struct channel *channel) {
     size_t first = stack_first_that_matters(stack);
     const char *module = first ? stack->items[first].module : NULL;
     if (!module || !frame_raises(&stack->items[first - 1]))
-        return false;
+        return 0;
+    bool is_in_handler = channel->abilities.python && channel_is_cpython(channel, module);
     for (size_t i = first + 1; i < stack->count && i <= first + HANDLER_DEPTH; i++)
-        if (frame_is_signal(&stack->items[i]))
-            return true;
-    return channel->abilities.python && channel_is_cpython(channel, module);
+        is_in_handler |= frame_is_signal(&stack->items[i]);
+    return FACT_OWN_ABORT | (is_in_handler ? FACT_HANDLER_ABORT : 0);
 }
 
 static bool is_teardown(const struct stack *stack) {
@@ -150,8 +150,8 @@ static bool is_teardown(const struct stack *stack) {
 }
 
 static unsigned facts_in_stacks(const struct crash_report *report, const struct channel *channel) {
-    if (report->kind_id == KIND_ABORT && asked_to_abort(&report->native, channel))
-        return FACT_ASKED_TO_ABORT;
+    if (report->kind_id == KIND_ABORT)
+        return facts_of_abort(&report->native, channel);
     return report->kind_id == KIND_STACK_OVERFLOW && is_teardown(&report->native) ? FACT_TEARDOWN : 0;
 }
 
@@ -188,4 +188,12 @@ void outcome_judge(struct outcome *outcome, const struct driver *driver, struct 
     outcome->rule = judge(&run);
     outcome->verdict = outcome->rule ? VERDICT_EXCUSED : VERDICT_FAILED;
     outcome->signature = outcome->rule ? NULL : outcome_signature(outcome, channel, symbols);
+}
+
+void outcome_sign(struct outcome *outcome, const struct channel *channel, struct symbols *symbols) {
+    if (outcome->signature || !outcome->report.kind_id)
+        return;
+    if (!outcome->report.native.count)
+        outcome_read_stacks(outcome, channel, symbols);
+    outcome->signature = outcome_signature(outcome, channel, symbols);
 }

@@ -25,4 +25,6 @@ struct outcome {
 };
 
 void outcome_judge(struct outcome *outcome, const struct driver *driver, struct symbols *symbols);
+// Gives an excused run that ended in its failure the stacks and signature that a failed one has.
+void outcome_sign(struct outcome *outcome, const struct channel *channel, struct symbols *symbols);
 void outcome_free(struct outcome *outcome);

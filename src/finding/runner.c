@@ -5,16 +5,22 @@
 #include "util/clock.h"
 #include "util/text.h"
 
-enum { REPLAYS_ALONE = 2, REPLAYS_BEFORE_GIVING_UP = 3 };
+#include <math.h>
 
-static bool finish_run(struct driver *driver, struct outcome *outcome, struct symbols *symbols,
+enum { REPLAYS_ALONE = 2, REPLAYS_BEFORE_GIVING_UP = 3 };
+// With a deadline, a target that is slow to start gets only as many replays as fit in this time.
+#define REPLAY_SECONDS 10.0
+
+static bool finish_run(const struct runner *runner, struct driver *driver, struct outcome *outcome,
                        struct error *error) {
     while (driver->state == DRIVER_RUNNING && !drivers_interrupted)
         drivers_wait(driver, 1, 1);
     *outcome = (struct outcome){.verdict = VERDICT_LOST};
     if (driver->state == DRIVER_RUNNING)
         return fail(error, "interrupted");
-    outcome_judge(outcome, driver, symbols);
+    outcome_judge(outcome, driver, runner->symbols);
+    if (runner->replays_notes && outcome->verdict == VERDICT_EXCUSED)
+        outcome_sign(outcome, driver->channel, runner->symbols);
     if (outcome->verdict != VERDICT_LOST)
         return true;
     char *output = driver_output(driver);
@@ -36,8 +42,9 @@ bool runner_run(struct runner *runner, const struct plan *plan, struct request r
     }
     if (drivers_interrupted || !driver_await_ready(runner->driver, error))
         return drivers_interrupted ? fail(error, "interrupted") : false;
+    request.stops_at_exception = runner->replays_notes;
     driver_begin_run(runner->driver, plan, request);
-    return finish_run(runner->driver, outcome, runner->symbols, error);
+    return finish_run(runner, runner->driver, outcome, error);
 }
 
 void plan_keep_used(struct plan *plan, const struct channel *channel) {
@@ -87,6 +94,7 @@ static uint64_t count_replay(struct replays *replays, struct runner *runner, con
                          !(*described)->memory.allocated))) {
         finding_free(*described);
         *described = describe_failure(driver, plan, outcome, runner->symbols);
+        (*described)->rule = xstrdup(outcome->rule ? outcome->rule->name : NULL);
     }
     return is_same ? driver->channel->result.block : 0;
 }
@@ -105,8 +113,10 @@ bool runner_replay(struct runner *runner, const struct plan *plan, const char *s
     struct driver *drivers = xalloc(runner->jobs * sizeof *drivers);
     uint64_t watch = 0;
     bool works = true;
+    double deadline = runner->deadline ? fmin(runner->deadline, clock_seconds() + REPLAY_SECONDS) : INFINITY;
     *replays = (struct replays){0};
     while (works && replays->tried < times &&
+           (replays->tried < REPLAYS_ALONE || clock_seconds() < deadline) &&
            !(gives_up && !replays->failed && replays->tried >= REPLAYS_BEFORE_GIVING_UP)) {
         // Runs side by side can collide over a file or a port. That must neither make a failure nor hide one.
         bool is_alone = replays->tried < REPLAYS_ALONE || !replays->failed ||
@@ -117,10 +127,13 @@ bool runner_replay(struct runner *runner, const struct plan *plan, const char *s
         for (size_t i = 0; i < batch; i++)
             works = works && start_fresh(runner, &drivers[i], watch, error);
         for (size_t i = 0; i < batch && (works = works && driver_await_ready(&drivers[i], error)); i++)
-            driver_begin_run(&drivers[i], plan, (struct request){.mode = runner->mode, .explain = true});
+            driver_begin_run(&drivers[i], plan,
+                             (struct request){.mode = runner->mode,
+                                              .explain = true,
+                                              .stops_at_exception = runner->replays_notes});
         for (size_t i = 0; i < batch; i++) {
             struct outcome outcome = {0};
-            if ((works = works && finish_run(&drivers[i], &outcome, runner->symbols, error))) {
+            if ((works = works && finish_run(runner, &drivers[i], &outcome, error))) {
                 uint64_t block = count_replay(replays, runner, &drivers[i], plan, &outcome, signature);
                 watch = watch ? watch : block;
             }

@@ -14,6 +14,8 @@ struct runner {
     double began;       // clock_seconds() when the command started, or 0
     // NULL, or one that has made no run. The next replay takes it, if it has been started.
     struct driver *spare;
+    double deadline;    // clock_seconds() after which only the fewest replays are made, or 0
+    bool replays_notes; // A run stops at an excused exception, and an excused failure has a signature too.
 };
 
 // One run. False if it could not be made.

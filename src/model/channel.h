@@ -106,9 +106,25 @@ enum waits {
     WAITS_ON_TRIAL, // whole, but the run ends and sets `wants_short_waits` if they seem to bound its loops
 };
 
+// Any system keeps a thread waiting for this long now and then. It is CPython's own switch interval.
+enum { USUAL_STALL_MS = 5 };
+
+// The first few sites at which a timed wait ran out.
+struct timeout_sites {
+    uint32_t count, items[32];
+};
+
+// What the first run of a campaign showed. Every later run is told.
+struct usual_run {
+    struct timeout_sites timeouts;
+    bool keeps_to_extensions; // Allocations are to fail only under code that is not the interpreter's.
+};
+
 struct request {
     uint8_t waits;
     uint32_t time_limit_ms; // 0 for none
+    struct usual_run usual;
+    bool stops_at_exception; // even at one that a fault or a timeout explains
     uint8_t mode;
     bool explain;        // record stacks at every choice
     uint64_t step_limit; // past it the run is a livelock; 0 for none
@@ -308,6 +324,11 @@ enum excuse {
 };
 #define EXCUSE_OF(lever) LEVER_BIT(LEVER_##lever)
 
+// The first exception that was let pass, as hashes. All zeros if there was none.
+struct passed_exception {
+    uint64_t type, lines;
+};
+
 // Zeroed before each run.
 struct result {
     int32_t status; // from waitpid
@@ -320,6 +341,8 @@ struct result {
     uint32_t excuses;
     uint32_t stalled_ms; // These two went into proving a hang.
     uint64_t stalled_steps;
+    struct passed_exception passed_exception;
+    struct timeout_sites timeouts;
     struct losses losses;
     uint64_t steps, handled_signals, native_signals; // the last: those with a handler in C
     uint64_t schedule_hash;                          // of every point in order: equal for equal runs

@@ -1,5 +1,7 @@
 #include "model/judge.h"
 
+#include "model/names.h"
+
 const struct rule judge_rules[] = {
     // Generated calls get what they ask for. Any caller can take a Python lock twice, but a mutex is the
     // library's own affair.
@@ -21,8 +23,8 @@ const struct rule judge_rules[] = {
      .kind_properties = KIND_IS_ORDINARY, .lever_properties = LEVER_EXPLAINS_EXCEPTIONS},
     {"exception-after-timeout", "raised an exception that an early timeout explains",
      .kind_properties = KIND_IS_ORDINARY, .all_facts = FACT_EARLY_TIMEOUT},
-    {"lost-exception", "lost an exception, which CPython does when it has no memory to raise one",
-     .kind = KIND_BAD_ERROR_RETURN, .all_facts = FACT_EXCEPTION_LOST, .levers = LEVER_BIT(LEVER_ALLOC)},
+    {"lost-exception", "lost an exception that CPython had no memory to raise", .kind = KIND_BAD_ERROR_RETURN,
+     .all_facts = FACT_EXCEPTION_LOST, .levers = LEVER_BIT(LEVER_ALLOC)},
     {"hang-after-fault", "hung after an injected fault", .kind_properties = KIND_IS_HANG,
      .lever_properties = LEVER_EXPLAINS_HANGS},
     {"hang-after-exception", "hung after an injected fault or an early timeout had ended a thread",
@@ -37,7 +39,9 @@ const struct rule judge_rules[] = {
     {"abort-after-alloc", "called abort() after a failed allocation", .kind = KIND_ABORT,
      .levers = LEVER_BIT(LEVER_ALLOC), .unless_named = true},
     {"abort-in-handler", "called abort() on purpose when a signal came", .kind = KIND_ABORT,
-     .all_facts = FACT_ASKED_TO_ABORT, .levers = LEVER_BIT(LEVER_SIGNAL), .unless_named = true},
+     .all_facts = FACT_HANDLER_ABORT, .levers = LEVER_BIT(LEVER_SIGNAL), .unless_named = true},
+    {"abort-after-timeout", "called abort() on purpose after an early timeout", .kind = KIND_ABORT,
+     .all_facts = FACT_OWN_ABORT | FACT_EARLY_TIMEOUT},
 
     // Any code needs some stack. A run cannot show whether recursion has a limit that it never reached.
     {"shallow-overflow", "needed more than a small stack, without deep recursion",
@@ -49,6 +53,13 @@ const struct rule judge_rules[] = {
      .unless_named = true},
 };
 const unsigned judge_rule_count = sizeof judge_rules / sizeof *judge_rules;
+
+const struct rule *rule_named(const char *name) {
+    for (unsigned i = 0; i < judge_rule_count; i++)
+        if (name_is(judge_rules[i].name, name))
+            return &judge_rules[i];
+    return NULL;
+}
 
 uint32_t rule_levers(const struct rule *rule) {
     return rule->levers | levers_with(rule->lever_properties);

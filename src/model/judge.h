@@ -18,8 +18,10 @@ enum fact {
     // These take the run's output or its symbols. A caller that has neither leaves them out.
     FACT_SAYS_OUT_OF_MEMORY = 1 << 8, // Its last words were that memory ran out.
     FACT_ESCAPED_EXTENSION = 1 << 9,  // A C++ exception that should have become Python's ended the process.
-    FACT_ASKED_TO_ABORT = 1 << 10,    // The abort is os.abort(), or a signal handler's own.
-    FACT_TEARDOWN = 1 << 11,          // The recursion is of destructors, which cannot refuse to go deeper.
+    FACT_OWN_ABORT =
+        1 << 10, // The target called abort() itself, and no failed check of a runtime library did.
+    FACT_HANDLER_ABORT = 1 << 11, // It did so in a signal handler, or by os.abort(), which may be in one.
+    FACT_TEARDOWN = 1 << 12,      // The recursion is of destructors, which cannot refuse to go deeper.
 };
 
 struct run_facts {
@@ -51,6 +53,9 @@ const struct rule *judge(const struct run_facts *run);
 
 // The levers whose faults the rule takes to be the cause. If the run fails without them, it was wrong.
 uint32_t rule_levers(const struct rule *rule);
+
+// NULL if there is no such rule.
+const struct rule *rule_named(const char *name);
 
 extern const struct rule judge_rules[];
 extern const unsigned judge_rule_count;

@@ -20,6 +20,7 @@ static void target_for(const struct task *task, const struct saved_case *saved, 
     target->is_first_world = saved->target.is_first_world;
     target->levers = saved->target.levers;
     target->named_levers = saved->target.named_levers;
+    target->usual = saved->target.usual;
     target->fork_point = saved->target.fork_point;
     target->step_limit = saved->target.step_limit;
     target->run_timeout = fmax(target->run_timeout, saved->target.run_timeout);
@@ -65,9 +66,10 @@ static bool search_around(struct task *task, const struct saved_case *saved, str
     bool works = task_campaign(task, target, &options, &campaign, error);
     const struct campaign_summary *summary = campaign_summary(campaign);
     bool replayed_once = saved->finding->replays.failed != 0;
-    *verdict = replayed_once && !summary->findings.count && window_was_reached(summary, needed, has_window)
-                   ? RECHECK_SAFE
-                   : RECHECK_UNPROVEN;
+    // A failure that was searched for, and not seen, is new when it returns.
+    enum window_verdict seen = window_verdict(summary, needed, has_window);
+    *verdict =
+        replayed_once && (seen == WINDOW_SAFE || seen == WINDOW_NOT_SEEN) ? RECHECK_SAFE : RECHECK_UNPROVEN;
     campaign_free(campaign);
     aim_list_free(&aims);
     return works;

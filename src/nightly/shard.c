@@ -86,7 +86,9 @@ static bool search(struct task *task, struct error *error) {
         fprintf(task->night->out, "  searched  %s in %s%s\n",
                 count_text(campaign_summary(campaign)->record.runs, "run").text,
                 duration_text(campaign_summary(campaign)->record.seconds).text,
-                campaign_summary(campaign)->is_exhausted ? "; nothing was left to try" : "");
+                campaign_summary(campaign)->is_complete ? "; nothing was left to try" : "");
+    if (works && campaign_summary(campaign)->record.tested.nothing)
+        works = fail(error, "nothing was tested: %s", campaign_summary(campaign)->record.tested.nothing);
     if (campaign)
         campaign_free(campaign);
     free(corpus);

@@ -62,8 +62,8 @@ static void write_clean_campaign(struct suite *suite, const struct campaign_reco
         text_format("campaign %s", campaign->folder ? campaign->folder : target_label(&campaign->target));
     long runs = campaign->runs;
     open_case(suite, target_label(&campaign->target), name, campaign->seconds);
-    if (runs == 0) {
-        fputs("<error message=\"the campaign made no runs, so it tested nothing\"/>", suite->out);
+    if (why_untested(campaign)) {
+        markup_print(suite->out, "<error message=\"%s, so it tested nothing\"/>", why_untested(campaign));
         suite->errors++;
     }
     fputs("<system-out>", suite->out);

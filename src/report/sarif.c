@@ -7,6 +7,7 @@
 #include "report/sections.h"
 #include "report/source.h"
 #include "report/stack_view.h"
+#include "report/tested.h"
 #include "report/wording.h"
 #include "util/json.h"
 #include "util/random.h"
@@ -198,8 +199,9 @@ static bool add_campaigns(struct sarif *sarif, const struct report *report) {
     bool all_ran = true;
     VEC_EACH (campaign, &report->campaigns) {
         const char *label = target_label(&campaign->target);
-        if (campaign->runs == 0) {
-            notify(sarif, "error", text_format("%s: the campaign made no runs, so it tested nothing", label));
+        if (why_untested(campaign)) {
+            notify(sarif, "error",
+                   text_format("%s: %s, so it tested nothing", label, why_untested(campaign)));
             all_ran = false;
         }
         VEC_EACH (note, &campaign->notes)

@@ -103,7 +103,7 @@ static void put_story(const struct printer *printer, const struct summary *summa
 static void put_summary(const struct printer *printer, const struct finding *finding) {
     struct summary summary;
     summary_make(finding, &summary);
-    put_label(printer, "found");
+    put_label(printer, finding->rule ? "note" : "found");
     put(printer, ALARM, summary.headline);
     if (summary.seen) {
         fputs("    ", printer->out);

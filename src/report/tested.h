@@ -17,6 +17,10 @@ struct tested_rows {
 struct tested_rows tested_rows_make(const struct tested *tested, bool is_brief);
 void tested_rows_free(struct tested_rows *rows);
 
+// NULL if the campaign tested something.
+const char *why_untested(const struct campaign_record *campaign);
+
 // These print the rows of a summary on the terminal.
 void report_row(FILE *out, const char *label, const char *text);
-void report_tested(FILE *out, const struct tested *tested);
+// After a finding, only the interpreter matters.
+void report_tested(FILE *out, const struct tested *tested, bool has_finding);

@@ -1,5 +1,6 @@
 #include "report/wording.h"
 
+#include "model/judge.h"
 #include "report/escape.h"
 #include "report/stack_view.h"
 #include "util/text.h"
@@ -110,6 +111,9 @@ static char *word_seen(const struct finding *finding) {
 }
 
 static char *word_status(const struct finding *finding) {
+    const struct rule *rule = rule_named(finding->rule);
+    if (rule)
+        return text_format("not a finding: the run %s", rule->text);
     const char *status = or_empty(status_name(finding->status)), *reason = or_empty(finding->reason);
     return into_line(text_format("%s%s%s", status, *status && *reason ? ": " : "", reason));
 }
@@ -140,7 +144,11 @@ static char *word_needs(const struct finding *finding, bool stress_only) {
         append_need(&needs, order[i], counts[order[i]]);
     }
     if (!needs && !stress_only && finding->faults.are_known)
-        return xstrdup("no lever: it fails with no switch or fault");
+        return text_format("no lever: it fails with no switch or fault%s",
+                           finding->without_jostle.failed > 0 ? ", and without Jostle too"
+                           : finding->without_jostle.tried > 0
+                               ? ", though it passed without Jostle's schedule and checks"
+                               : "");
     return needs;
 }
 

@@ -199,13 +199,13 @@ void html_campaign(const struct page *page, const struct campaign_record *campai
                  "<details class=\"card campaign\"%s><summary class=\"%s\"><h3>%s</h3><span class=\"tags\">"
                  "<span class=\"tag status\">%s</span>",
                  page->report->campaigns.count <= MOST_OPEN ? " open" : "",
-                 findings ? ""
-                 : runs   ? "fixed"
-                          : "known",
+                 findings                  ? ""
+                 : !why_untested(campaign) ? "fixed"
+                                           : "known",
                  target_label(&campaign->target),
-                 findings ? count_text((long)findings, "finding").text
-                 : runs   ? "no findings"
-                          : "tested nothing");
+                 findings                  ? count_text((long)findings, "finding").text
+                 : !why_untested(campaign) ? "no findings"
+                                           : "tested nothing");
     if (runs >= 0)
         markup_print(out, "<span class=\"tag\">%s in %s</span>", count_text(runs, "run").text,
                      duration_text(campaign->seconds).text);

@@ -60,7 +60,10 @@ static bool should_fail(struct thread *self) {
     if (!is_due || !runtime.in_target || !runtime.running)
         return false;
     runtime_enter(self);
-    bool fails = !modules_have_focus() || (record_relevance(self) & EVENT_FOCUS);
+    unsigned wanted = modules_have_focus()                                 ? EVENT_FOCUS
+                      : runtime.channel->request.usual.keeps_to_extensions ? EVENT_EXTENSION
+                                                                           : 0;
+    bool fails = !wanted || (record_relevance(self) & wanted);
     if (fails)
         inject(self);
     runtime_leave(self);

@@ -4,6 +4,7 @@
 #include "runtime/python/module.h"
 #include "runtime/record/failure.h"
 #include "runtime/record/play.h"
+#include "util/random.h"
 
 extern const char boot_main[], boot_loading[], boot_finalizers[], boot_stress[], boot_leaks[], boot_blame[],
     boot_gil[];
@@ -130,11 +131,36 @@ MODULE_FUNCTION(excuse) {
     return NONE;
 }
 
+// What follows the header of a traceback object, on every version.
+struct traceback {
+    object *next, *frame;
+    int instruction;
+};
+
+// Nothing is allocated, so that the run goes on as it would have.
+static void remember_exception(const object *error, const object *entry) {
+    struct passed_exception *passed = &runtime.result->passed_exception;
+    passed->type = hash_text(type_name_of(error));
+    while (entry && text_is(type_name_of(entry), "traceback")) {
+        const struct traceback *traceback = (const void *)((const char *)entry + py.header_size);
+        passed->lines = hash_pair(passed->lines, (uint64_t)traceback->instruction);
+        entry = traceback->next;
+        if (!entry)
+            passed->lines = hash_pair(passed->lines, (uint64_t)py.PyFrame_GetLineNumber(traceback->frame));
+    }
+}
+
 MODULE_FUNCTION(let_exception_pass) {
-    bool is_explained =
-        runtime.result->excuses & (levers_with(LEVER_EXPLAINS_EXCEPTIONS) | EXCUSE_TIMEOUT | EXCUSE_USED);
-    runtime.result->excuses |= is_explained ? EXCUSE_USED : 0;
-    return py.Py_BuildValue("i", is_explained);
+    object *error, *traceback;
+    if (!py.PyArg_ParseTuple(arguments, "OO", &error, &traceback))
+        return NULL;
+    uint32_t *excuses = &runtime.result->excuses;
+    bool passes = (*excuses & (levers_with(LEVER_EXPLAINS_EXCEPTIONS) | EXCUSE_TIMEOUT | EXCUSE_USED)) &&
+                  !runtime.channel->request.stops_at_exception;
+    if (passes && !(*excuses & EXCUSE_USED))
+        remember_exception(error, traceback);
+    *excuses |= passes ? EXCUSE_USED : 0;
+    return py.Py_BuildValue("i", passes);
 }
 
 MODULE_FUNCTION(is_first_world) {

@@ -1,6 +1,7 @@
 #include "runtime/sched/policy.h"
 
 #include "runtime/sched/repetition.h"
+#include "runtime/sched/stalls.h"
 #include "runtime/sched/timeouts.h"
 #include "runtime/sched/timers.h"
 
@@ -33,8 +34,9 @@ static void wake_those_due(void) {
         } else if (thread->deferred_signals) {
             sched_make_runnable(thread, WAKE_SIGNAL);
         } else if (thread->wait.deadline <= scheduler.now) {
-            if (others_could_run && thread->wait.kind != WAIT_SLEEP && thread->wait.kind != WAIT_GIL &&
-                thread->wait.kind != WAIT_SPINNING && thread->wait.deadline) // Zero only tries.
+            if (thread->wait.kind != WAIT_SLEEP && thread->wait.kind != WAIT_GIL &&
+                thread->wait.kind != WAIT_SPINNING && thread->wait.deadline && // Zero only tries.
+                !stalls_note_timeout(thread) && others_could_run)
                 timeouts_note_early(thread);
             sched_make_runnable(thread, WAKE_TIMEOUT);
         }
@@ -91,7 +93,8 @@ static bool hurry_time(const struct thread *held) {
     if (deadline > held->held_until || (!runtime.shutting_down && waiter && waiter->wait_is_long) ||
         holds_must_end(deadline) || sched_outside_may_act())
         return false;
-    timeouts_note_hurry(waiter ? thread_numbered(waiter->id) : NULL, deadline - scheduler.now);
+    if (!stalls_note_hurry(waiter, deadline))
+        timeouts_note_hurry(waiter ? thread_numbered(waiter->id) : NULL, deadline - scheduler.now);
     scheduler.now = deadline;
     return true;
 }

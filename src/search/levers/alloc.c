@@ -12,6 +12,8 @@ static void learn(struct searcher *searcher, const struct observation *observati
         if (!(event->flags & EVENT_ALLOCATES) || (event->flags & EVENT_SHUTDOWN) ||
             (searcher_has_focus(searcher) && !(event->flags & EVENT_FOCUS)))
             continue;
+        if (observation->channel->request.usual.keeps_to_extensions && !(event->flags & EVENT_EXTENSION))
+            continue;
         double cost = searcher_event_cost(searcher, observation, i, 0);
         if (cost < 0)
             continue;
