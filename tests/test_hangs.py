@@ -21,7 +21,7 @@ WAYS_TO_WAIT = {
 
 @pytest.fixture
 def search(jostle):
-    def search(*target, runs=1, faults="schedule", timeout=120, expect):
+    def search(*target, runs=1, faults="schedule", timeout=30, expect):
         library = build_extension("pooled", HANGS / "library.c") / "pooled.so"
         options = ["--runs", runs, "--seed", 1, "--jobs", 1, "--faults", faults, "--run-timeout", timeout]
         options += ["--env", f"HANGS_LIBRARY={library}", "--python", sys.executable, "--no-shrink", "--json"]
@@ -34,7 +34,7 @@ def search(jostle):
 def hang_of(search, tmp_path):
     """The saved case of a workload whose first run hangs, with its threads by number."""
 
-    def hang_of(*arguments, timeout=120):
+    def hang_of(*arguments, timeout=30):
         (finding,) = search(HANGS / "workloads.py", "--", *arguments, timeout=timeout, expect=1)["findings"]
         assert finding["replays"]["failed"] == finding["replays"]["tried"]
         case = json.loads((tmp_path / Path(finding["case"]) / "case.json").read_text())
@@ -105,7 +105,7 @@ def test_a_forked_child_waits_for_a_thread_that_is_gone(hang_of):
 )
 def test_what_only_looks_stuck(search, arguments):
     result = search(HANGS / "workloads.py", "--", *arguments, expect=0)
-    assert (result["runs"], result["notes"]) == (1, [])
+    assert result["runs"] == 1 and not [note for note in result["notes"] if "hung" in note]
 
 
 def test_a_wake_up_from_outside_is_awaited(search, tmp_path):

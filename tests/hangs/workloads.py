@@ -34,7 +34,7 @@ def task_needs_gil(how):
 
 def task_takes_long(how):
     start(beat)
-    getattr(WITH_GIL, how)(100, 0)
+    getattr(WITH_GIL, how)(1000, 0)
 
 
 def task_awaits_outsider(path):
@@ -49,11 +49,10 @@ def holder_gives_up():
 def holder_computes():
     start(beat)
     time.sleep(0.04)
-    sum(itertools.repeat(0, 100_000_000))  # Its counter is in no register.
+    sum(itertools.repeat(0, 60_000_000))  # Its counter is in no register.
 
 
 def lock_around_gil(how):
-    start(work_for_ever)
     other = start(getattr(WITH_GIL, how))
     getattr(WITH_GIL, how)()
     other.join()

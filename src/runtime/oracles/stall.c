@@ -16,14 +16,16 @@ enum {
     POINTS_BETWEEN_LOOKS = 1 << 10,
     POINTS_BETWEEN_BUSY_LOOKS = 1 << 14,
     POINTS_FOR_A_POLL = 256, // Threads that take more between two waits are working.
-    FEW_POINTS = 20000,
-    SOME_POINTS = 100000,
+    FEW_POINTS = 10000,
+    SOME_POINTS = 30000,
+    BUSY_POINTS = 300000,
     MANY_POINTS = 2000000,
-    SHARE_OF_STEP_LIMIT = 50, // That is SOME_POINTS, and twice the whole first run.
+    SHARE_OF_STEP_LIMIT = 50, // That is 100,000 points, and twice the whole first run.
 };
 #define TIME_BETWEEN_LOOKS (10 * MILLISECOND)
 #define MINUTE (60 * SECOND)
 #define LONGEST_STRIDE (SECOND << 24)
+#define LONGEST_OVERSLEEP (1000 * SECOND)
 
 // In the order of the evidence.
 enum suspicion { SUSPECT_GIL, SUSPECT_CYCLE, SUSPECT_CHILD, SUSPECT_MAIN, SUSPICION_COUNT };
@@ -41,6 +43,9 @@ static struct {
     uint64_t rests; // times that all threads waited, or that one yielded
     uint64_t looked_at_point;
     int64_t looked_at;
+    // In the last test each rest lasts this long, until there is news. A thread that counts its sleeps gets on.
+    int64_t oversleep;
+    uint64_t oversleep_news;
 } watch;
 
 static bool waits_for_ever(const struct thread *thread) {
@@ -108,7 +113,7 @@ static bool has_repeated_enough(enum suspicion suspicion, const struct stall *st
     uint64_t points = scheduler.points - stall->points, limit = runtime.channel->request.step_limit;
     int64_t span = scheduler.now - stall->began;
     if (points > (watch.rests - stall->rests) * POINTS_FOR_A_POLL) // Work can go on for any length of time.
-        return suspicion == SUSPECT_CYCLE && points > MANY_POINTS;
+        return suspicion == SUSPECT_CYCLE && points > BUSY_POINTS;
     if (span < MINUTE)
         return false;
     if (is_excused || suspicion != SUSPECT_MAIN)
@@ -149,9 +154,11 @@ static void put_to_the_test(enum suspicion suspicion, struct stall *stall, int64
     scheduler.yields_are_futile |= suspicion == SUSPECT_GIL && scheduler.points - stall->points > SOME_POINTS;
     if (!stall->stride && !has_repeated_enough(suspicion, stall, is_excused))
         return;
-    if (stall->stride >= LONGEST_STRIDE)
+    if (stall->stride >= LONGEST_STRIDE || is_excused)
         report(suspicion);
-    stall->stride = stall->stride ? 2 * stall->stride : SECOND;
+    stall->stride = stall->stride ? stall->stride + stall->stride / 2 : SECOND;
+    watch.oversleep = stall->stride < LONGEST_OVERSLEEP ? stall->stride : LONGEST_OVERSLEEP;
+    watch.oversleep_news = repetition.news;
     scheduler.now += stall->stride;
     timeouts_note_hurry(NULL, stall->stride);
     sched_attend();
@@ -165,6 +172,7 @@ static void look(enum idleness idleness) {
     watch.looked_at_point = scheduler.points;
     scheduler.outside_is_silent_since = 0;
     scheduler.yields_are_futile = false;
+    watch.oversleep = 0;
     bool has_better_evidence = false;
     for (enum suspicion suspicion = 0; suspicion < SUSPICION_COUNT; suspicion++) {
         struct stall *stall = &watch.stalls[suspicion];
@@ -185,6 +193,8 @@ static void look(enum idleness idleness) {
 // A hang is reported from a wait if there is one, so that a thread that polls shows the same stack each time.
 static void look_when_idle(enum idleness idleness) {
     watch.rests++;
+    if (watch.oversleep_news == repetition.news)
+        scheduler.now += watch.oversleep;
     bool is_due = scheduler.points - watch.looked_at_point >= POINTS_BETWEEN_LOOKS ||
                   (idleness != IDLE_UNTIL_TIMEOUT &&
                    real_nanoseconds(CLOCK_MONOTONIC) - watch.looked_at >= TIME_BETWEEN_LOOKS);

@@ -71,6 +71,18 @@ static bool some_are_away(void) {
     return false;
 }
 
+// Asking the kernel is slow, and threads that only repeat themselves are unlikely to have woken anyone.
+static bool others_are_dormant(bool has_timeout) {
+    enum { LONG_REPETITION = 2048, POINTS_BETWEEN_QUESTIONS = 512 };
+    static uint64_t dormant_at;
+    if (has_timeout && dormant_at > repetition.since + LONG_REPETITION &&
+        scheduler.points - dormant_at < POINTS_BETWEEN_QUESTIONS)
+        return true;
+    bool are_dormant = outside_thread_activity() == ACTIVITY_DORMANT;
+    dormant_at = are_dormant ? scheduler.points : 0;
+    return are_dormant;
+}
+
 static bool outside_may_end_a_wait(bool has_timeout) {
     if (runtime.running && scheduler.outside_is_silent_since == repetition.news)
         return false;
@@ -79,7 +91,7 @@ static bool outside_may_end_a_wait(bool has_timeout) {
     if (!has_timeout && (sched_main_awaits_signal() || signal_is_on_its_way() ||
                          (some_wait_for(WAIT_IO) && outside_had_children())))
         return true;
-    return (!has_timeout || some_are_away()) && outside_thread_activity() != ACTIVITY_DORMANT;
+    return (!has_timeout || some_are_away()) && !others_are_dormant(has_timeout);
 }
 
 static bool data_is_in_transit(void) {

@@ -10,6 +10,7 @@
 #define YIELD_COST (100 * MICROSECOND)
 // Nearer the truth, for when a user's timeout depends on it.
 #define CAREFUL_YIELD_COST (2 * MICROSECOND)
+#define FUTILE_YIELD_COST (2 * MILLISECOND)
 #define FAIR_QUANTUM (20 * MICROSECOND)
 
 int64_t sched_earliest_deadline(const struct thread **whose) {
@@ -114,9 +115,10 @@ struct thread *policy_choose(struct thread *incumbent) {
 }
 
 struct thread *policy_choose_after_yield(struct thread *self) {
-    bool is_careful =
-        !scheduler.yields_are_futile && (earliest_long_timeout() != NEVER || sched_outside_may_act());
-    scheduler.now += is_careful ? CAREFUL_YIELD_COST : YIELD_COST;
+    if (scheduler.yields_are_futile)
+        scheduler.now += FUTILE_YIELD_COST;
+    else
+        scheduler.now += earliest_long_timeout() != NEVER || sched_outside_may_act() ? CAREFUL_YIELD_COST : YIELD_COST;
     struct thread *next = policy_choose(self);
     if (next == self) // Take turns with the equals, and with any lesser thread that the tape did not pause.
         EACH_THREAD (thread)

@@ -48,7 +48,7 @@ struct spin {
     int64_t rest;          // how long it was last blocked for
     uint64_t news, points; // at that time
     struct spin_sample {
-        uint32_t pc, state;
+        uint32_t pc, near, wide, progress;
     } samples[16];
 };
 

@@ -9,10 +9,10 @@
 // A loop that does not seem to spin keeps the turn this long.
 #define PATIENCE (250 * MILLISECOND)
 #define GIVING_WAY_COST (10 * MILLISECOND)
-#define LONGEST_REST (SECOND << 22)
+#define LONGEST_REST (SECOND << 20)
 // A spin is proved by this many samples that each match an earlier one at their instruction, with none that
 // differs. A spin that counts its rounds is proved by many more at the processor's hint for spinning.
-enum { MATCHES_FOR_PROOF = 16, HINTS_FOR_PROOF = 256 };
+enum { MATCHES_FOR_PROOF = 12, HINTS_FOR_PROOF = 256 };
 
 static struct {
     uint64_t progress;
@@ -82,16 +82,22 @@ static bool should_give_way(const ucontext_t *context, bool is_in_system) {
     return true;
 }
 
+// Other threads change memory too, so the wide state is compared only if none has run in between.
 static bool proves_spin(struct thread *self, const ucontext_t *context) {
     struct spin *spin = &self->spin;
     if (spin->step != self->steps)
         *spin = (struct spin){.step = self->steps};
-    uint32_t pc = (uint32_t)MACHINE_PC(context), state = (uint32_t)wide_state(context);
-    struct spin_sample *earlier = &spin->samples[hash_word(pc) % LENGTH_OF(spin->samples)];
-    bool is_match = earlier->pc == pc && earlier->state == state;
-    spin->matches = is_match ? spin->matches + 1 : earlier->pc == pc ? 0 : spin->matches;
-    spin->hints = is_near_spin_hint((uintptr_t)MACHINE_PC(context)) ? spin->hints + 1 : 0;
-    *earlier = (struct spin_sample){pc, state};
+    struct spin_sample now = {(uint32_t)MACHINE_PC(context), (uint32_t)near_state(context),
+                              (uint32_t)wide_state(context), (uint32_t)scheduler.progress};
+    struct spin_sample *earlier = &spin->samples[hash_word(now.pc) % LENGTH_OF(spin->samples)];
+    bool has_hint = is_near_spin_hint((uintptr_t)MACHINE_PC(context));
+    bool is_alone = earlier->progress == now.progress;
+    bool differs = earlier->near != now.near || (is_alone && earlier->wide != now.wide);
+    bool is_match = !differs && (is_alone || has_hint);
+    if (earlier->pc == now.pc)
+        spin->matches = differs ? 0 : spin->matches + is_match;
+    spin->hints = has_hint ? spin->hints + 1 : 0;
+    *earlier = now;
     if (spin->matches < MATCHES_FOR_PROOF && spin->hints < HINTS_FOR_PROOF) {
         spin->rest = 0;
         repetition_note_news();
@@ -108,7 +114,7 @@ static bool has_news(const void *spin) {
 static void rest(struct thread *self) {
     struct spin *spin = &self->spin;
     spin->rest = !spin->rest || has_news(spin) ? GIVING_WAY_COST
-                 : spin->rest < LONGEST_REST   ? 4 * spin->rest
+                 : spin->rest < LONGEST_REST   ? 8 * spin->rest
                                                : spin->rest;
     spin->news = repetition.news;
     spin->points = scheduler.points;
