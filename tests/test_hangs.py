@@ -22,7 +22,10 @@ WAYS_TO_WAIT = {
 @pytest.fixture
 def search(jostle):
     def search(*target, runs=1, faults="schedule", timeout=30, expect):
-        library = build_extension("pooled", HANGS / "library.c") / "pooled.so"
+        library = (
+            build_extension("pooled", HANGS / "library.c", flags=["-fno-optimize-sibling-calls"])
+            / "pooled.so"
+        )
         options = ["--runs", runs, "--seed", 1, "--jobs", 1, "--faults", faults, "--run-timeout", timeout]
         options += ["--env", f"HANGS_LIBRARY={library}", "--python", sys.executable, "--no-shrink", "--json"]
         return jostle("run", *options, *target, expect=expect).json
@@ -76,7 +79,9 @@ def test_the_main_thread_waits_for_ever(hang_of, workload):
     assert case["kind"] == "deadlock" and workload in functions(case["culprit"])
 
 
-@pytest.mark.parametrize(("workload", "holder"), [("fork_under_python_lock", "hold"), ("fork_under_mutex", "hold_mutex")])
+@pytest.mark.parametrize(
+    ("workload", "holder"), [("fork_under_python_lock", "hold"), ("fork_under_mutex", "hold_mutex")]
+)
 def test_a_forked_child_waits_for_a_lock_whose_holder_is_gone(hang_of, workload, holder):
     case = hang_of(workload)
     assert case["kind"] == "deadlock" and "did not survive" in case["message"]

@@ -1,5 +1,5 @@
-// A library with a pool of idle threads, and the usual ways to hang under Python. The workloads call it through
-// ctypes, which keeps the GIL for a PyDLL and releases it for a CDLL.
+// A library with a pool of idle threads, and the usual ways to hang under Python. The workloads call it
+// through ctypes, which keeps the GIL for a PyDLL and releases it for a CDLL.
 #include <Python.h>
 
 #include <linux/futex.h>
@@ -42,7 +42,10 @@ static void raw_futex(atomic_int *word, long operation, long value) {
 #ifdef __x86_64__
     register long timeout __asm__("r10") = 0;
     long number = SYS_futex;
-    __asm__ volatile("syscall" : "+a"(number) : "D"(word), "S"(operation), "d"(value), "r"(timeout) : "rcx", "r11", "memory");
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(word), "S"(operation), "d"(value), "r"(timeout)
+                     : "rcx", "r11", "memory");
 #else
     syscall(SYS_futex, word, operation, value, NULL);
 #endif
@@ -160,6 +163,6 @@ void under_rwlock(void) {
 
 void hold_mutex(void) {
     pthread_mutex_lock(&mutex);
-    usleep(1000);
+    sleep(1);
     pthread_mutex_unlock(&mutex);
 }

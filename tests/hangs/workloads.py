@@ -107,23 +107,23 @@ def fork_and_call(function):
 def fork_under_python_lock():
     def hold():
         with lock:
-            time.sleep(0.001)
+            time.sleep(1)
 
     lock = threading.Lock()
     start(hold)
-    time.sleep(0.0005)
+    time.sleep(0.001)
     fork_and_call(hold)
 
 
 def fork_under_mutex():
     start(WITHOUT_GIL.hold_mutex)
-    time.sleep(0.0005)
+    time.sleep(0.001)
     fork_and_call(WITHOUT_GIL.hold_mutex)
 
 
 def fork_without_the_worker():
     done = threading.Event()
-    start(lambda: (time.sleep(0.001), done.set()))
+    start(lambda: (time.sleep(1), done.set()))
     fork_and_call(done.wait)
 
 

@@ -27,7 +27,6 @@ static void count_held(const void *lock, int change) {
         return;
     runtime_enter(self); // so that a trace files the accesses so far under the old set
     self->locks_held += change;
-    self->lock_set = self->locks_held ? self->lock_set ^ 1u << hash_word((uintptr_t)lock) % 32 : 0;
     if (runtime.tracing)
         RUN_HOOKS(on_lock, self, lock, change > 0 ? LOCK_TAKEN : LOCK_RELEASED);
     runtime_leave(self);

@@ -43,7 +43,8 @@ static struct {
     uint64_t rests; // times that all threads waited, or that one yielded
     uint64_t looked_at_point;
     int64_t looked_at;
-    // In the last test each rest lasts this long, until there is news. A thread that counts its sleeps gets on.
+    // In the last test each rest lasts this long, until there is news. A thread that counts its sleeps gets
+    // on.
     int64_t oversleep;
     uint64_t oversleep_news;
 } watch;
@@ -120,7 +121,8 @@ static bool has_repeated_enough(enum suspicion suspicion, const struct stall *st
         return points > (is_excused ? FEW_POINTS : SOME_POINTS);
     // With no first run to compare with, a thread may be counting, or polling for a file.
     return (limit && points > limit / SHARE_OF_STEP_LIMIT) ||
-           (points > MANY_POINTS && span > 60 * MINUTE && stall->real_time > hang_patience() / 2);
+           (points > BUSY_POINTS && span > 10 * MINUTE &&
+            stall->real_time > hang_patience() / (points > MANY_POINTS ? 2 : 1));
 }
 
 static bool has_been_silent(enum suspicion suspicion, const struct stall *stall) {

@@ -118,7 +118,8 @@ struct thread *policy_choose_after_yield(struct thread *self) {
     if (scheduler.yields_are_futile)
         scheduler.now += FUTILE_YIELD_COST;
     else
-        scheduler.now += earliest_long_timeout() != NEVER || sched_outside_may_act() ? CAREFUL_YIELD_COST : YIELD_COST;
+        scheduler.now +=
+            earliest_long_timeout() != NEVER || sched_outside_may_act() ? CAREFUL_YIELD_COST : YIELD_COST;
     struct thread *next = policy_choose(self);
     if (next == self) // Take turns with the equals, and with any lesser thread that the tape did not pause.
         EACH_THREAD (thread)

@@ -84,9 +84,9 @@ struct thread {
     void *argument;
     int exit_round;
     bool uses_gil, cancelled, started_by_interpreter;
-    const void *barrier;           // the one that it has arrived at
-    const void *wanted_rwlock;     // the one that it waits to write
-    uint32_t locks_held, lock_set; // `lock_set` has a bit for each mutex held, by hash
+    const void *barrier;       // the one that it has arrived at
+    const void *wanted_rwlock; // the one that it waits to write
+    uint32_t locks_held;       // mutexes, other than the GIL's
 
     struct frozen *frozen; // set in a forked run until the thread is started again
 
