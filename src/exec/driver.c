@@ -72,6 +72,7 @@ static void write_request(struct driver *driver, const struct plan *plan, struct
     request.is_empty_tape = !plan->choices.count;
     snprintf(request.selection, sizeof request.selection, "%s", driver->selection ? driver->selection : "");
     request.time_limit_ms = (uint32_t)fmin(driver->target->run_timeout * 1000, UINT32_MAX);
+    request.waits = (uint8_t)driver->target->waits;
     driver->channel->request = request;
 }
 

@@ -211,6 +211,7 @@ bool target_from_json(struct target *target, const json_t *json, struct error *e
         .named_levers = json_object_get(json, "named_levers")
                             ? levers_from_json(json_object_get(json, "named_levers"))
                             : ALL_LEVERS,
+        .waits = json_is_true(json_object_get(json, "short_waits")) ? WAITS_SHORT : WAITS_WHOLE,
         .seed = (uint64_t)json_get_integer(json, "seed", 0),
         .is_first_world = json_get_integer(json, "world", 1) == 1,
         .epoch = json_get_integer(json, "epoch", 0) & UINT32_MAX,

@@ -27,6 +27,7 @@ struct target {
     uint32_t named_levers; // Those that the user chose by name. The judge excuses less under them.
     uint64_t seed;
     int64_t epoch;
+    enum waits waits;
     bool is_first_world; // as in `struct settings`
     enum fork_point fork_point;
     bool leaks, no_checkpoints;

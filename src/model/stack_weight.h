@@ -13,6 +13,11 @@ static inline int stack_weight(const struct channel *channel, const struct raw_s
                       other->wait != WAIT_JOIN;
     }
     bool waits_for_lock = stack->holder >= 0 && stack->holder != stack->thread && stack->wait != WAIT_JOIN;
-    return 16 * stack->failed + 8 * stack->holds_gil + 4 * (is_awaited && waits_for_lock) +
+    // A pool's thread that has not run since the imports has no part in it.
+    bool has_not_run =
+        stack->thread && stack->thread < MAX_COUNTED_THREADS && !channel->result.thread_steps[stack->thread];
+    if (has_not_run && !stack->failed && !stack->holds_gil && !is_awaited && !waits_for_lock)
+        return 0;
+    return 1 + 16 * stack->failed + 8 * stack->holds_gil + 4 * (is_awaited && waits_for_lock) +
            2 * waits_for_lock + (stack->thread && stack->wait != WAIT_JOIN);
 }

@@ -1,4 +1,4 @@
-"""Hangs beside idle threads, and correct programs that look like them. `sys.argv[1]` is the function to call."""
+"""Hangs beside idle threads, and correct programs that look like them. The first argument names one."""
 
 import ctypes
 import itertools
