@@ -19,6 +19,9 @@ if(JOSTLE_FOR_RELEASE)
       message(FATAL_ERROR "A release needs jostle-${part}, which this compiler cannot link")
     endif()
   endforeach()
+  # Old systems' libstdc++ is too old for libFuzzer. The static one must come after TSan, which has its own guards.
+  target_link_options(jostle-fuzzer-thread PRIVATE -nostdlib++ -static-libgcc LINKER:--exclude-libs,libstdc++.a)
+  target_link_libraries(jostle-fuzzer-thread PRIVATE -l:libstdc++.a)
 endif()
 
 write_basic_package_version_file(JostleConfigVersion.cmake COMPATIBILITY SameMinorVersion)
