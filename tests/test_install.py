@@ -190,7 +190,16 @@ def test_the_wheel_finds_bugs_on_glibc_2_28_with_no_compiler(wheel, tmp_path, in
         finding = json.loads(inside(*search, *options, expect=1))["findings"][0]
         assert "slab_" in finding["signature"] and finding["replays"] == {"failed": 10, "tried": 10}
         (work / "calm.py").write_text("def scenario(): pass")
-        fuzz = ["fuzz", "--engine=libfuzzer", "--python", python, "--sanitizer", sanitizer, "--runs=5", "calm.py:scenario"]
+        fuzz = [
+            "fuzz",
+            "--engine=libfuzzer",
+            "--python",
+            python,
+            "--sanitizer",
+            sanitizer,
+            "--runs=5",
+            "calm.py:scenario",
+        ]
         inside(search[0], *fuzz)
 
 
