@@ -93,3 +93,14 @@ def part(name: str, /) -> str:
 
 def has_native_slots(kind: type, written_in_python: type, /) -> int:
     """Whether the type's tp_dealloc is not the one that every class statement gets."""
+
+def add_interrupt_handler(file: bytes, first: int, last: int, /) -> None:
+    """KeyboardInterrupt is caught around these lines of a file whose path ends like this."""
+
+def uses_lever(name: str, /) -> int: ...
+def has_excuse(lever: str, /) -> int:
+    """Whether this lever has injected a fault that may explain an exception."""
+
+def withdraw_excuse(lever: str, /) -> None: ...
+def failed_call() -> tuple[int, bytes, bytes] | None:
+    """If just one system call has had a fault: its errno or 0, and the Python function and file that made it."""

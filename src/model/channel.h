@@ -165,6 +165,9 @@ enum event_flag {
     EVENT_EXTENSION = 1 << 10, // under code that is not the interpreter's own
     EVENT_ALLOCATES = 1 << 11, // before an allocation that may be made to fail
     EVENT_IMPORT = 1 << 12,    // under an import
+    EVENT_BLOCKS = 1 << 13, // The thread went on to wait, for something other than the GIL.
+    EVENT_MAY_FAIL = 1 << 14, // before a system call that the `syscall` lever can fail
+    EVENT_MAY_FALL_SHORT = 1 << 15, // or cut short
 };
 
 // One scheduling point. Its site stands for its C and Python call stacks.
@@ -335,6 +338,7 @@ struct result {
     bool begun, returned;
     bool bounded_recursion; // the interpreter was counting the frames that overflowed the stack
     bool native_handler;    // the target handles a signal in its own C code
+    bool catches_interrupt; // the target has a handler for KeyboardInterrupt
     bool failed_in_handler; // the failing thread was in such a handler
     uint32_t random_key;    // of the random bytes that the run drew, or 0 if it drew none
     bool wants_short_waits;

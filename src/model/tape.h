@@ -11,6 +11,9 @@
 enum { TAPE_FORMAT = 1, TAPE_RECORD_SIZE = 12, TAPE_DATA_PER_RECORD = TAPE_RECORD_SIZE - 1 };
 
 enum finalizer_action { FINALIZER_REVIVE, FINALIZER_WALK, FINALIZER_OTHER_THREAD, FINALIZER_ACTION_COUNT };
+// INTERRUPT_LATER + n: after n + 1 of the interpreter's checks for signals.
+enum interrupt_moment { INTERRUPT_NOW, INTERRUPT_IN_WAIT, INTERRUPT_LATER, INTERRUPT_MOMENT_COUNT = INTERRUPT_LATER + 4 };
+enum syscall_fault { SYSCALL_FAILS, SYSCALL_FALLS_SHORT, SYSCALL_INTERRUPTED, SYSCALL_FAULT_COUNT };
 enum heap_mode { HEAP_QUARANTINE, HEAP_REUSE, HEAP_GUARD, HEAP_MODE_COUNT };
 
 // An instruction, named so that it is the same in every process.

@@ -22,7 +22,7 @@ function(jostle_runtime name type preemption)
   target_compile_options(${name} PRIVATE -O2 -fno-sanitize=all -U_FORTIFY_SOURCE -fvisibility=hidden -fno-builtin
     -fno-omit-frame-pointer -fasynchronous-unwind-tables -fno-strict-aliasing -fno-stack-protector)
   target_link_libraries(${name} PUBLIC m ${CMAKE_DL_LIBS} pthread)
-  foreach(part main loading finalizers stress leaks blame gil)
+  foreach(part main loading finalizers stress leaks blame gil interrupts narrow_faults)
     jostle_embed(${name} boot_${part} ${PROJECT_SOURCE_DIR}/python/boot/${part}.py)
   endforeach()
 endfunction()

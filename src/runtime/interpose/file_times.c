@@ -3,6 +3,7 @@
 
 #include "runtime/sched/clock.h"
 #include "runtime/sched/sched.h"
+#include "runtime/levers/syscall.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -195,7 +196,7 @@ static int after_open(int fd, int flags) {
         va_start(rest, flags);                                                                          \
         mode_t mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0; \
         va_end(rest);                                                                                   \
-        return after_open(REAL(name)(__VA_ARGS__, flags, mode), flags);                                 \
+        return syscall_fails(EMFILE, CALLER) ? -1 : after_open(REAL(name)(__VA_ARGS__, flags, mode), flags);                                 \
     }
 WRAP_OPEN(open, (const char *path, int flags, ...), path)
 WRAP_OPEN(open64, (const char *path, int flags, ...), path)

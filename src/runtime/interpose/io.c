@@ -6,6 +6,7 @@
 #include "runtime/interpose/signals.h"
 #include "runtime/sched/clock.h"
 #include "runtime/sched/sched.h"
+#include "runtime/levers/syscall.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -42,20 +43,20 @@ static int mark_one(int fd) {
 }
 
 EXPORT int pipe(int ends[2]) {
-    return mark_pair(REAL(pipe)(ends), ends);
+    return syscall_fails(EMFILE, CALLER) ? -1 : mark_pair(REAL(pipe)(ends), ends);
 }
 
 EXPORT int pipe2(int ends[2], int flags) {
-    return mark_pair(REAL(pipe2)(ends, flags), ends);
+    return syscall_fails(EMFILE, CALLER) ? -1 : mark_pair(REAL(pipe2)(ends, flags), ends);
 }
 
 EXPORT int socketpair(int domain, int type, int protocol, int ends[2]) {
-    return mark_pair(REAL(socketpair)(domain, type, protocol, ends), ends);
+    return syscall_fails(EMFILE, CALLER) ? -1 : mark_pair(REAL(socketpair)(domain, type, protocol, ends), ends);
 }
 
 // Its number may have been a private descriptor's, which libc closed out of our sight.
 EXPORT int socket(int domain, int type, int protocol) {
-    int fd = REAL(socket)(domain, type, protocol);
+    int fd = syscall_fails(EMFILE, CALLER) ? -1 : REAL(socket)(domain, type, protocol);
     mark(fd, false);
     return fd;
 }
@@ -165,9 +166,11 @@ static bool await_transfer(int fd, short event, int message_flags, uintptr_t cal
         return (type)TRANSFER(name, event, message_flags, arguments);          \
     }
 // clang-format off
-WRAP_TRANSFER(ssize_t, read, POLLIN, size ? 0 : MSG_DONTWAIT, (int fd, void *to, size_t size), (fd, to, size))
+WRAP_TRANSFER(ssize_t, read, POLLIN, size ? 0 : MSG_DONTWAIT, (int fd, void *to, size_t size),
+              (fd, to, syscall_read_size(fd, size, CALLER)))
 WRAP_TRANSFER(ssize_t, readv, POLLIN, 0, (int fd, const struct iovec *parts, int count), (fd, parts, count))
-WRAP_TRANSFER(ssize_t, recv, POLLIN, flags, (int fd, void *to, size_t size, int flags), (fd, to, size, flags))
+WRAP_TRANSFER(ssize_t, recv, POLLIN, flags, (int fd, void *to, size_t size, int flags),
+              (fd, to, flags & MSG_WAITALL ? size : syscall_read_size(fd, size, CALLER), flags))
 WRAP_TRANSFER(ssize_t, recvmsg, POLLIN, flags, (int fd, struct msghdr *message, int flags), (fd, message, flags))
 WRAP_TRANSFER(ssize_t, recvfrom, POLLIN, flags,
               (int fd, void *to, size_t size, int flags, __SOCKADDR_ARG peer, socklen_t *peer_size),
@@ -176,8 +179,6 @@ WRAP_TRANSFER(int, accept, POLLIN, 0, (int fd, __SOCKADDR_ARG peer, socklen_t *s
 WRAP_TRANSFER(int, accept4, POLLIN, 0, (int fd, __SOCKADDR_ARG peer, socklen_t *size, int flags),
               (fd, peer, size, flags))
 WRAP_TRANSFER(ssize_t, writev, POLLOUT, 0, (int fd, const struct iovec *parts, int count), (fd, parts, count))
-WRAP_TRANSFER(ssize_t, send, POLLOUT, flags, (int fd, const void *from, size_t size, int flags),
-              (fd, from, size, flags))
 WRAP_TRANSFER(ssize_t, sendmsg, POLLOUT, flags, (int fd, const struct msghdr *message, int flags),
               (fd, message, flags))
 WRAP_TRANSFER(ssize_t, sendto, POLLOUT, flags,
@@ -185,12 +186,18 @@ WRAP_TRANSFER(ssize_t, sendto, POLLOUT, flags,
               (fd, from, size, flags, peer, peer_size))
 // clang-format on
 
+EXPORT ssize_t send(int fd, const void *from, size_t size, int flags) {
+    if (!await_transfer(fd, POLLOUT, flags, CALLER) || !syscall_may_write(fd, &size, CALLER))
+        return -1;
+    return after_io(REAL(send)(fd, from, size, flags));
+}
+
 EXPORT ssize_t write(int fd, const void *from, size_t size) {
 #ifdef RUNTIME_IS_HOSTED
     if (fd == STDERR_FILENO)
         return host_write_error(from, size);
 #endif
-    if (!await_transfer(fd, POLLOUT, 0, CALLER))
+    if (!await_transfer(fd, POLLOUT, 0, CALLER) || !syscall_may_write(fd, &size, CALLER))
         return -1;
     ssize_t written = REAL(write)(fd, from, size);
     if (written > 0)

@@ -4,6 +4,7 @@
 #include "runtime/process/run.h"
 #include "runtime/sched/sched.h"
 #include "runtime/sched/snapshot.h"
+#include "runtime/levers/syscall.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -30,10 +31,14 @@ REGISTER(on_start, watch_forks);
 
 // A real vfork child would run our wrappers on its parent's state.
 EXPORT pid_t vfork(void) {
-    pid_t pid = snapshot_bare_fork();
+    pid_t pid = syscall_fails(EAGAIN, CALLER) ? -1 : snapshot_bare_fork();
     if (pid == 0)
         runtime_detach_child();
     return pid;
+}
+
+EXPORT pid_t fork(void) {
+    return syscall_fails(EAGAIN, CALLER) ? -1 : REAL(fork)();
 }
 
 // A run leads a process group, and a leader may not start a session. So it first joins the driver's group.

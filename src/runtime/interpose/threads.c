@@ -3,12 +3,15 @@
 #include "runtime/process/run.h"
 #include "runtime/sched/clock.h"
 #include "runtime/sched/processor.h"
+#include "runtime/levers/syscall.h"
 
 #include <unistd.h>
 
 EXPORT int pthread_create(pthread_t *handle, const pthread_attr_t *attributes, void *(*start)(void *),
                           void *argument) {
     runtime_start(); // A library's constructor may run before ours.
+    if (syscall_fails(EAGAIN, CALLER))
+        return EAGAIN;
     if (scheduled_thread() && scheduler.created < MAX_THREADS)
         return thread_create(handle, attributes, start, argument, CALLER);
     count_loss(LIMIT_THREADS, scheduled_thread() != NULL);

@@ -2,6 +2,7 @@
 #include "runtime/interpose/locks.h"
 #include "runtime/python/gil.h"
 #include "runtime/sched/clock.h"
+#include "runtime/levers/syscall.h"
 
 #include <limits.h>
 #include <semaphore.h>
@@ -46,6 +47,8 @@ static int cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, clockid_t clo
         return EINVAL;
     if (cond == gil.cond)
         wait = gil_wait(wait);
+    else if (syscall_wakes_spuriously(caller))
+        return 0;
     else
         sched_point(self, POINT_SYNC, caller);
     // Another process cannot wake us, so the wait ends early, as POSIX allows.

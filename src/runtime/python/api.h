@@ -52,6 +52,9 @@ struct allocator {
     ROW(void, PyDict_Type, (void)) \
     ROW(void, PyFloat_Type, (void)) \
     ROW(void, PyLong_Type, (void)) \
+    ROW(int, Py_AddPendingCall, (int (*)(void *), void *)) \
+    ROW(void, PyErr_SetInterrupt, (void)) \
+    ROW(int, PyErr_CheckSignals, (void)) \
     ROW(int, PyCode_Addr2Line, (object *, int)) \
     ROW(int, PyFrame_GetLineNumber, (void *))
 #define OPTIONAL_API(ROW) \

@@ -219,6 +219,9 @@ enum wake_reason sched_block(struct thread *self, struct wait wait) {
         // Deadlines are worked out a little before the call, so a wait of one second is a little under.
         self->wait_is_long = wait.deadline - scheduler.now > SECOND - MILLISECOND;
         sched_set_state(self, THREAD_BLOCKED);
+        if (self->last_event && wait.kind != WAIT_GIL)
+            self->last_event->flags |= EVENT_BLOCKS;
+        RUN_HOOKS(on_block, self);
         sched_pass_turn(self, STRETCH_BLOCK);
     } else { // An unscheduled thread woke someone after the caller's last test, and may have meant the
              // caller.
