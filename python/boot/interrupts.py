@@ -33,9 +33,21 @@ def catches(node: "Any") -> bool:
 def own_files(target: str) -> "set[str]":
     """The target, and the loaded modules that lie in its folder or the working one and were not installed."""
     folders = tuple(folder + "/" for folder in sys.path[:1] if folder)
-    loaded = (getattr(module, "__dict__", {}).get("__file__") for module in list(sys.modules.values()) if type(module) is type(sys))
-    own = {path for path in loaded if isinstance(path, str) and path.startswith(folders) and "-packages/" not in path}
-    return {path for path in own | {target} if path.endswith(".py") and not path.startswith(sys.base_prefix + "/lib/")}
+    loaded = (
+        getattr(module, "__dict__", {}).get("__file__")
+        for module in list(sys.modules.values())
+        if type(module) is type(sys)
+    )
+    own = {
+        path
+        for path in loaded
+        if isinstance(path, str) and path.startswith(folders) and "-packages/" not in path
+    }
+    return {
+        path
+        for path in own | {target}
+        if path.endswith(".py") and not path.startswith(sys.base_prefix + "/lib/")
+    }
 
 
 def find_handlers(target: str) -> None:

@@ -135,6 +135,8 @@ def judge(error: "BaseException | None") -> None:
     _jostle.stop_failing()
     if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
         return
+    if _jostle.has_excuse("interrupt") or _jostle.has_excuse("syscall"):
+        part("narrow_faults")["review"](error)
     if is_bad_return(error) or not _jostle.let_exception_pass(error, error.__traceback__):
         fail(error)
 
@@ -223,7 +225,7 @@ def main() -> None:
     form, fork_point, finalizers = prepare()
     if fork_point == FORK_BEFORE_IMPORT:
         _jostle.serve()
-    loading = part("loading")
+    loading, target = part("loading"), sys.argv[1]
     gil = part("gil") if "t" in sys.abiflags else None
     if gil:
         gil["watch_imports"]()
@@ -236,6 +238,8 @@ def main() -> None:
         _jostle.give_up(b"the target failed while it was being imported")
     if gil:
         gil["stop_watching"]()
+    if _jostle.uses_lever("interrupt"):
+        part("interrupts")["find_handlers"](target)
     watch_threads()
     flush()
     gc.collect()  # A run's collections then fall in the same places, however the imports went.

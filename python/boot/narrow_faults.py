@@ -34,7 +34,10 @@ def comes_from_call(error: BaseException, number: int, function: bytes, file: by
         return not isinstance(error, InterruptedError)
     names = [text.decode(sys.getfilesystemencoding(), "surrogateescape") for text in (function, file)]
     # A library may turn the error into an exception of its own, and a caller may check a count and raise.
-    return any((number and getattr(each, "errno", None) == number) or is_raised_in(each, *names) for each in chain(error))
+    return any(
+        (number and getattr(each, "errno", None) == number) or is_raised_in(each, *names)
+        for each in chain(error)
+    )
 
 
 def review(error: BaseException) -> None:

@@ -162,11 +162,11 @@ enum event_flag {
     EVENT_AIMED = 1 << 7,
     EVENT_THREAD_SETUP = 1 << 8, // starting or ending a Python thread
     EVENT_SHUTDOWN = 1 << 9,
-    EVENT_EXTENSION = 1 << 10, // under code that is not the interpreter's own
-    EVENT_ALLOCATES = 1 << 11, // before an allocation that may be made to fail
-    EVENT_IMPORT = 1 << 12,    // under an import
-    EVENT_BLOCKS = 1 << 13, // The thread went on to wait, for something other than the GIL.
-    EVENT_MAY_FAIL = 1 << 14, // before a system call that the `syscall` lever can fail
+    EVENT_EXTENSION = 1 << 10,      // under code that is not the interpreter's own
+    EVENT_ALLOCATES = 1 << 11,      // before an allocation that may be made to fail
+    EVENT_IMPORT = 1 << 12,         // under an import
+    EVENT_BLOCKS = 1 << 13,         // The thread went on to wait, for something other than the GIL.
+    EVENT_MAY_FAIL = 1 << 14,       // before a system call that the `syscall` lever can fail
     EVENT_MAY_FALL_SHORT = 1 << 15, // or cut short
 };
 

@@ -1,9 +1,9 @@
 #undef _FILE_OFFSET_BITS
 #include "runtime/interpose/file_times.h"
 
+#include "runtime/levers/syscall.h"
 #include "runtime/sched/clock.h"
 #include "runtime/sched/sched.h"
-#include "runtime/levers/syscall.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -190,13 +190,13 @@ static int after_open(int fd, int flags) {
     return fd;
 }
 
-#define WRAP_OPEN(name, parameters, ...)                                                                \
-    EXPORT int name parameters {                                                                        \
-        va_list rest;                                                                                   \
-        va_start(rest, flags);                                                                          \
-        mode_t mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0; \
-        va_end(rest);                                                                                   \
-        return syscall_fails(EMFILE, CALLER) ? -1 : after_open(REAL(name)(__VA_ARGS__, flags, mode), flags);                                 \
+#define WRAP_OPEN(name, parameters, ...)                                                                     \
+    EXPORT int name parameters {                                                                             \
+        va_list rest;                                                                                        \
+        va_start(rest, flags);                                                                               \
+        mode_t mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, mode_t) : 0;      \
+        va_end(rest);                                                                                        \
+        return syscall_fails(EMFILE, CALLER) ? -1 : after_open(REAL(name)(__VA_ARGS__, flags, mode), flags); \
     }
 WRAP_OPEN(open, (const char *path, int flags, ...), path)
 WRAP_OPEN(open64, (const char *path, int flags, ...), path)

@@ -4,9 +4,9 @@
 #include "runtime/interpose/io.h"
 #include "runtime/interpose/file_times.h"
 #include "runtime/interpose/signals.h"
+#include "runtime/levers/syscall.h"
 #include "runtime/sched/clock.h"
 #include "runtime/sched/sched.h"
-#include "runtime/levers/syscall.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -51,7 +51,8 @@ EXPORT int pipe2(int ends[2], int flags) {
 }
 
 EXPORT int socketpair(int domain, int type, int protocol, int ends[2]) {
-    return syscall_fails(EMFILE, CALLER) ? -1 : mark_pair(REAL(socketpair)(domain, type, protocol, ends), ends);
+    return syscall_fails(EMFILE, CALLER) ? -1
+                                         : mark_pair(REAL(socketpair)(domain, type, protocol, ends), ends);
 }
 
 // Its number may have been a private descriptor's, which libc closed out of our sight.

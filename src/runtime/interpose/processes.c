@@ -1,10 +1,10 @@
 // Exiting, and the target's own child processes. Those are not scheduled: each leaves Jostle's control at the
 // fork.
+#include "runtime/levers/syscall.h"
 #include "runtime/oracles/crash.h"
 #include "runtime/process/run.h"
 #include "runtime/sched/sched.h"
 #include "runtime/sched/snapshot.h"
-#include "runtime/levers/syscall.h"
 
 #include <stdlib.h>
 #include <sys/resource.h>

@@ -1,9 +1,9 @@
 // Creating, joining, cancelling and placing threads.
 #include "runtime/sched/threads.h"
+#include "runtime/levers/syscall.h"
 #include "runtime/process/run.h"
 #include "runtime/sched/clock.h"
 #include "runtime/sched/processor.h"
-#include "runtime/levers/syscall.h"
 
 #include <unistd.h>
 

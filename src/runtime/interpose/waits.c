@@ -1,8 +1,8 @@
 // Condition variables, semaphores and barriers.
 #include "runtime/interpose/locks.h"
+#include "runtime/levers/syscall.h"
 #include "runtime/python/gil.h"
 #include "runtime/sched/clock.h"
-#include "runtime/levers/syscall.h"
 
 #include <limits.h>
 #include <semaphore.h>

@@ -1,5 +1,5 @@
-// The `interrupt` lever: the user presses Ctrl-C, once in a run, while the main thread is inside a `try` of the
-// target's own that catches KeyboardInterrupt. Elsewhere the interrupt would only end the program.
+// The `interrupt` lever: the user presses Ctrl-C, once in a run, while the main thread is inside a `try` of
+// the target's own that catches KeyboardInterrupt. Elsewhere the interrupt would only end the program.
 #include "runtime/python/collector.h"
 #include "runtime/python/interrupts.h"
 #include "runtime/python/module.h"
@@ -46,8 +46,10 @@ static bool would_be_caught(void) {
     static struct raw_stack stack;
     failure_capture(&stack, NULL);
     for (const struct python_frame *frame = stack.python; frame < stack.python + stack.python_count; frame++)
-        for (const struct guarded_lines *lines = interrupt.lines; lines < interrupt.lines + interrupt.count; lines++)
-            if (frame->line >= lines->first && frame->line <= lines->last && has_suffix(frame->file, lines->file))
+        for (const struct guarded_lines *lines = interrupt.lines; lines < interrupt.lines + interrupt.count;
+             lines++)
+            if (frame->line >= lines->first && frame->line <= lines->last &&
+                has_suffix(frame->file, lines->file))
                 return true;
     return false;
 }

@@ -32,7 +32,8 @@ static void play(struct thread *thread, const struct choice *choice) {
 
 MODULE_FUNCTION(failed_call) {
     const struct python_frame *frame = faults.stack.python;
-    if (faults.count != 1 || !faults.stack.python_count) // Of several, we cannot tell which one an exception is from.
+    if (faults.count != 1 ||
+        !faults.stack.python_count) // Of several, we cannot tell which one an exception is from.
         return NONE;
     return py.Py_BuildValue("(iyy)", faults.error, frame->function, frame->file);
 }
@@ -48,7 +49,8 @@ static void record(struct thread *self, int error) {
 
 static struct thread *thread_to_fault(void) {
     struct thread *self = faults.is_on ? scheduled_thread() : NULL;
-    return self && runtime.running && runtime.in_target && !self->allocating && !self->handler_signal ? self : NULL;
+    return self && runtime.running && runtime.in_target && !self->allocating && !self->handler_signal ? self
+                                                                                                      : NULL;
 }
 
 // Counts a step for a call that can have these faults, and returns the one that the tape has for it.
@@ -63,7 +65,9 @@ static bool strikes(unsigned offered, enum syscall_fault *fault, int error, uint
     if (self->last_event && is_in_focus)
         self->last_event->flags |= (uint16_t)offered;
     *fault = choice ? choice_value(choice) : SYSCALL_FAULT_COUNT;
-    bool does_strike = is_in_focus && offered & (*fault == SYSCALL_FAILS ? EVENT_MAY_FAIL : *fault == SYSCALL_FALLS_SHORT ? EVENT_MAY_FALL_SHORT : 0);
+    bool does_strike = is_in_focus && offered & (*fault == SYSCALL_FAILS         ? EVENT_MAY_FAIL
+                                                 : *fault == SYSCALL_FALLS_SHORT ? EVENT_MAY_FALL_SHORT
+                                                                                 : 0);
     if (does_strike)
         record(self, *fault == SYSCALL_FAILS ? error : 0);
     runtime_leave(self);
@@ -88,7 +92,8 @@ static int socket_option(int fd, int name) {
     return value;
 }
 
-// The least that the kernel would move, when asked for `size` bytes of a stream. `size` itself for any other file.
+// The least that the kernel would move, when asked for `size` bytes of a stream. `size` itself for any other
+// file.
 static size_t shortest_piece(int fd, const struct stat *status, size_t size) {
     bool is_stream_socket = S_ISSOCK(status->st_mode) && socket_option(fd, SO_TYPE) == SOCK_STREAM;
     if (is_stream_socket && socket_option(fd, SO_DOMAIN) != AF_UNIX)
@@ -102,9 +107,12 @@ bool syscall_may_write(int fd, size_t *size, uintptr_t caller) {
         return true;
     // A disk fills up. A write to a stream is short only if it may not block.
     bool is_file = S_ISREG(status.st_mode);
-    size_t shorter = is_file ? (*size + 1) / 2 : SYS(fcntl, fd, F_GETFL) & O_NONBLOCK ? shortest_piece(fd, &status, *size) : *size;
+    size_t shorter = is_file                                ? (*size + 1) / 2
+                     : SYS(fcntl, fd, F_GETFL) & O_NONBLOCK ? shortest_piece(fd, &status, *size)
+                                                            : *size;
     enum syscall_fault fault;
-    if (!strikes((is_file ? EVENT_MAY_FAIL : 0) | (shorter < *size ? EVENT_MAY_FALL_SHORT : 0), &fault, ENOSPC, caller))
+    if (!strikes((is_file ? EVENT_MAY_FAIL : 0) | (shorter < *size ? EVENT_MAY_FALL_SHORT : 0), &fault,
+                 ENOSPC, caller))
         return true;
     *size = shorter;
     return fault != SYSCALL_FAILS;
@@ -115,7 +123,8 @@ size_t syscall_read_size(int fd, size_t size, uintptr_t caller) {
     int waiting = 0;
     if (!thread_to_fault() || SYS(fstat, fd, &status) != 0 || SYS(ioctl, fd, FIONREAD, &waiting) != 0)
         return size;
-    size_t whole = (size_t)waiting < size ? (size_t)waiting : size, shorter = shortest_piece(fd, &status, whole);
+    size_t whole = (size_t)waiting < size ? (size_t)waiting : size,
+           shorter = shortest_piece(fd, &status, whole);
     enum syscall_fault fault;
     return strikes(shorter < whole ? EVENT_MAY_FALL_SHORT : 0, &fault, 0, caller) ? shorter : size;
 }
@@ -123,10 +132,12 @@ size_t syscall_read_size(int fd, size_t size, uintptr_t caller) {
 // The call itself fails with EINTR if the kernel would have it so.
 static void interrupt_wait(struct thread *self) {
     const struct choice *choice = self->pending[LEVER_SYSCALL];
-    if (!choice || choice_value(choice) != SYSCALL_INTERRUPTED || self->wait.kind == WAIT_GIL || !runtime.in_target)
+    if (!choice || choice_value(choice) != SYSCALL_INTERRUPTED || self->wait.kind == WAIT_GIL ||
+        !runtime.in_target)
         return;
     for (int number = 1; number < NSIG; number++)
-        if ((signals_handled() & ~self->blocked_signals & SIGNAL_BIT(number)) && !(signals_target_action(number)->sa_flags & SA_RESTART)) {
+        if ((signals_handled() & ~self->blocked_signals & SIGNAL_BIT(number)) &&
+            !(signals_target_action(number)->sa_flags & SA_RESTART)) {
             record(self, EINTR);
             signals_defer(self, number, SI_KERNEL);
             return;

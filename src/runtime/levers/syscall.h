@@ -1,5 +1,5 @@
-// The `syscall` lever: a system call does one of the rarer things that its manual page allows. The wrappers ask here
-// before they make the call. With the lever off these count no step, and let every call through.
+// The `syscall` lever: a system call does one of the rarer things that its manual page allows. The wrappers
+// ask here before they make the call. With the lever off these count no step, and let every call through.
 #pragma once
 
 #include <stdbool.h>

@@ -19,7 +19,8 @@ MODULE_FUNCTION(has_excuse) {
 
 MODULE_FUNCTION(withdraw_excuse) {
     uint32_t bit = named_bit(arguments);
-    if (!(runtime.result->excuses & EXCUSE_USED)) // Or this exception may follow from one that the lever explained.
+    if (!(runtime.result->excuses &
+          EXCUSE_USED)) // Or this exception may follow from one that the lever explained.
         runtime.result->excuses &= ~bit;
     return bit ? NONE : NULL;
 }

@@ -7,7 +7,7 @@
 #include "util/random.h"
 
 extern const char boot_main[], boot_loading[], boot_finalizers[], boot_stress[], boot_leaks[], boot_blame[],
-    boot_gil[];
+    boot_gil[], boot_interrupts[], boot_narrow_faults[];
 
 void runtime_prepare_python(void *library) {
     if (runtime.channel->settings.fork_point == FORK_AT_START)
@@ -20,9 +20,11 @@ MODULE_FUNCTION(boot) {
 }
 
 MODULE_FUNCTION(part) {
-    static const char *const parts[][2] = {{"loading", boot_loading}, {"finalizers", boot_finalizers},
-                                           {"stress", boot_stress},   {"leaks", boot_leaks},
-                                           {"blame", boot_blame},     {"gil", boot_gil}};
+    static const char *const parts[][2] = {
+        {"loading", boot_loading},       {"finalizers", boot_finalizers},
+        {"stress", boot_stress},         {"leaks", boot_leaks},
+        {"blame", boot_blame},           {"gil", boot_gil},
+        {"interrupts", boot_interrupts}, {"narrow_faults", boot_narrow_faults}};
     const char *name, *source = NULL;
     if (!py.PyArg_ParseTuple(arguments, "s", &name))
         return NULL;

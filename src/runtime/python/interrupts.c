@@ -1,5 +1,5 @@
-// Many checks for signals may lie between two scheduling points. The interpreter runs pending calls at the very same
-// places, so a pending call that adds itself again can count them.
+// Many checks for signals may lie between two scheduling points. The interpreter runs pending calls at the
+// very same places, so a pending call that adds itself again can count them.
 #include "runtime/python/interrupts.h"
 
 #include "runtime/python/api.h"

@@ -150,7 +150,7 @@ DECLARE_HOOK(on_runtime_leave, void, (struct thread * self));
 DECLARE_HOOK(on_switch_out, void, (const struct thread *from, enum stretch_end end));
 DECLARE_HOOK(on_switch_in, void, (void));
 // With the lock too: the thread has begun to wait, and is about to pass the turn on.
-DECLARE_HOOK(on_block, void, (struct thread *self));
+DECLARE_HOOK(on_block, void, (struct thread * self));
 // For the first time in this run, a second thread could run.
 DECLARE_HOOK(on_concurrency, void, (void));
 // In a trace: what `earlier` has done so far cannot be overtaken by what `later` does next.
