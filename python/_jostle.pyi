@@ -103,4 +103,4 @@ def has_excuse(lever: str, /) -> int:
 
 def withdraw_excuse(lever: str, /) -> None: ...
 def failed_call() -> tuple[int, bytes, bytes] | None:
-    """If just one system call has had a fault: its errno or 0, and the Python function and file that made it."""
+    """After just one faulted call: its errno or 0, and the Python function and file that made it."""

@@ -25,7 +25,7 @@ def names_interrupt(expression: "Any") -> bool:
 
 
 def catches(node: "Any") -> bool:
-    """Whether it is a `try` with a handler for the interrupt, or a `with` such as suppress(KeyboardInterrupt)."""
+    """Whether it is a `try` that handles the interrupt, or a `with` that names it, as suppress() may."""
     handled = [handler.type for handler in getattr(node, "handlers", ())]
     return names_interrupt(handled + [item.context_expr for item in getattr(node, "items", ())])
 
