@@ -98,7 +98,7 @@ static void print_abilities(const struct target *target, const struct abilities 
 int command_doctor(int argc, char **argv) {
     const char *python = NULL;
     const struct option table[] = {
-        {"--python", "PATH", "the interpreter to check (default: python3 on PATH)", .text = &python}, {0}};
+        {"--python", "PATH", "the interpreter to check (default: as for jostle run)", .text = &python}, {0}};
     const struct usage usage = {
         "doctor [OPTIONS]",
         "Tries each part of Jostle with this machine and interpreter. Exits 2 if not even a plain run works.",
@@ -116,8 +116,8 @@ int command_doctor(int argc, char **argv) {
     bool works = try_run(python, SANITIZER_NONE, &target, &abilities, &error);
     if (works) {
         print_abilities(&target, &abilities);
-        check_sanitizer(target.python, SANITIZER_ADDRESS);
-        check_sanitizer(target.python, SANITIZER_THREAD);
+        for (enum sanitizer sanitizer = SANITIZER_NONE + 1; sanitizer < SANITIZER_COUNT; sanitizer++)
+            check_sanitizer(target.python, sanitizer);
         print_check(launch_can_fix_addresses(), "fixed addresses",
                     launch_can_fix_addresses()
                         ? ""

@@ -72,8 +72,8 @@ static void put_imports(FILE *out, const struct recipe *recipe) {
     struct words imports = {0};
     for (enum part part = 0; part < PART_COUNT; part++) {
         const char *at = part_sources[part], *end = strstr(at, CODE_MARK);
-        while (recipe->has[part] && (at = strstr(at, "\nimport ")) && ++at < end) {
-            char *line = text_between(at, at + strcspn(at, "#\n"));
+        while (recipe->has[part] && (at = text_after(at, "\nimport ")) && at < end) {
+            char *line = text_format("import %.*s", (int)strcspn(at, " \n"), at);
             if (!words_hold(&imports, line))
                 words_add(&imports, line);
             free(line);

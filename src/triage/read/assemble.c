@@ -57,21 +57,8 @@ static void forget_pc(struct assembler *self) {
     self->pc_line = 0;
 }
 
-// Abseil's unwinder, and glog's with frame pointers, start at the caller of the function that crashed. That
-// function goes under the handler's frames and the signal frame, which has no name.
 static void insert_pc(struct assembler *self, struct stack *stack) {
-    size_t at = 0;
-    while (at < stack->count && (stack->items[at].reporter || frame_is_crash_handler(&stack->items[at])))
-        stack->items[at++].reporter = true;
-    if (at < stack->count && (!stack->items[at].function || frame_could_be_signal(&stack->items[at])))
-        stack->items[at++].reporter = true;
-    if (self->pc.address &&
-        !(at < stack->count && text_equals(stack->items[at].function, self->pc.frame.function))) {
-        VEC_PUSH(stack, self->pc.frame);
-        memmove(stack->items + at + 1, stack->items + at, (stack->count - 1 - at) * sizeof *stack->items);
-        stack->items[at] = self->pc.frame;
-        self->pc.frame = (struct frame){0};
-    }
+    insert_faulting_frame(stack, self->pc.address ? &self->pc.frame : NULL);
     forget_pc(self);
 }
 

@@ -78,7 +78,7 @@ static bool parse_jvm(const char *at, struct frame_line *parsed) {
         return false;
     const char *close = strchr(at, ']'), *plus = close ? memrchr(at, '+', (size_t)(close - at)) : NULL;
     const char *offset = plus ? plus + 1 : "";
-    if (!take_address(&offset, &parsed->frame.offset))
+    if (!plus || !take_address(&offset, &parsed->frame.offset))
         return false;
     frame_set_module(&parsed->frame, at + 1, plus);
     const char *end = strstr(close, "+0x");
@@ -164,7 +164,7 @@ bool parse_dialect_frame(const char *line, enum dialect dialect, struct frame_li
                     [DIALECT_TVM] = {parse_tvm, STYLE_SELF_PRINTED},
                     [DIALECT_OLDER_TVM] = {parse_tvm, STYLE_OUTERMOST_FIRST}};
     *parsed = (struct frame_line){.style = dialects[dialect].style, .number = -1};
-    return dialect != DIALECT_NONE && dialects[dialect].parse(line, parsed);
+    return dialects[dialect].parse && dialects[dialect].parse(line, parsed);
 }
 
 bool starts_handler_frame(const char *line) {

@@ -4,6 +4,8 @@
 #include "util/scan.h"
 #include "util/text.h"
 
+#include <string.h>
+
 enum { TOP_FRAMES = 12, WAIT_FRAMES = 7 };
 
 static bool top_has(const struct stack *stack, size_t depth, const char *names) {
@@ -110,6 +112,20 @@ void mark_known_reporters(struct stack *stack) {
         stack->items[end].signal = true;
     while (end--)
         stack->items[end].reporter |= !frame_raises(&stack->items[end]);
+}
+
+void insert_faulting_frame(struct stack *stack, struct frame *faulting) {
+    size_t at = 0;
+    while (at < stack->count && (stack->items[at].reporter || frame_is_crash_handler(&stack->items[at])))
+        stack->items[at++].reporter = true;
+    if (at < stack->count && (!stack->items[at].function || frame_could_be_signal(&stack->items[at])))
+        stack->items[at++].reporter = true;
+    if (!faulting || (at < stack->count && text_equals(stack->items[at].function, faulting->function)))
+        return;
+    VEC_PUSH(stack, *faulting);
+    memmove(stack->items + at + 1, stack->items + at, (stack->count - 1 - at) * sizeof *stack->items);
+    stack->items[at] = *faulting;
+    *faulting = (struct frame){0};
 }
 
 // Recursion that starts near the top and is either deep, or still going where the trace was cut off.

@@ -18,6 +18,11 @@ bool stack_starts_with(const struct stack *stack, const struct stack *start);
 void mark_reporter_frames(struct stack *stack);
 // In any trace, marks a known handler or logger on top, with all that it called.
 void mark_known_reporters(struct stack *stack);
+// Abseil's unwinder, and glog's with frame pointers, start at the caller of the function that crashed. This
+// puts that function under the handler's frames and the nameless signal frame, and takes over what it owns.
+// It is NULL when the handler did not know it.
+void insert_faulting_frame(struct stack *stack, struct frame *faulting);
+
 // What the threads of a report were doing.
 enum waiting { SOME_THREAD_RUNS, ALL_THREADS_IDLE, THREADS_WAIT_FOR_THREADS };
 // Sets the kind when there is none, to KIND_UNKNOWN at worst, and makes a bare signal exact when the frames
