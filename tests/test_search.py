@@ -9,6 +9,13 @@ from conftest import BUILD, ROOT
 from test_specimens import PATTERNS
 
 REPEATABLE = ["--json", "--seed", "1", "--jobs", "1"]
+DEEP_PATTERNS = {
+    "stale-length": 30,
+    "peterson": 400,
+    "shared-stack": 400,
+    "lossy-counter": 600,
+    "double-collect": 400,
+}
 SPECIMENS = {
     "heap-race": ("already tracked", "schedule"),
     "signal-unwind": ("invalid access", "signal"),
@@ -45,6 +52,21 @@ def test_pattern_is_found_and_shrunk(jostle, tmp_path, pattern, threads):
 @pytest.mark.parametrize("pattern", PATTERNS)
 def test_pattern_twin_is_clean(jostle, pattern):
     assert search(jostle, pattern + "-fixed", 3, "--runs", 200, expect=0)["runs"] == 200
+
+
+@pytest.mark.parametrize(("pattern", "runs"), DEEP_PATTERNS.items())
+def test_deep_pattern_is_found_and_its_twin_is_clean(jostle, pattern, runs):
+    (finding,) = search(jostle, f"deep/{pattern}", 2, "--runs", runs, expect=1)["findings"]
+    assert (finding["kind"], finding["replays"]) == ("assertion", {"failed": 10, "tried": 10})
+    assert search(jostle, f"deep/{pattern}-fixed", 2, "--runs", 200, expect=0)["runs"] == 200
+
+
+@pytest.mark.parametrize("strategy", ["pairs", "uniform", "reads-from"])
+def test_regions_under_one_lock_are_interleaved(jostle, strategy):
+    result = search(
+        jostle, "deep/stale-length", 2, "--runs", 15, "--strategies", f"trace,{strategy}", expect=1
+    )
+    assert result["findings"][0]["strategy"] == strategy
 
 
 @pytest.mark.parametrize("strategies", ["pct", "walk", "points", "pos", "uniform", "mix"])

@@ -17,12 +17,15 @@ static size_t excess(size_t count, size_t limit) {
 
 static void keep_in_corpus(struct search *search, const struct observation *observation) {
     struct base *base = observation->base;
-    size_t conflicts = observation->conflict_count, pauses = 0;
-    for (size_t i = 0; i < observation->event_count; i++)
+    size_t conflicts = observation->conflict_count, pauses = 0, useful = 0;
+    for (size_t i = 0; i < observation->event_count; i++) {
         pauses += is_worth_a_pause(&observation->events[i]);
+        useful += !(observation->events[i].flags & EVENT_SHUTDOWN);
+    }
     for (const struct event *event = observation->events;
          event < observation->events + observation->event_count; event++) {
-        if (random_below(&search->random, observation->event_count) < MAX_SAMPLED_EVENTS)
+        size_t rivals = event->flags & EVENT_SHUTDOWN ? observation->event_count : useful;
+        if (random_below(&search->random, rivals) < MAX_SAMPLED_EVENTS)
             VEC_PUSH(&base->events, *event);
         if (is_worth_a_pause(event) && random_below(&search->random, pauses) < MAX_SAMPLED_EVENTS)
             VEC_PUSH(&base->pauses, *event);
@@ -34,7 +37,7 @@ static void keep_in_corpus(struct search *search, const struct observation *obse
         VEC_PUSH(&base->sharings, observation->sharings[i]);
     __typeof__(search->plain) *corpus = conflicts ? &search->traced : &search->plain;
     uint64_t *lost = search->progress.losses.of;
-    lost[LIMIT_SAMPLED_EVENTS] += excess(observation->event_count, MAX_SAMPLED_EVENTS);
+    lost[LIMIT_SAMPLED_EVENTS] += excess(useful, MAX_SAMPLED_EVENTS);
     lost[LIMIT_SAMPLED_CONFLICTS] += excess(conflicts, MAX_SAMPLED_CONFLICTS);
     lost[LIMIT_BASES] += corpus->count == MAX_BASES;
     base->uses++;

@@ -191,11 +191,8 @@ static bool invent(struct searcher *searcher, struct proposal *proposal) {
     plan_copy(&proposal->plan, &(struct plan){0});
     proposal->mode = MODE_PLAIN;
     proposal->is_root = proposal->is_aimed = false;
-    proposal->trace.skip_count = 0;
     if (!searcher->strategy->invent || !searcher->strategy->invent(searcher, proposal))
         return false;
-    if (is_traced(proposal) && !budget_allows_trace(&searcher->search->budget))
-        proposal->mode = MODE_PLAIN;
     // One invented tape in 16 gets guard pages, and two reuse freed blocks at once, which some bugs need.
     // Fewer do if that would cost them their checkpoint.
     struct choice heap = {.kind = CHOICE_HEAP};

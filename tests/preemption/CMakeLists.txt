@@ -6,5 +6,8 @@ target_link_libraries(awkward PRIVATE Threads::Threads m ${CMAKE_DL_LIBS})
 target_compile_definitions(awkward PRIVATE PLUGIN="$<TARGET_FILE:preemption_plugin>")
 add_dependencies(awkward preemption_plugin)
 
+add_executable(hidden hidden.c)
+target_link_libraries(hidden PRIVATE Threads::Threads)
+
 add_executable(buried buried.c)
 target_link_libraries(buried PRIVATE Threads::Threads)

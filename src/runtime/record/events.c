@@ -131,7 +131,7 @@ static void log_event(struct thread *self, enum point_kind kind, struct python_p
     bool is_racy = is_concurrent();
     struct python_callers callers = is_racy ? python_callers() : (struct python_callers){0};
     if (!thinning_keeps(self, is_racy, callers.hash)) {
-        count_loss(LIMIT_EVENTS, 1);
+        count_loss(LIMIT_EVENTS, is_racy || !runtime.shutting_down); // A lone finalization hides no race.
         if (is_racy)
             log.lead_up[log.passed_over++ % LEAD_UP] = event_here(self, kind, position, callers);
         return;

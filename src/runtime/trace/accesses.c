@@ -6,6 +6,7 @@
 #include "runtime/trace/history.h"
 #include "runtime/trace/lock_sets.h"
 #include "runtime/trace/publish.h"
+#include "runtime/trace/routine.h"
 
 enum {
     // To reach a visit, a run traps at each earlier one. Past either of these, visits count from the latest
@@ -96,6 +97,8 @@ static void locate(const struct thread *self, struct traced_thread *thread) {
                           (position.is_aimed ? ACCESS_AIMED : 0) | (callers.has_import ? ACCESS_IMPORT : 0);
     thread->latest.context = position.hash;
     thread->latest.place = crowd_join(self, hash_pair(position.hash, callers.hash));
+    if (!position.is_thread_setup)
+        routine_left(self);
     thread->latest.thread = (uint16_t)self->id;
     thread->latest.holds_gil = scheduler.gil_holder == self;
 }
@@ -124,13 +127,11 @@ static void arrive(const struct thread *self, struct traced_thread *thread, uint
     publish_follow(self, thread->latest.at);
 }
 
-static void add(struct access access, uintptr_t start, size_t size, unsigned flags) {
-    access.flags = (uint16_t)flags;
-    for (size_t done = 0; done < size && history_covers(start + done); done += access.size) {
-        access.start = start + done;
-        access.size = (uint32_t)(size - done < LONGEST_PIECE ? size - done : LONGEST_PIECE);
-        history_add(&access);
-    }
+static void add(struct access *access, uintptr_t start, size_t size, unsigned flags) {
+    access->flags = (uint16_t)flags;
+    for (size_t done = 0; done < size && history_covers(start + done); done += LONGEST_PIECE)
+        history_add(access, start + done,
+                    (uint32_t)(size - done < LONGEST_PIECE ? size - done : LONGEST_PIECE));
 }
 
 static void mute(uint32_t instruction) {
@@ -167,9 +168,8 @@ static void begin_span(struct traced_thread *thread, const struct logged_access 
 }
 
 static void end_spans(struct traced_thread *thread) {
-    for (const struct span *span = thread->tables->spans; span < thread->tables->spans + thread->span_count;
-         span++)
-        add(span->access, span->access.start, span->end - span->access.start, span->access.flags);
+    for (struct span *span = thread->tables->spans; span < thread->tables->spans + thread->span_count; span++)
+        add(&span->access, span->access.start, span->end - span->access.start, span->access.flags);
     thread->span_count = thread->spanned = 0;
 }
 
@@ -216,12 +216,10 @@ static void take_entry(struct thread *self, struct traced_thread *thread, const 
         counts = counts &&
                  (*keeps)(self, &traced_instructions[thread->latest.at.instruction], entry->address, &flags);
     if (counts)
-        add(thread->latest, entry->address, instruction->size, flags);
-    if (visits->in_step <= HOT_VISITS || span_of(thread, entry->instruction, visits))
-        return;
-    if (counts)
+        add(&thread->latest, entry->address, instruction->size, flags);
+    if (counts && visits->in_step > HOT_VISITS && !span_of(thread, entry->instruction, visits))
         begin_span(thread, entry, visits, flags);
-    else
+    if (!counts && visits->in_step > HOT_VISITS)
         RUN_HOOKS(mute_instruction, entry->instruction);
 }
 
@@ -239,10 +237,10 @@ void trace_add(struct thread *self, const struct logged_access *log, size_t coun
             RUN_HOOKS(mute_instruction, entry->instruction);
             continue;
         }
-        count_loss(LIMIT_TRACED_ACCESSES, ++accesses.count == MAX_TRACED_ACCESSES);
         if (!is_located)
             locate(self, thread);
         is_located = true;
+        count_loss(LIMIT_TRACED_ACCESSES, ++accesses.count == MAX_TRACED_ACCESSES);
         take_entry(self, thread, entry, visits);
     }
 }
@@ -258,7 +256,7 @@ void trace_add_range(struct thread *self, uintptr_t start, size_t size, bool is_
         accesses.count >= MAX_TRACED_ACCESSES)
         return;
     count_loss(LIMIT_TRACED_ACCESSES, ++accesses.count == MAX_TRACED_ACCESSES);
-    add(thread->latest, start, size, relevance_of(thread) | (is_write ? ACCESS_WRITE : 0));
+    add(&thread->latest, start, size, relevance_of(thread) | (is_write ? ACCESS_WRITE : 0));
 }
 
 void trace_forget(struct thread *self, uintptr_t start, size_t size) {

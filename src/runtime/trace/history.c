@@ -4,7 +4,6 @@
 #include "runtime/trace/lock_sets.h"
 #include "runtime/trace/order.h"
 #include "runtime/trace/publish.h"
-#include "runtime/trace/shadow.h"
 
 enum {
     // Each time that a word changes threads, this many accesses to it are checked, and this many kept.
@@ -27,10 +26,6 @@ bool history_start(void) {
     history.accesses = trace_reserve((size_t)MAX_KEPT_ACCESSES * sizeof *history.accesses);
     history.count = 1;
     return history.accesses && shadow_start();
-}
-
-bool history_covers(uintptr_t address) {
-    return !(address >> (SHADOW_ADDRESS_BITS - 1));
 }
 
 static uintptr_t end_of(const struct access *access) {
@@ -183,25 +178,28 @@ static void end_window(void) {
     }
 }
 
-void history_add(const struct access *whole) {
-    if (history.count + MOST_CELLS + 1 >= MAX_KEPT_ACCESSES || shadow_percent_used() >= 100)
+void history_add(struct access *access, uintptr_t start, uint32_t size) {
+    if (history.count + MOST_CELLS + 1 >= MAX_KEPT_ACCESSES || shadow_is_full())
         end_window();
-    struct access access = *whole;
-    access.level = level_for(whole->size);
-    access.time = ++history.time;
-    if (access.level)
-        shadow_each(access.start, end_of(&access), 0, check_under_range, &access);
-    history.has_ranges |= access.level;
-    for (uintptr_t end = end_of(whole), next; access.start < end; access.start = next) {
-        next = (access.start | (shadow_cell_size(access.level) - 1)) + 1;
-        access.size = (uint32_t)((next < end ? next : end) - access.start);
-        if (!access.level) {
-            add_word(&access);
+    int level = level_for(size);
+    access->start = start;
+    access->size = size;
+    access->level = level;
+    access->time = ++history.time;
+    access->is_shared = false;
+    if (level)
+        shadow_each(start, start + size, 0, check_under_range, access);
+    history.has_ranges |= level;
+    for (uintptr_t end = start + size, next; access->start < end; access->start = next) {
+        next = (access->start | (shadow_cell_size(level) - 1)) + 1;
+        access->size = (uint32_t)((next < end ? next : end) - access->start);
+        if (!level) {
+            add_word(access);
             continue;
         }
-        struct cell *cell = shadow_cell(access.start, access.level);
-        claim(cell, &access);
-        keep(cell, &access);
+        struct cell *cell = shadow_cell(access->start, level);
+        claim(cell, access);
+        keep(cell, access);
     }
 }
 

@@ -7,12 +7,15 @@
 #pragma once
 
 #include "runtime/trace/access.h"
+#include "runtime/trace/shadow.h"
 
 bool history_start(void);
 // False for an address that no program can use.
-bool history_covers(uintptr_t address);
-// The caller gives the range, the execution, the place, the thread and the flags.
-void history_add(const struct access *access);
+static inline bool history_covers(uintptr_t address) {
+    return !(address >> (SHADOW_ADDRESS_BITS - 1));
+}
+// The caller gives the access its execution, place, thread and flags. The rest of it is overwritten.
+void history_add(struct access *access, uintptr_t start, uint32_t size);
 // The thread has gone on to another instruction.
 void history_follow(const struct thread *self, struct execution next);
 void history_forget(uintptr_t start, size_t size);

@@ -35,6 +35,10 @@ bool shadow_start(void) {
     return shadow.arena;
 }
 
+bool shadow_is_full(void) {
+    return shadow.used >= ARENA_SIZE;
+}
+
 unsigned shadow_percent_used(void) {
     return (unsigned)(shadow.used * 100 / ARENA_SIZE);
 }

@@ -22,7 +22,8 @@ static inline uintptr_t shadow_cell_size(int level) {
 }
 
 bool shadow_start(void);
-// From 0 to 100. Below 100 there is room for the cells of any one access.
+// Until then there is room for the cells of any one access.
+bool shadow_is_full(void);
 unsigned shadow_percent_used(void);
 void shadow_clear(void);
 // Makes the cell if need be.

@@ -6,6 +6,7 @@
 #include "runtime/trace/lock_sets.h"
 #include "runtime/trace/order.h"
 #include "runtime/trace/publish.h"
+#include "runtime/trace/routine.h"
 
 #include <sys/mman.h>
 
@@ -59,7 +60,8 @@ bool trace_begin_stretch(struct thread *self) {
     stretches.judged_at = runtime.result->steps;
     if (!is_alone)
         stretches.lonely_steps = 0;
-    bool is_dull = stretches.lonely_steps >= LONELY_STEPS || is_skipped(self);
+    bool is_dull =
+        stretches.lonely_steps >= LONELY_STEPS || is_skipped(self) || routine_follows(self, is_new_step);
     stretches.lonely_steps += is_new_step && is_alone && !is_dull;
     count_loss(LIMIT_UNTRACED_STEPS, is_new_step && is_dull);
     return accesses_begin_stretch(self, !is_dull);

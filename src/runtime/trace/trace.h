@@ -1,7 +1,7 @@
 // Finds the conflicts between threads in a log of their accesses. The processor's own code in arch/ writes
 // the log. A trace only suggests where to stop a thread: no finding rests on a traced run.
 //
-//     trace.c      which stretches of a run are traced
+//     trace.c      which stretches of a run are traced; it uses routine.c
 //     accesses.c   from the log to accesses: visits, libc's work and hot loops
 //     history.c    the earlier accesses that a new one could overtake; it uses shadow.c and order.c
 //     publish.c    what the search is told; it uses lock_sets.c and crowds.c

@@ -6,11 +6,10 @@
 #include <math.h>
 
 enum {
-    DRAWS = 16,               // orders that are drawn for one run
-    FEW_SHARINGS = 32,        // With no more than these, a drawn order is as promising as an ordinary lead.
-    CHEAP_TRACE_STEPS = 2000, // A native run this short costs little more when it is traced.
+    DRAWS = 16,        // orders that are drawn for one run
+    FEW_SHARINGS = 32, // With no more than these, a drawn order is as promising as an ordinary lead.
 };
-#define LEAST_DRAW_COST 1.0
+#define LEAST_DRAW_COST 0.0
 #define MORE_SHARINGS_COST 2.0 // for each doubling: an order then covers ever less of the run
 
 static void learn_promise(struct searcher *searcher, const struct observation *observation) {
@@ -106,8 +105,8 @@ static double novelty_of(const struct searcher *searcher, const struct predictio
 }
 
 // Greybox fuzzing in which coverage is "this read saw that write", as in RFF (Wolff et al., 2024). Of several
-// mutated orders it runs the one that promises the rarest such pairs, and traces it if that is cheap, since a
-// new pair may open a new path.
+// mutated orders it runs the one that promises the rarest such pairs. A trace that shows a new pair joins the
+// corpus.
 static bool invent_reads_from(struct searcher *searcher, struct proposal *proposal) {
     struct interleaving model, best;
     struct prediction prediction;
@@ -128,11 +127,8 @@ static bool invent_reads_from(struct searcher *searcher, struct proposal *propos
         }
     }
     interleaving_predict(&best, &prediction);
-    bool is_new = false;
     for (size_t i = 0; i < prediction.count; i++)
-        is_new |= !counter_add(&searcher->seen, prediction.sightings[i]);
-    if (is_new && !searcher_abilities(searcher)->python && best.base->steps < CHEAP_TRACE_STEPS)
-        proposal->mode = MODE_TRACE_CONFLICTS;
+        counter_add(&searcher->seen, prediction.sightings[i]);
     return finish(searcher, proposal, &best, &prediction);
 }
 
