@@ -209,10 +209,11 @@ struct conflict {
     uint32_t context;    // the Python code around `first`
     uint32_t other_step; // the last that the other thread took before `second`
     uint32_t time;       // of `first`, among the trace's accesses
-    // With ACCESS_GUARDED: the steps before `thread` took the lock, and after the other let go of it.
-    uint32_t lock_step, other_unlock_step;
-    uint8_t visits; // how often the thread had run `first`'s instruction, up to 255
-    uint8_t crowd;  // how many threads reached the rarer of the two places, up to LARGEST_CROWD
+    // With ACCESS_GUARDED or ACCESS_LOCKED: just before `thread` took the lock that both held.
+    struct visit before_lock;
+    uint32_t other_unlock_step; // with ACCESS_GUARDED: just after the other thread let go of it
+    uint8_t visits;             // how often the thread had run `first`'s instruction, up to 255
+    uint8_t crowd;              // how many threads reached the two places, on average; up to LARGEST_CROWD
 };
 enum { LARGEST_CROWD = 64 };
 

@@ -63,3 +63,9 @@ void plan_keep_faults(struct plan *plan, const struct plan *from) {
     VEC_EACH (byte, &from->data)
         VEC_PUSH(&plan->data, *byte);
 }
+
+bool is_extensions_own(const struct searcher *searcher, const struct conflict *conflict) {
+    const struct abilities *abilities = searcher_abilities(searcher);
+    return abilities->python && conflict->first.pc.module != abilities->interpreter_module &&
+           conflict->second.pc.module != abilities->interpreter_module;
+}

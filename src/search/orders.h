@@ -17,6 +17,8 @@ bool is_worth_a_pause(const struct event *event);
 // A pause long enough for the run's other threads to finish, and sometimes for their sleeps to end.
 uint16_t hold_for(struct searcher *searcher, const struct base *base);
 
+// Whether both accesses are made by code that a Python interpreter calls.
+bool is_extensions_own(const struct searcher *searcher, const struct conflict *conflict);
 // Starts an invented tape with the faults and data of another, for a new schedule.
 void plan_keep_faults(struct plan *plan, const struct plan *from);
 // Invents a uniform interleaving of the scheduling points, for a target of which no trace has shown anything.

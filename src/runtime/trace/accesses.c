@@ -187,10 +187,10 @@ static bool is_sanitizer_shadow(uintptr_t address) {
 // An inline mutex, such as CPython's, is one byte. It is taken by a swap that expects "free", with or without
 // waiters, and any other write lets it go.
 static void follow_byte_lock(const struct thread *self, const struct traced_instruction *instruction,
-                             const struct logged_access *entry) {
+                             const struct logged_access *entry, struct execution at) {
     bool takes = (instruction->flags & ACCESS_ATOMIC) && instruction->compares &&
                  !((uint8_t)entry->expected & ~BYTE_LOCK_HAS_WAITERS);
-    lock_set_note_inline(self, entry->address, takes);
+    lock_set_note_inline(self, entry->address, takes, at);
 }
 
 static unsigned relevance_of(const struct traced_thread *thread) {
@@ -204,7 +204,7 @@ static void take_entry(struct thread *self, struct traced_thread *thread, const 
     if (!instruction->in_libc)
         arrive(self, thread, entry->instruction, visits);
     if (instruction->size == 1 && (instruction->flags & ACCESS_WRITE) && !instruction->in_libc)
-        follow_byte_lock(self, instruction, entry);
+        follow_byte_lock(self, instruction, entry, thread->latest.at);
     // No thread is stopped inside libc, so none of its instructions is split. Its string functions read
     // ahead.
     unsigned flags = relevance_of(thread) |

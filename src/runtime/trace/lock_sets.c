@@ -8,7 +8,8 @@ enum {
 // A set is a chain of holds, from the innermost lock out. Each has a serial number.
 struct hold {
     uintptr_t lock;
-    uint32_t step, outer;
+    struct execution taken;
+    uint32_t outer;
     uint32_t first; // the first hold that was made for this taking of the lock
     bool is_shared, is_inline, was_released;
 };
@@ -87,7 +88,7 @@ static void note_lock(struct thread *self, const void *object, enum lock_change 
     if (change != LOCK_RELEASED && held) {
         held->depth++;
     } else if (change != LOCK_RELEASED) {
-        take(set, (struct hold){lock, self->steps, .is_shared = change == LOCK_TAKEN_SHARED});
+        take(set, (struct hold){lock, {.nth = self->steps}, .is_shared = change == LOCK_TAKEN_SHARED});
     } else if (!held) {
         drop_from_others(lock);
     } else if (!--held->depth) {
@@ -97,7 +98,7 @@ static void note_lock(struct thread *self, const void *object, enum lock_change 
 }
 REGISTER(on_lock, note_lock);
 
-void lock_set_note_inline(const struct thread *self, uintptr_t byte, bool takes) {
+void lock_set_note_inline(const struct thread *self, uintptr_t byte, bool takes, struct execution at) {
     struct lock_set *set = &locks.sets[self->id];
     struct held *held = set->inline_count ? find(set, byte) : NULL;
     if (held && !takes)
@@ -107,7 +108,7 @@ void lock_set_note_inline(const struct thread *self, uintptr_t byte, bool takes)
     for (held = set->held; set->inline_count == MOST_INLINE; held++)
         if (held->hold.is_inline)
             drop(set, held);
-    take(set, (struct hold){byte, self->steps, .is_inline = true});
+    take(set, (struct hold){byte, at, .is_inline = true});
 }
 
 void lock_set_note_overwritten(const struct thread *self, uintptr_t start, size_t size) {
@@ -138,10 +139,10 @@ struct common_locks lock_sets_compare(uint32_t earlier, uint32_t thread) {
         const struct hold *first = hold_numbered(hold->first);
         if (!own || !first || !first->was_released || (hold->is_shared && own->hold.is_shared))
             continue;
-        if (hold->is_inline)
-            common.has_inline = true;
-        else
-            common = (struct common_locks){common.has_inline, hold->lock, hold->step, own->hold.step};
+        common.has_inline |= hold->is_inline;
+        if (!hold->is_inline || !common.lock)
+            common = (struct common_locks){common.has_inline, hold->is_inline ? 0 : hold->lock, hold->taken,
+                                           own->hold.taken};
     }
     return common;
 }

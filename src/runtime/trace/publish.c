@@ -46,7 +46,7 @@ static struct visit visit_of(struct execution at) {
 }
 
 static void share(struct access *access, uintptr_t address, const struct common_locks *common,
-                  uint32_t step) {
+                  struct execution before_lock) {
     if (access->is_shared || (access->flags & ACCESS_BOOKKEEPING))
         return;
     access->is_shared = true;
@@ -60,7 +60,7 @@ static void share(struct access *access, uintptr_t address, const struct common_
         return;
     }
     runtime.channel->sharings[published->sharing_count++] =
-        (struct sharing){.before = common->lock ? (struct visit){.nth = step} : visit_of(access->at),
+        (struct sharing){.before = visit_of(common->lock || common->has_inline ? before_lock : access->at),
                          .code = (uint32_t)code,
                          .address = (uint32_t)hash_word(address),
                          .time = access->time,
@@ -114,7 +114,10 @@ static uint8_t crowd_of(uint32_t index) {
     const uint32_t *instructions = published->origins[index].instructions;
     const uint16_t *places = published->origins[index].places;
     unsigned first = crowd_size(instructions[0], places[0]), second = crowd_size(instructions[1], places[1]);
-    return (uint8_t)(first < second ? first : second);
+    unsigned mean = 1; // geometric, so that one rare side counts, and two count more
+    while (mean * mean < first * second)
+        mean++;
+    return (uint8_t)mean;
 }
 
 void publish_conflict(struct access *first, struct access *second) {
@@ -122,8 +125,8 @@ void publish_conflict(struct access *first, struct access *second) {
     uintptr_t word = (first->start > second->start ? first->start : second->start) / sizeof(long);
     bool both_read = !((first->flags | second->flags) & ACCESS_WRITE);
     if (!both_read) {
-        share(first, word, &common, common.earlier_step);
-        share(second, word, &common, common.own_step);
+        share(first, word, &common, common.earlier);
+        share(second, word, &common, common.own);
     }
     unsigned flags = second->flags | (both_read ? ACCESS_CHECKS : 0) |
                      (common.has_inline ? ACCESS_LOCKED : 0) | (common.lock ? ACCESS_GUARDED : 0);
@@ -152,7 +155,7 @@ void publish_conflict(struct access *first, struct access *second) {
                                                           .context = first->context,
                                                           .other_step = this_thread->steps,
                                                           .time = first->time,
-                                                          .lock_step = common.earlier_step,
+                                                          .before_lock = visit_of(common.earlier),
                                                           .visits = first->visits,
                                                           .crowd = crowd_of(index)};
     runtime.result->conflict_count = published->conflict_count = index + 1;

@@ -14,7 +14,8 @@
 #define IMPORT_COST 2.0  // Other threads mostly wait for an import.
 #define CHECK_COST 1.0   // Neither side wrote, so a race is only a guess.
 
-#define RARITY_BONUS 1.0 // for each halving of the threads that come there
+#define EXTENSION_BONUS 2.0 // The interpreter has had far more testing than the code that it calls.
+#define RARITY_BONUS 1.0    // for each halving of the threads that come there
 #define OFF_FOCUS_COST 4.0
 #define OTHER_CONTEXT_COST 0.7 // for each doubling of the tries that the pair has had under any Python code
 #define SPLIT_BONUS 0.5      // An unlocked `inc [memory]` that meets a write is almost surely a lost update.
@@ -54,6 +55,7 @@ static double cost_of(struct searcher *searcher, const struct observation *obser
                   cost_of_access(conflict->other_flags) + log2(1 + here) +
                   OTHER_CONTEXT_COST * log2(1 + anywhere) + commonness + (is_off_focus ? OFF_FOCUS_COST : 0) -
                   RARITY_BONUS * rarity_of(conflict->crowd, observation->base->thread_count - 1);
+    cost -= is_extensions_own(searcher, conflict) ? EXTENSION_BONUS : 0;
     // A few conflicts are soon all tried, so their ranking should not hold any of them back for long.
     return cost *
            fmin(fmax(log2((double)observation->conflict_count) / log2(MANY_CONFLICTS), LEAST_RANKING), 1);
@@ -61,8 +63,7 @@ static double cost_of(struct searcher *searcher, const struct observation *obser
 
 // Under a common lock, the thread has to stop before it takes that.
 static struct visit stop_for(const struct conflict *conflict) {
-    return conflict->other_flags & ACCESS_GUARDED ? (struct visit){.nth = conflict->lock_step}
-                                                  : conflict->first;
+    return conflict->other_flags & ACCESS_GUARDED ? conflict->before_lock : conflict->first;
 }
 
 static struct lead reversal(struct searcher *searcher, const struct observation *observation,
