@@ -2,6 +2,7 @@
 #include "campaign/campaign_state.h"
 
 #include "campaign/leaks.h"
+#include "campaign/short_waits.h"
 #include "exec/launch.h"
 #include "util/clock.h"
 #include "util/text.h"
@@ -174,8 +175,8 @@ bool baseline_run(struct campaign *campaign, struct error *error) {
     if (!has_own_timeout)
         target->run_timeout = fmax(campaign->options.seconds < 600 ? campaign->options.seconds : 600, 10);
     double began = clock_seconds();
-    bool works = runner_run(&runner, &empty.plan,
-                            (struct request){.explain = true, .stops_at_exception = true}, &outcome, error);
+    bool works = short_waits_first_run(
+        campaign, &runner, (struct request){.explain = true, .stops_at_exception = true}, &outcome, error);
     if (works)
         learn_from_first_run(campaign, runner.driver->channel, &outcome, clock_seconds() - began);
     works = works && !is_own_failure(campaign, &runner, &outcome, error);

@@ -185,18 +185,19 @@ static struct usual_run usual_from_json(const json_t *json) {
 }
 
 json_t *target_to_json(const struct target *target) {
-    return json_pack("{so ss so so so so so ss so so so so sI sI si si sb sb sI sf sI sI so}", "label",
-                     json_text(target->label), "form", form_names[target->form], "path",
-                     json_text(target->path), "function", json_text(target->function), "args",
-                     words_to_json(&target->args), "python", json_text(target->python), "folder",
-                     json_text(target->folder), "sanitizer", sanitizer_names[target->sanitizer], "env",
-                     words_to_json(&target->env), "focus", words_to_json(&target->focus), "levers",
-                     levers_to_json(target->levers), "named_levers", levers_to_json(target->named_levers),
-                     "seed", (json_int_t)target->seed, "epoch", (json_int_t)target->epoch, "world",
-                     target->is_first_world ? 1 : 2, "fork_point", target->fork_point, "leaks", target->leaks,
-                     "tolerates_races", target->tolerates_races, "step_limit", (json_int_t)target->step_limit,
-                     "run_timeout", target->run_timeout, "memory_limit", (json_int_t)target->memory_limit,
-                     "disk_limit", (json_int_t)target->disk_limit, "usual", usual_to_json(&target->usual));
+    return json_pack("{sb so ss so so so so so ss so so so so sI sI si si sb sb sI sf sI sI so}",
+                     "short_waits", target->waits == WAITS_SHORT, "label", json_text(target->label), "form",
+                     form_names[target->form], "path", json_text(target->path), "function",
+                     json_text(target->function), "args", words_to_json(&target->args), "python",
+                     json_text(target->python), "folder", json_text(target->folder), "sanitizer",
+                     sanitizer_names[target->sanitizer], "env", words_to_json(&target->env), "focus",
+                     words_to_json(&target->focus), "levers", levers_to_json(target->levers), "named_levers",
+                     levers_to_json(target->named_levers), "seed", (json_int_t)target->seed, "epoch",
+                     (json_int_t)target->epoch, "world", target->is_first_world ? 1 : 2, "fork_point",
+                     target->fork_point, "leaks", target->leaks, "tolerates_races", target->tolerates_races,
+                     "step_limit", (json_int_t)target->step_limit, "run_timeout", target->run_timeout,
+                     "memory_limit", (json_int_t)target->memory_limit, "disk_limit",
+                     (json_int_t)target->disk_limit, "usual", usual_to_json(&target->usual));
 }
 
 bool target_from_json(struct target *target, const json_t *json, struct error *error) {
