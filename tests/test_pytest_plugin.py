@@ -394,6 +394,19 @@ def test_a_dropped_coroutine_is_awaited_after_its_class_is_set_up(suite):
     assert "pytest never awaited its coroutine" in output
 
 
+def test_the_summary_names_the_import_that_turned_the_gil_on(suite):
+    suite.python = with_pytest("free-threaded")
+    suite.build("slot", flags=["-DNEEDS_GIL", "-DFIXED"])
+    suite.write(TWO_SWAPS)
+    options = ["--jostle", "--jostle-faults=schedule", "--jostle-runs=6"]
+    output = suite.run(*options, expect=0)
+    assert "slot turned the GIL back on" in output
+    assert re.search(r"tested on CPython 3[.\d]+, with the GIL", output)
+    suite.env["PYTHON_GIL"] = "0"
+    output = suite.run(*options, expect=0)
+    assert "without the GIL" in output and "back on" not in output
+
+
 def test_a_sanitizer_build_works_from_collection_on(suite):
     suite.python = with_pytest("free-threaded")
     suite.build("slot", sanitizer="thread")

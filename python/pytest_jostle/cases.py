@@ -19,6 +19,7 @@ SEARCH_PATHS = ("PYTHONPATH", "LD_LIBRARY_PATH", "PYTHONHOME")
 class Replay(NamedTuple):
     case: str
     signature: Optional[str] = None  # if it still fails
+    identity: Optional[str] = None
     staleness: Optional[str] = None  # why a pass, or no result, says nothing of the bug
 
 
@@ -50,7 +51,7 @@ def replay(command: Command, case: Path) -> Replay:
     done = command.run("replay", case, "--json", *words)
     result = json.loads(done.stdout or "{}")
     if result.get("replays", {}).get("failed"):
-        return Replay(str(case), signature=result["signature"])
+        return Replay(str(case), result["signature"], result.get("identity"))
     changed = [
         f"{name}={value}"
         for name, value in saved.items()
@@ -62,8 +63,8 @@ def replay(command: Command, case: Path) -> Replay:
         staleness = (done.stderr.partition("jostle: ")[2] or done.stderr).strip()
     elif result.get("other_signature"):
         staleness = f"it now fails in another way: {result['other_signature']}"
-    elif result["left_tape"]:
-        staleness = "the test no longer reaches the places where its choices were made"
+    elif result.get("stale", result["left_tape"]):
+        staleness = result.get("stale_reason") or "the test no longer reaches the places of its choices"
     else:
         return Replay(str(case))
     return Replay(str(case), staleness=staleness)

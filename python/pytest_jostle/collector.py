@@ -5,7 +5,7 @@ import sys
 import sysconfig
 from typing import Dict, List
 
-import _jostle
+from .runtime import runtime
 
 
 class WrittenInPython:
@@ -16,7 +16,7 @@ def is_third_party_native(kind: type) -> bool:
     package = sys.modules.get(str(kind.__module__).partition(".")[0])
     path = getattr(package, "__file__", None) or ""
     is_standard = not path or (path.startswith(sysconfig.get_path("stdlib")) and "-packages/" not in path)
-    return not is_standard and bool(_jostle.has_native_slots(kind, WrittenInPython))
+    return not is_standard and bool(runtime.has_native_slots(kind, WrittenInPython))
 
 
 def native_objects() -> List[object]:

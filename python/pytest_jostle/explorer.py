@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from typing import Callable, Dict, Iterable, List, Set, Tuple
+from typing import Callable, Dict, Iterable, List, Optional, Set, Tuple
 
 import pytest
 
@@ -28,7 +28,7 @@ class Explorer:
         self.may_have_cases = any(command.out.glob("*/*/case.json"))
         self.verdicts: Dict[pytest.Item, Verdict] = {}
         self.own_libraries: Set[str] = set()  # those that the focus "third-party" does not cover
-        self.first_met: Dict[str, str] = {}  # the test that holds each finding's case, by signature
+        self.first_met: Dict[str, Tuple[str, str]] = {}  # by signature: the bug, and the test with its case
 
     def replay_cases(self, item: pytest.Item, verdict: Verdict) -> None:
         if not self.may_have_cases:
@@ -38,17 +38,17 @@ class Explorer:
                 verdict.stale.append(f"{os.path.relpath(replay.case)} is stale: {replay.staleness}")
             if not replay.signature:
                 continue
-            reason = self.searcher.add_known(replay.signature)
+            reason = self.searcher.add_known(replay.signature, replay.case)
             if reason:
                 verdict.suppressed[replay.signature] = reason
             else:
-                self.add_confirmed(item, "A saved case still fails:", replay.signature, replay.case)
+                self.add_confirmed(item, "A saved case still fails:", replay.signature, replay.identity, replay.case)
 
-    def add_confirmed(self, item: pytest.Item, lead: str, signature: str, case: str) -> None:
-        self.first_met.setdefault(signature, item.nodeid)
-        self.verdicts[item].add_finding(
-            signature, f"{lead} {signature}\n\n{self.command.explain(case)}", case
-        )
+    def add_confirmed(self, item: pytest.Item, lead: str, signature: str, identity: Optional[str], case: str) -> None:
+        bug = identity or signature
+        self.first_met.setdefault(signature, (bug, item.nodeid))
+        text = f"{lead} {signature}\n\n{self.command.explain(case)}"
+        self.verdicts[item].add_finding(bug, signature, text, case)
 
     def choose_threads(self, item: pytest.Item, plain: PlainRun, wanted: int) -> int:
         if wanted == 1 or plain.has_threads or plain.crash:
@@ -109,10 +109,11 @@ class Explorer:
         for finding in result["findings"]:
             if finding["signature"] in answer["suppressed"]:
                 continue
-            self.add_confirmed(item, "Jostle found", finding["signature"], finding["case"])
+            self.add_confirmed(item, "Jostle found", finding["signature"], finding.get("identity"), finding["case"])
             verdict.stale = [text for text in verdict.stale if os.path.relpath(finding["case"]) not in text]
         for signature in answer["repeats"]:
-            verdict.add_finding(signature, repeat_text(signature, self.first_met[signature]))
+            bug, first_test = self.first_met[signature]
+            verdict.add_finding(bug, signature, repeat_text(signature, first_test))
         verdict.suppressed.update(answer["suppressed"])
         if answer["unconfirmed"]:
             failed_runs = counted(answer["unconfirmed"], "failed run")

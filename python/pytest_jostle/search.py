@@ -80,9 +80,9 @@ class Searcher:
                 return
         raise pytest.UsageError(f"Jostle cannot run:\n{self.stop()}")
 
-    def add_known(self, signature: str) -> Optional[str]:
+    def add_known(self, signature: str, case: str) -> Optional[str]:
         """No search will confirm this failure again. Returns any reason for suppressing it."""
-        (answer,) = self.ask({"known": signature})
+        (answer,) = self.ask({"known": signature, "case": case})
         return answer.get("suppressed")
 
     def driver_argument(self, item: pytest.Item, threads: int = 1, awaits: bool = False) -> str:

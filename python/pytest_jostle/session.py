@@ -8,7 +8,6 @@ import signal
 import sys
 from typing import Any, Callable, List, NoReturn
 
-import _jostle
 import pytest
 from _pytest.config import _prepareconfig
 
@@ -17,10 +16,11 @@ from .collector import freeze_collected_tests, reset_caches
 from .fixtures import is_plain_function, set_up_shared
 from .invocation import Json, enter_session, override_options, with_options
 from .parallel import on_threads
+from .runtime import runtime
 
 
 def give_up(problem: str) -> NoReturn:
-    _jostle.give_up(problem.encode("utf-8", "backslashreplace"))
+    runtime.give_up(problem.encode("utf-8", "backslashreplace"))
 
 
 def forget_readline() -> None:
@@ -37,11 +37,11 @@ def explored(function: Callable[..., object], resets_caches: bool) -> Callable[.
         bound = functools.partial(function, *arguments, **keywords)
         if resets_caches:
             reset_caches()
-        _jostle.set_aside(False)
+        runtime.set_aside(False)
         try:
-            return _jostle.call(bound)
+            return runtime.call(bound)
         finally:
-            _jostle.set_aside(True)
+            runtime.set_aside(True)
 
     return call
 
@@ -108,7 +108,7 @@ class DriverSession:
         item.runtest = lambda: self.run_body(runtest)
 
     def choose_selected(self) -> None:
-        name, position, threads, awaits = _jostle.selection().split()
+        name, position, threads, awaits = runtime.selection().split()
         item = self.choices.get(name) or self.choices.get(position)
         if not item:
             give_up("\n".join(["a second collection did not find it", *self.problems]))
@@ -164,8 +164,8 @@ class DriverSession:
         return True
 
     def run(self) -> None:
-        _jostle.stop_failing()
-        _jostle.set_aside(True)  # It stays so after the test, or finalizing pytest would be explored too.
+        runtime.stop_failing()
+        runtime.set_aside(True)  # It stays so after the test, or finalizing pytest would be explored too.
         if not self.item:
             self.choose_selected()
         self.item.config.hook.pytest_runtest_protocol(item=self.item, nextitem=None)

@@ -20,7 +20,7 @@ class Summary:
     def __init__(self) -> None:
         self.verdicts: List[Tuple[str, Verdict]] = []
         self.tested = Tested()
-        self.explained_by: Dict[str, str] = {}  # a test, by signature
+        self.explained_by: Dict[str, str] = {}  # a test, by bug
         self.missing_sanitizer: Optional[str] = None
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
@@ -38,17 +38,17 @@ class Summary:
         # Several tests have a case for one bug when xdist's workers each found it.
         for finding in verdict.findings:
             signature = finding["signature"]
-            first = finding["case"] and self.explained_by.setdefault(signature, report.nodeid)
+            first = finding["case"] and self.explained_by.setdefault(finding["bug"], report.nodeid)
             if first and first != report.nodeid:
                 report.longrepr = str(report.longrepr).replace(finding["text"], repeat_text(signature, first))
 
-    def findings(self) -> Dict[str, List[str]]:
-        """The tests that met each one."""
-        tests: Dict[str, List[str]] = {}
+    def findings(self) -> List[Tuple[str, List[str]]]:
+        """For each bug, its signature and the tests that met it."""
+        bugs: Dict[str, Tuple[str, List[str]]] = {}
         for test, verdict in self.verdicts:
             for finding in verdict.findings:
-                tests.setdefault(finding["signature"], []).append(test)
-        return tests
+                bugs.setdefault(finding["bug"], (finding["signature"], []))[1].append(test)
+        return list(bugs.values())
 
     def counts(self) -> Iterator[str]:
         states = Counter(verdict.state for _, verdict in self.verdicts)
@@ -94,7 +94,7 @@ class Summary:
         write(self.tested.gil_warnings(), yellow=True, bold=True)
         write([*self.counts(), *self.tested.lines(config.option.verbose > 0)])
         write(list(self.tested.gaps()))
-        for signature, tests in self.findings().items():
+        for signature, tests in self.findings():
             write([f"found {signature}"], red=True)
             write([f"    {test}" for test in tests])
         write(list(self.suppressions()))

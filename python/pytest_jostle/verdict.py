@@ -23,7 +23,7 @@ class Verdict:
         self.fired: List[str] = []  # levers
         self.waiting: List[str] = []  # levers for which the budget was too small
         self.error: Optional[str] = None  # bad usage, which an xdist worker can only report as a failure
-        self.findings: List[Dict[str, Any]] = []  # each with "signature" and "text", and "case" if it has one
+        self.findings: List[Dict[str, Any]] = []
         self.suppressed: Dict[str, str] = {}  # reasons, by signature
         self.doubts: List[str] = []  # why a pass says less than it seems to
         self.stale: List[str] = []  # about saved cases
@@ -41,6 +41,7 @@ class Verdict:
         is_untested = self.state == "untested" and not self.findings
         return [*self.stale, *self.doubts, *([f"nothing was tested: {self.untested_reason}"] * is_untested)]
 
-    def add_finding(self, signature: str, text: str, case: Optional[str] = None) -> None:
-        if all(finding["signature"] != signature for finding in self.findings):
-            self.findings.append({"signature": signature, "text": text, "case": case})
+    def add_finding(self, bug: str, signature: str, text: str, case: Optional[str] = None) -> None:
+        """`bug` is the same for all findings of one cause. A repeat of another test's has no case."""
+        if all(finding["bug"] != bug for finding in self.findings):
+            self.findings.append({"bug": bug, "signature": signature, "text": text, "case": case})
