@@ -42,9 +42,13 @@ class Explorer:
             if reason:
                 verdict.suppressed[replay.signature] = reason
             else:
-                self.add_confirmed(item, "A saved case still fails:", replay.signature, replay.identity, replay.case)
+                self.add_confirmed(
+                    item, "A saved case still fails:", replay.signature, replay.identity, replay.case
+                )
 
-    def add_confirmed(self, item: pytest.Item, lead: str, signature: str, identity: Optional[str], case: str) -> None:
+    def add_confirmed(
+        self, item: pytest.Item, lead: str, signature: str, identity: Optional[str], case: str
+    ) -> None:
         bug = identity or signature
         self.first_met.setdefault(signature, (bug, item.nodeid))
         text = f"{lead} {signature}\n\n{self.command.explain(case)}"
@@ -109,7 +113,9 @@ class Explorer:
         for finding in result["findings"]:
             if finding["signature"] in answer["suppressed"]:
                 continue
-            self.add_confirmed(item, "Jostle found", finding["signature"], finding.get("identity"), finding["case"])
+            self.add_confirmed(
+                item, "Jostle found", finding["signature"], finding.get("identity"), finding["case"]
+            )
             verdict.stale = [text for text in verdict.stale if os.path.relpath(finding["case"]) not in text]
         for signature in answer["repeats"]:
             bug, first_test = self.first_met[signature]
@@ -120,7 +126,11 @@ class Explorer:
             verdict.doubts.append(f"{failed_runs} did not fail again in a new process")
         verdict.fired = sorted({*verdict.fired, *answer["fired"]})
         verdict.waiting = [lever for lever in answer["waiting"] if lever not in verdict.fired]
-        nothing = result["tested"].get("nothing")
+        nothing = (result["tested"].get("nothing") or "").replace("--time", "--jostle-time")
+        if (
+            nothing and answer["fired"] and verdict.state == "explored"
+        ):  # Its runs have stopped doing the same.
+            verdict.doubts.append(f"its search was cut short: {nothing}")
         if verdict.findings or (not nothing and (verdict.fired or not verdict.waiting)):
             verdict.state = "explored"
         verdict.untested_reason = (
