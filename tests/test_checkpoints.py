@@ -13,19 +13,7 @@ def search(jostle, tmp_path):
     def run(function, *options, expect):
         tally = tmp_path / "tally"
         tally.write_text("")
-        common = (
-            "--json",
-            "--seed",
-            1,
-            "--jobs",
-            1,
-            "--faults",
-            "schedule",
-            "--strategies",
-            "points",
-            "--time",
-            300,
-        )
+        common = ("--json", "--seed", 1, "--jobs", 1, "--faults", "schedule", "--strategies", "points")
         result = jostle(
             "run", *common, "--env", f"TALLY={tally}", *options, f"{LATE}:{function}", expect=expect
         )

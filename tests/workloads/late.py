@@ -8,9 +8,11 @@ import threading
 
 
 def work():
-    with open(os.environ["TALLY"], "a") as tally:
-        tally.write(".")
-    for number in range(6000):
+    # The built-in open() would let the file's size and date shape the run.
+    tally = os.open(os.environ["TALLY"], os.O_WRONLY | os.O_APPEND)
+    os.write(tally, b".")
+    os.close(tally)
+    for number in range(3000):
         json.loads(json.dumps({"id": number, "tags": ["a", "b"]}))
 
 
