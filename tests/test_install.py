@@ -85,7 +85,7 @@ def test_a_cmake_installation_can_be_moved(installed, tmp_path):
     check_finds_and_replays(installed, sys.executable, tmp_path)
     assert len(re.findall(r"^ok +--sanitizer", doctor(installed, tmp_path), re.MULTILINE)) == 2
     path = str(installed / "lib" / "jostle" / "python")
-    code = "import jostle, pytest_jostle.campaign as plugin; print(jostle.__file__, plugin.find_executable())"
+    code = "import jostle, pytest_jostle.command as plugin; print(jostle.__file__, plugin.find_executable())"
     found = run(sys.executable, "-c", code, cwd=tmp_path, PYTHONPATH=path).split()
     assert found == [f"{path}/jostle/__init__.py", str(installed / "bin" / "jostle")]
 
@@ -116,18 +116,22 @@ def test_find_package(installed, tmp_path):
     check_finds_and_replays(installed, sys.executable, tmp_path)
 
 
-def test_missing_libraries_are_named_together(tmp_path):
+def test_missing_libraries_and_an_old_zydis_are_named_together(tmp_path):
+    (tmp_path / "Zydis").mkdir()
+    (tmp_path / "Zydis" / "Zydis.h").write_text("#define ZYDIS_VERSION (ZyanU64)0x0003000200010000\n")
     output = run(
         "cmake",
         "-G",
         "Ninja",
         ROOT,
+        f"-DZYDIS_HEADERS={tmp_path}",
         cwd=tmp_path,
         expect=1,
         PKG_CONFIG_LIBDIR=str(tmp_path),
         PKG_CONFIG_PATH="",
     )
     assert "apt-get install libjansson-dev libdw-dev" in output
+    assert "no Zydis 4 or later" in output or os.uname().machine != "x86_64"
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@
 
 import pytest
 from conftest import ROOT
-from flawed_module import build, case_of, search
+from flawed_module import build, case_of, failed_thread, functions, search
 
 WORKLOADS = ROOT / "tests" / "workloads"
 
@@ -50,7 +50,8 @@ def test_an_allocation_without_a_thread_state_is_found(jostle, python, tmp_path)
     options = ["--env", f"PYTHONPATH={build(python=python)}"]
     case = case_of(run(jostle, python, *options, "target.py", runs=1, expect=1), tmp_path)
     # Some versions stop first, with a check of their own or by using the missing state.
-    assert case["kind"] in ("no-thread-state", "fatal-error", "segv") and "make_result" in case["signature"]
+    assert case["kind"] in ("no-thread-state", "fatal-error", "segv")
+    assert "make_result" in functions(failed_thread(case))
 
 
 FINALIZERS = {

@@ -79,3 +79,17 @@ def test_the_collector_and_the_gil_are_found_after_patchelf(jostle, tmp_path):
     patchelf(python)
     checks = jostle("doctor", "--python", python, expect=0).stdout
     assert re.search(r"^ok +GIL hand-over", checks, re.M) and re.search(r"^ok +--faults gc", checks, re.M)
+
+
+@pytest.mark.parametrize(
+    ("installed", "chosen"),
+    [({"clang": 14, "clang-15": 15}, "clang-15"), ({"clang-30": 30}, "clang-30"), ({"clang": 21}, "clang")],
+)
+def test_flags_name_any_recent_clang(jostle, tmp_path, installed, chosen):
+    for name, version in installed.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\necho {version}.0.1\n")
+        (tmp_path / name).chmod(0o755)
+    result = jostle("flags", env={"PATH": str(tmp_path)}, expect=0)
+    assert f"export CC={chosen}\n" in result.stdout and not result.stderr
+    (tmp_path / chosen).unlink()
+    assert "need clang 15 or later" in jostle("flags", env={"PATH": str(tmp_path)}, expect=0).stderr
