@@ -15,6 +15,8 @@
 #define RUN_OVERHEAD 0.01     // in seconds, for the fork and the page faults that follow it
 #define SHORTEST_LENGTH 0.125 // or the end of a run would get all the time
 
+enum { MILESTONES = 16 };
+
 void budget_start(struct budget *budget, double seconds, double baseline_seconds) {
     *budget = (struct budget){seconds, FIRST_TRACE_IN_RUNS * baseline_seconds};
 }
@@ -23,29 +25,29 @@ void budget_free(struct budget *budget) {
     VEC_FREE(&budget->milestones);
 }
 
-static struct milestone milestone_at(const struct observation *baseline, const struct checkpoint_mark *mark) {
-    struct milestone milestone = {(double)mark->age / 1e9};
-    for (size_t i = 0; i < mark->event_count && i < baseline->event_count; i++) {
-        const struct event *event = &baseline->events[i];
-        if (event->thread < MAX_COUNTED_THREADS)
-            milestone.steps[event->thread] = event->step;
-        // A checkpoint is made at the very point at which a second thread can first run.
-        milestone.is_concurrent |=
-            event->thread || (__builtin_popcount(event->runnable) > 1 && i + 1 < mark->event_count);
-    }
-    return milestone;
-}
-
+// Checkpoints come and go, so they are guessed: one wherever a second thread can first run, and the others
+// evenly spread. Time is taken to pass with the steps.
 static void note_milestones(struct budget *budget, const struct observation *baseline) {
-    const struct channel *channel = baseline->channel;
-    budget->whole = budget->usual = (double)channel->result.processor_time / 1e9 + RUN_OVERHEAD;
-    for (uint32_t i = 0;
-         budget->whole > SLOW_RUN && i < channel->result.checkpoint_count && i < MAX_CHECKPOINTS; i++) {
-        struct milestone milestone = milestone_at(baseline, &channel->checkpoints[i]);
-        milestone.age = fmin(fmax(milestone.age, 0), budget->whole - RUN_OVERHEAD);
-        VEC_PUSH(&budget->milestones, milestone);
-        if (!milestone.is_concurrent)
-            budget->usual = fmin(budget->usual, budget->whole - milestone.age);
+    const struct result *result = &baseline->channel->result;
+    double work = (double)result->processor_time / 1e9, steps = 0, next = 0;
+    budget->whole = budget->usual = work + RUN_OVERHEAD;
+    struct milestone here = {0};
+    for (size_t i = 0; work > SLOW_RUN && result->steps && i < baseline->event_count; i++) {
+        const struct event *event = &baseline->events[i];
+        if (event->thread >= MAX_COUNTED_THREADS || event->step <= here.steps[event->thread])
+            continue;
+        steps += event->step - here.steps[event->thread];
+        here.steps[event->thread] = event->step - 1;
+        here.age = work * fmin(steps / (double)result->steps, 1);
+        bool is_last_serial =
+            !here.is_concurrent && (event->thread || __builtin_popcount(event->runnable) > 1);
+        if (is_last_serial || here.age > next + work / MILESTONES) {
+            VEC_PUSH(&budget->milestones, here);
+            next = here.age;
+            budget->usual = here.is_concurrent ? budget->usual : budget->whole - here.age;
+        }
+        here.steps[event->thread] = event->step;
+        here.is_concurrent |= is_last_serial;
     }
     budget->next_trace *= budget->usual / budget->whole;
 }
@@ -69,6 +71,9 @@ double budget_trace_limit(const struct budget *budget) {
 }
 
 bool budget_allows_trace(const struct budget *budget) {
+    if (budget->whole > 2 * budget->usual &&
+        budget->plain_seconds <= 0) // Only a plain run makes checkpoints.
+        return false;
     return budget->seconds <= 0 ||
            budget->traced_seconds + fmin(budget->next_trace, budget_trace_limit(budget)) <=
                budget->plain_seconds + TRACE_ADVANCE * budget->seconds;

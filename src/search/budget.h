@@ -4,7 +4,7 @@
 
 #include "search/strategy.h"
 
-// Where the first run left a checkpoint.
+// Where a run can most likely start from a checkpoint.
 struct milestone {
     double age; // in seconds
     bool is_concurrent;

@@ -45,7 +45,7 @@ static void a_choice_before_the_checkpoint_costs_the_whole_run(void **state) {
     struct channel *channel = xalloc(sizeof *channel);
     const struct event events[] = {{.step = 10, .runnable = 1}, {.step = 5000, .runnable = 3}};
     channel->result.processor_time = 2000000000;
-    channel->checkpoints[channel->result.checkpoint_count++] = (struct checkpoint_mark){1, 1990000000};
+    channel->result.steps = 5010;
     struct budget budget;
     budget_start(&budget, 60, 2);
     budget_observe(&budget, &(struct observation){&(struct proposal){.searcher = SIZE_MAX}, channel,

@@ -41,6 +41,10 @@ static double cost_of(struct searcher *searcher, const struct observation *obser
                       const struct conflict *conflict) {
     uint64_t pair = hash_pair(hash_pair(conflict->first.pc.offset, conflict->second.pc.offset),
                               conflict->flags & ACCESS_BOOKKEEPING);
+    // An extension's own conflict that no lock covers is nearly always a bug, and shows only in some states.
+    // So each traced tape gives it its turns afresh.
+    if (is_extensions_own(searcher, conflict) && !(conflict->other_flags & (ACCESS_LOCKED | ACCESS_GUARDED)))
+        pair = hash_pair(pair, plan_hash(&observation->base->plan));
     uint32_t here = counter_add(&searcher->seen, hash_pair(pair, conflict->context));
     if (here >= MAX_PAIR_TRIES) {
         searcher_count_loss(searcher, LIMIT_PAIR_TRIES, searcher->strategy == &strategy_conflicts);
