@@ -240,7 +240,7 @@ def test_the_manuals_harness_builds_and_finds_its_bug(jostle, tmp_path):
     (tmp_path / "counter.c").write_text(source)
     functions = f'include("{ROOT}/cmake/JostleFunctions.cmake")'
     (tmp_path / "CMakeLists.txt").write_text(rules.replace("find_package(Jostle REQUIRED)", functions))
-    environment = {**os.environ, "JOSTLE_BUILD": str(BUILD), "CC": "clang-19"}
+    environment = {**os.environ, "JOSTLE_BUILD": str(BUILD), "CC": "clang"}
     for command in (["cmake", "-G", "Ninja", "-B", "build"], ["ninja", "-C", "build"]):
         subprocess.run(command, cwd=tmp_path, env=environment, check=True, stdout=subprocess.DEVNULL)
     done = jostle("fuzz", "build/counter", "--seed", 1, "--runs", 20000, "--json", expect=1)

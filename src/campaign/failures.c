@@ -1,7 +1,9 @@
 // What a campaign does with a run that failed.
 #include "campaign/campaign_state.h"
 
+#include "campaign/causes.h"
 #include "finding/case.h"
+#include "finding/cause.h"
 #include "finding/confirm.h"
 #include "finding/describe.h"
 #include "util/clock.h"
@@ -10,7 +12,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MOST_ATTEMPTS = 4, SHRINK_RUNS = 300, SHRINK_SECONDS = 4, SLOW_REPLAYS = 2 };
+enum { SHRINK_RUNS = 300, SHRINK_SECONDS = 4, SLOW_REPLAYS = 2 };
 #define SECONDS_FOR_A_BETTER_TAPE 5.0
 #define SECONDS_OF_GRACE 3.0 // for replays, after the campaign's own time
 
@@ -61,14 +63,42 @@ static bool publish(struct campaign *campaign, struct finding *finding, const st
     return true;
 }
 
-static bool is_published(const struct campaign *campaign, const char *signature) {
-    return findings_find(&campaign->summary.findings, signature);
+static bool is_passed_over(const struct campaign *campaign, const char *signature) {
+    const struct campaign_options *options = &campaign->options;
+    return options->loans.is_known && options->loans.is_known(signature, options->context);
 }
 
-static bool is_known(const struct campaign *campaign, const char *signature) {
+// The form that the user asked for gets a case of its own.
+static bool is_absorbed(struct campaign *campaign, struct finding *finding) {
     const struct campaign_options *options = &campaign->options;
-    return is_published(campaign, signature) ||
-           (options->loans.is_known && options->loans.is_known(signature, options->context));
+    bool had_match = campaign->summary.has_match;
+    bool is_asked_for = (options->match || options->until) && is_wanted(campaign, finding) &&
+                        !findings_find(&campaign->summary.findings, finding->signature);
+    campaign->summary.has_match = had_match;
+    if (is_asked_for || !causes_absorb(campaign, finding))
+        return false;
+    causes_settle(campaign, finding->signature, finding->statement);
+    return true;
+}
+
+// Shrinks the plan, and spends a replay or two to learn whether its bug has a finding.
+static bool is_known_bug(struct campaign *campaign, struct runner *runner, struct plan *plan, const char *signature,
+                         struct shrink_budget *budget) {
+    if (!causes_are_known(campaign))
+        return false;
+    struct plan shrunk = {0};
+    plan_copy(&shrunk, plan);
+    // A second replay watches the block that the first found at fault.
+    int replays = runner->driver->channel && runner->driver->channel->result.block ? 2 : 1;
+    struct finding *finding = confirm(runner, &shrunk, signature, *budget, replays);
+    bool is_known = finding && is_absorbed(campaign, finding);
+    if (finding) {
+        plan_copy(plan, &shrunk);
+        budget->runs = 0;
+    }
+    finding_free(finding);
+    plan_free(&shrunk);
+    return is_known;
 }
 
 // Takes the finding.
@@ -76,7 +106,7 @@ static void hold_back(struct campaign *campaign, struct finding *finding, const 
                       const struct plan *original) {
     struct flaky *held = NULL;
     VEC_EACH (each, &campaign->flaky)
-        if (text_equals(each->finding->signature, finding->signature))
+        if (same_cause(each->finding, finding))
             held = each;
     if (!held) {
         VEC_PUSH(&campaign->flaky, (struct flaky){0});
@@ -144,22 +174,26 @@ static bool examine(struct campaign *campaign, struct runner *runner, const stru
     plan_copy(&plan, original);
     confirm_sharpen(runner, &plan, &signature, kind);
     struct finding *finding = NULL;
-    if (!is_known(campaign, signature)) {
+    if (!is_passed_over(campaign, signature)) {
         if (campaign->options.on_failure)
             campaign->options.on_failure(signature, campaign->options.context);
         struct shrink_budget budget = {
             campaign->options.skip_shrinking || is_slow ? 0 : SHRINK_RUNS,
             runner->deadline ? fmin(SHRINK_SECONDS, runner->deadline - SECONDS_OF_GRACE / 2 - clock_seconds())
                              : SHRINK_SECONDS};
+        if (is_known_bug(campaign, runner, &plan, signature, &budget)) {
+ causes_settle(campaign, outcome->signature, outcome->statement);
+} else {
         finding = confirm(runner, &plan, signature, budget, is_slow ? SLOW_REPLAYS : CONFIRMING_REPLAYS);
         finding = finding ? controlled(campaign, runner, finding, &plan) : unconfirmed(campaign, runner);
         if (finding)
             set_first_seen(finding, seen);
+}
     }
     if (finding && finding->replays.failed == finding->replays.tried) {
-        while (counter_add(&campaign->attempts, hash_text(outcome->signature)) < MOST_ATTEMPTS)
-            continue;
-        works = publish(campaign, finding, &plan, original, error);
+        causes_settle(campaign, outcome->signature, outcome->statement);
+        causes_settle(campaign, finding->signature, finding->statement);
+        works = is_absorbed(campaign, finding) || publish(campaign, finding, &plan, original, error);
         finding_free(finding);
         if (works && kind == KIND_DATA_RACE)
             race_effects_search(campaign, outcome, &plan);
@@ -182,9 +216,10 @@ bool failures_take(struct campaign *campaign, struct driver *driver, const struc
         search_add_seed(campaign->search, &proposal->plan);
         return true;
     }
-    if (is_known(campaign, outcome->signature) ||
-        counter_add(&campaign->attempts, hash_text(outcome->signature) + is_stress) >=
-            (is_stress ? 1 : MOST_ATTEMPTS))
+    if (is_passed_over(campaign, outcome->signature) ||
+        (is_stress ? findings_find(&campaign->summary.findings, outcome->signature) ||
+                         counter_add(&campaign->attempts, hash_text(outcome->signature))
+                   : !causes_may_be_new(campaign, outcome, &proposal->plan, driver->channel)))
         return true;
     struct first_seen seen = {campaign->summary.record.runs,
                               driver->began + driver->seconds - campaign->options.began,
@@ -194,6 +229,7 @@ bool failures_take(struct campaign *campaign, struct driver *driver, const struc
     if (!campaign->options.runs && !campaign->options.times_only_search)
         runner.deadline = campaign->deadline + SECONDS_OF_GRACE;
     bool works = true;
+    runner.statement = statement_hash(outcome->statement);
     plan_copy(&original, &proposal->plan);
     plan_keep_used(&original, driver->channel);
     double began = clock_seconds();
@@ -213,7 +249,7 @@ bool failures_finish(struct campaign *campaign, struct error *error) {
     bool has_sure = campaign->summary.findings.count, has_stress = false;
     VEC_EACH (held, &campaign->flaky) {
         bool is_stress = !held->finding->replays.failed;
-        if (is_published(campaign, held->finding->signature))
+        if (is_absorbed(campaign, held->finding))
             continue;
         if ((has_sure && (is_stress || !campaign->options.keep_going)) || (is_stress && has_stress))
             summary_note(campaign, "Also seen, but not replayable: %s.", held->finding->signature);

@@ -1,6 +1,7 @@
 #include "cli/reopen.h"
 
 #include "cli/progress.h"
+#include "finding/checkout.h"
 #include "report/wording.h"
 #include "util/files.h"
 #include "util/text.h"
@@ -49,9 +50,12 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
         free(replay);
         return false;
     }
+    if (overrides->folder)
+        checkout_move_to(target, overrides->folder);
+    else if (reopened->saved.checkout)
+        say("note    the case lies in another checkout than it was found in, and runs this one: ", reopened->saved.checkout, "\n");
     override(&target->python, xstrdup(overrides->python));
     override(&target->path, overrides->target ? path_absolute(overrides->target) : NULL);
-    override(&target->folder, overrides->folder ? path_absolute(overrides->folder) : NULL);
     char *command = target_describe(target);
     say("runs    ", command, "\n");
     free(command);
@@ -62,12 +66,25 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
     reopened->runner = (struct runner){target, &reopened->driver, symbols_create(), (size_t)default_jobs(),
                                        target->leaks ? MODE_LEAKS : MODE_PLAIN};
     reopened->runner.replays_notes = reopened->saved.finding->rule;
-    warn_of_changes(reopened);
+    reopened->runner.statement = statement_hash(reopened->saved.finding->statement);
+    if (!reopened->saved.checkout)
+        warn_of_changes(reopened);
     drivers_catch_signals();
     return true;
 }
 
+bool reopened_relocate(struct reopened *reopened, struct error *error) {
+    struct relocation *relocation = &reopened->relocation;
+    bool works = relocate(&reopened->runner, reopened->saved.finding, &reopened->saved.plan, BRIEF_RELOCATION, relocation, error);
+    if (works && relocation->fails) {
+        plan_copy(&reopened->saved.plan, &relocation->plan);
+        reopened->signature = relocation->signature;
+    }
+    return works;
+}
+
 void reopened_free(struct reopened *reopened) {
+    relocation_free(&reopened->relocation);
     driver_stop(&reopened->driver);
     symbols_free(reopened->runner.symbols);
     case_free(&reopened->saved);

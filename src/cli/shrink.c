@@ -10,14 +10,17 @@ static int shrink_case(struct reopened *reopened, const char *path, double secon
     struct plan plan = {0};
     struct error error;
     size_t before = plan_size(&saved->plan);
+    uint64_t saved_hash = plan_hash(&saved->plan);
+    if (!reopened_relocate(reopened, &error))
+        return usage_error("%s", error.text);
     plan_copy(&plan, &saved->plan);
-    struct finding *finding = runner_fails_with(&reopened->runner, &plan, reopened->signature)
+    struct finding *finding = reopened->relocation.fails
                                   ? confirm(&reopened->runner, &plan, reopened->signature,
                                             (struct shrink_budget){LONG_MAX, seconds}, CONFIRMING_REPLAYS)
                                   : NULL;
     bool works = finding ||
                  fail(&error, "%s does not fail any more, so it cannot be shrunk; see `jostle replay`", path);
-    if (works && plan_size(&plan) < before) {
+    if (works && (plan_size(&plan) < before || plan_hash(&saved->plan) != saved_hash || !saved->finding->cause.identity)) {
         plan_copy(&saved->plan, &plan);
         finding_update(saved->finding, finding);
         works = case_update(saved, &error);

@@ -1,4 +1,5 @@
 #include "campaign/window.h"
+#include "cli/bisect.h"
 #include "cli/commands.h"
 #include "cli/progress.h"
 #include "cli/reopen.h"
@@ -86,6 +87,12 @@ static int verify(struct reopened *reopened, struct campaign_options *options, b
                                &replays, &error);
     bool fails = replays.failed;
     replays_free(&replays);
+    if (works && !fails && (works = reopened_relocate(reopened, &error)) && reopened->relocation.fails) {
+        works = runner_replay(&reopened->runner, &reopened->saved.plan, reopened->signature, 1, false, &replays, &error);
+        fails = replays.failed;
+        replays_free(&replays);
+    }
+    driver_stop(&reopened->driver);
     if (!works)
         return usage_error("%s", error.text);
     fputs(fails ? "The saved tape fails as it did.\n"
@@ -103,13 +110,14 @@ int command_verify(int argc, char **argv) {
                                        .jobs = default_jobs(),
                                        .out = "jostle-out/verify",
                                        .stop_when_idle = true};
-    bool json = false;
+    bool json = false, bisect = false;
     const struct option table[] = {
         {"--time", "SECONDS", "how long to search around the case (default: 20)",
          .seconds = &options.seconds},
         {"--runs", "N", "stop after this many runs", .count = &options.runs},
         {"--out", "DIR", "where a new case goes (default: jostle-out/verify)", .text = &options.out},
         {"--json", NULL, "print one JSON object, and all else to stderr", .flag = &json},
+        {"--bisect", NULL, "exit 125 in place of 2, as it does by itself under `git bisect run`", .flag = &bisect},
         OVERRIDE_OPTIONS(overrides),
         {0},
     };
@@ -128,5 +136,5 @@ int command_verify(int argc, char **argv) {
     status = reopen(&reopened, &operands, &overrides, &error) ? verify(&reopened, &options, json)
                                                               : usage_error("%s", error.text);
     reopened_free(&reopened);
-    return status;
+    return bisect_status(status, bisect);
 }

@@ -1,6 +1,7 @@
 #include "finding/blame.h"
 
 #include "finding/run_stacks.h"
+#include "finding/story_frame.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -122,10 +123,28 @@ static char *package_that_waits(const struct crash_report *report) {
     return NULL;
 }
 
-static enum owner owner_of(const struct channel *channel, const char *path) {
+static enum owner owner_of_extension(const char *path) {
     bool is_installed = strstr(path, "-packages/") || strstr(path, "/lib/lib") ||
                         text_starts_with(path, "/usr/") || text_starts_with(path, "/lib");
-    return channel_is_cpython(channel, path) ? OWNER_CPYTHON : is_installed ? OWNER_LIBRARY : OWNER_TARGET;
+    return is_installed ? OWNER_LIBRARY : OWNER_TARGET;
+}
+
+static enum owner owner_of(const struct channel *channel, const char *path) {
+    return channel_is_cpython(channel, path) ? OWNER_CPYTHON : owner_of_extension(path);
+}
+
+void blame_racers(struct finding *finding, const struct thread_stacks *one, const struct thread_stacks *other) {
+    const struct frame *halves[] = {story_extension_frame(&one->native), story_extension_frame(&other->native)};
+    const struct frame *racer = halves[0] ? halves[0] : halves[1];
+    // A library that the extension called, and that also shows the damage, keeps the blame.
+    for (size_t i = 0; racer && i < one->native.count; i++)
+        if (one->native.items[i].module && !frame_is_cpython(&one->native.items[i]) &&
+            text_equals(path_name(one->native.items[i].module), finding->blame.module))
+            return;
+    if (!racer)
+        return;
+    free(finding->blame.module);
+    finding->blame = (struct blame){xstrdup(path_name(racer->module)), owner_of_extension(racer->module)};
 }
 
 struct blame blame_find(const struct driver *driver, const struct plan *plan, const struct outcome *outcome,

@@ -1,5 +1,7 @@
 #include "finding/case.h"
 
+#include "finding/cause.h"
+#include "finding/checkout.h"
 #include "util/files.h"
 #include "util/random.h"
 #include "util/text.h"
@@ -14,6 +16,7 @@ void case_free(struct saved_case *saved) {
     finding_free(saved->finding);
     target_free(&saved->target);
     plan_free(&saved->plan);
+    free(saved->checkout);
     *saved = (struct saved_case){0};
 }
 
@@ -66,20 +69,57 @@ bool case_load(struct saved_case *saved, const char *path, struct error *error) 
     free(folder);
     free(description);
     free(tape);
-    if (!loaded)
+    if (loaded)
+        saved->checkout = checkout_follow(saved);
+    else
         case_free(saved);
     return loaded;
 }
 
-static char *folder_name(const char *signature) {
+static char *folder_name(const char *signature, uint64_t hash) {
     const char *frames = strstr(signature, " in "), *name = frames ? frames + 4 : signature;
     char *stem = text_format("%.*s", (int)(strcspn(name, " ") < 48 ? strcspn(name, " ") : 48), name);
     for (char *at = stem; *at; at++)
         if (!isalnum((unsigned char)*at) && (*at != '-' || at == stem))
             *at = '_';
-    char *folder = text_format("%s-%06x", stem, (unsigned)hash_word(hash_text(signature)) & 0xFFFFFF);
+    char *folder = text_format("%s-%06x", stem, (unsigned)hash_word(hash) & 0xFFFFFF);
     free(stem);
     return folder;
+}
+
+enum tenant { TENANT_NONE, TENANT_SAME_CAUSE, TENANT_OTHER_CAUSE };
+
+static enum tenant tenant_of(const char *out, const char *name, const struct finding *finding) {
+    struct error unreadable;
+    char *folder = text_format("%s/%s", out, name);
+    struct finding *tenant = case_read_finding(folder, &unreadable);
+    enum tenant answer = !tenant ? TENANT_NONE : same_cause(tenant, finding) ? TENANT_SAME_CAUSE : TENANT_OTHER_CAUSE;
+    finding_free(tenant);
+    free(folder);
+    return answer;
+}
+
+// The signature names the folder, unless another bug with that signature has it.
+static char *choose_folder(const char *out, const struct finding *finding) {
+    char *plain = folder_name(finding->signature, hash_text(finding->signature)),
+         *own = folder_name(finding->signature, hash_pair(hash_text(finding->signature), hash_text(finding_key(finding))));
+    bool needs_own = tenant_of(out, own, finding) == TENANT_SAME_CAUSE || tenant_of(out, plain, finding) == TENANT_OTHER_CAUSE;
+    free(needs_own ? plain : own);
+    return needs_own ? own : plain;
+}
+
+char *case_key(const struct finding *finding) {
+    char *plain = folder_name(finding->signature, hash_text(finding->signature));
+    bool is_first = !finding->cause.identity || text_equals(path_name(finding->folder), plain);
+    free(plain);
+    return is_first ? xstrdup(finding->signature) : text_format("%s; %s", finding->signature, finding->cause.identity);
+}
+
+static void note_where_saved(struct finding *finding, const char *out, const char *name) {
+    char *real = realpath(out, NULL);
+    free(finding->saved_in);
+    finding->saved_in = real ? text_format("%s/%s", real, name) : NULL;
+    free(real);
 }
 
 static bool write_finding(const char *folder, const struct finding *finding, struct error *error) {
@@ -114,12 +154,14 @@ static void set_hash(char **hash, const struct plan *plan) {
 
 bool case_save(const char *out, struct finding *finding, const struct target *target, const struct plan *plan,
                const struct plan *original, struct error *error) {
-    char *name = folder_name(finding->signature), *folder = text_format("%s/%s", out, name),
+    char *name = choose_folder(out, finding), *folder = text_format("%s/%s", out, name),
          *partial = text_format("%s/.%s.%d.part", out, name, getpid());
     target_free(&finding->target);
     target_copy(&finding->target, target);
     set_hash(&finding->tape_hash, plan);
-    bool saved = folder_make(partial, error) && write_tape(partial, "tape", plan, error) &&
+    bool saved = folder_make(partial, error);
+    note_where_saved(finding, out, name);
+    saved = saved && write_tape(partial, "tape", plan, error) &&
                  write_tape(partial, "original.tape", original, error) &&
                  write_finding(partial, finding, error);
     if (saved && renameat2(AT_FDCWD, partial, AT_FDCWD, folder, RENAME_EXCHANGE) != 0) {
@@ -135,6 +177,13 @@ bool case_save(const char *out, struct finding *finding, const struct target *ta
     free(finding->folder);
     finding->folder = folder;
     return saved;
+}
+
+bool case_add_form(const char *folder, const struct finding *form, struct error *error) {
+    struct finding *finding = case_read_finding(folder, error);
+    bool works = finding && (!cause_add_form(finding, form) || write_finding(folder, finding, error));
+    finding_free(finding);
+    return works;
 }
 
 bool case_update(const struct saved_case *saved, struct error *error) {

@@ -36,6 +36,7 @@ void confirm_sharpen(struct runner *runner, struct plan *plan, char **signature,
         plan_copy(plan, &guarded);
         free(*signature);
         *signature = xstrdup(outcome.signature);
+        runner->statement = statement_hash(outcome.statement);
     }
     outcome_free(&outcome);
     plan_free(&guarded);

@@ -1,5 +1,6 @@
 #include "finding/describe.h"
 
+#include "finding/anchors.h"
 #include "finding/blame.h"
 #include "finding/run_stacks.h"
 #include "util/text.h"
@@ -15,6 +16,7 @@ struct describer {
     struct symbols *symbols;
     const char *output;
     struct finding *finding;
+    const struct driver *driver;
 };
 
 static void list_binaries(struct describer *describer, const struct stack *stack) {
@@ -59,7 +61,7 @@ static char *choice_text(const struct choice *choice, unsigned detail) {
     case CHOICE_PAUSE:
         return pause_text(choice);
     case CHOICE_RANK:
-        return text_format("takes rank %d; the lowest rank runs", (int16_t)value);
+        return xstrdup(choice->step || choice->pc.module ? "lets other threads go first" : "takes its place among the waiting threads");
     case CHOICE_GC:
         return text_format("%s of generation %u", text, value);
     case CHOICE_ALLOC:
@@ -92,6 +94,7 @@ static void describe_choices(struct describer *describer) {
             .step = choice->step,
             .at_instruction = choice->pc.module,
             .text = choice_text(choice, channel->applied[i].detail),
+            .anchor = anchor_describe(describer->driver, describer->symbols, channel->applied[i].index),
             .at = resolve(describer, choice->thread, channel_stack(channel, STACK_CHOICE, (int)i))};
         VEC_PUSH(&describer->finding->choices, made);
     }
@@ -227,6 +230,7 @@ struct finding *describe_failure(const struct driver *driver, const struct plan 
     struct finding *finding = finding_create();
     finding->kind = (struct failure_kind){outcome->report.kind_id, xstrdup(outcome->report.kind)};
     finding->signature = xstrdup(outcome->signature);
+    finding->statement = xstrdup(outcome->statement);
     finding->message = xstrdup(outcome->report.message);
     finding->faults = (struct needed_levers){true, plan_levers(plan)};
     finding->blame = blame_find(driver, plan, outcome, symbols);
@@ -235,7 +239,7 @@ struct finding *describe_failure(const struct driver *driver, const struct plan 
     if (channel->result.script_size)
         finding->script =
             text_format("%.*s", (int)(channel->result.script_size % MAX_SCRIPT), channel->script);
-    struct describer describer = {channel, plan, outcome, symbols, output, finding};
+    struct describer describer = {channel, plan, outcome, symbols, output, finding, driver};
     describe_choices(&describer);
     describe_threads(&describer);
     describe_memory(&describer);

@@ -14,6 +14,15 @@ struct thread_stacks {
     struct stack native, python;
 };
 
+// A scheduling point by name (model/anchor.h).
+struct choice_anchor {
+    char *point;
+    long visit;
+    long instruction_visit;      // since that point, for a choice that acts at an instruction
+    struct stack caller, python; // one place each
+    char *statement;             // of the Python line
+};
+
 // A choice of the tape that took effect.
 struct made_choice {
     enum choice_kind kind;
@@ -22,6 +31,7 @@ struct made_choice {
     bool at_instruction;
     char *text; // "is stopped"
     struct thread_stacks at;
+    struct choice_anchor *anchor; // or NULL
 };
 
 struct thread_at_failure {
@@ -89,10 +99,21 @@ struct failure_kind {
     char *name; // For KIND_OTHER it says more than the id.
 };
 
+// See finding/cause.h.
+struct cause {
+    char *identity;         // "race between get (slot.c) and set (slot.c)"
+    struct words symptoms;  // the ways that it was seen to fail
+    struct words racers;    // the two halves of a race, or one if they are the same
+    struct words functions; // the extension's own that are at fault
+};
+
 struct finding {
     struct failure_kind kind;
     char *signature, *message;
     char *rule; // the judge's rule that makes it only a note, or NULL
+    char *statement; // the text of the line that failed
+    struct cause cause;
+    struct words forms; // other signatures that the cause has shown
     struct needed_levers faults;
     struct blame blame;
     struct replay_counts replays;
@@ -113,6 +134,7 @@ struct finding {
 
     // Set once it has been saved.
     struct target target;
+    char *saved_in; // the case's folder at that time
     char *tape_hash, *next_tape_hash;
     bool is_harness; // Its case holds a libFuzzer input.
     struct history history;
@@ -149,7 +171,7 @@ json_t *findings_to_json(const struct findings *findings);
 struct stack stack_copy(const struct stack *stack);
 
 // Schemas for records that hold parts of a finding.
-extern const struct schema failure_kind_schema, needed_levers_schema, replay_counts_schema, status_schema,
+extern const struct schema cause_schema, failure_kind_schema, needed_levers_schema, replay_counts_schema, status_schema,
     recheck_schema, history_schema, target_schema;
 
 // NULL for STATUS_NONE.

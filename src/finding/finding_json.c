@@ -115,12 +115,22 @@ static const struct schema stacks_schema = SCHEMA_STRUCT(struct thread_stacks,
     MEMBER(struct thread_stacks, "python", python, stack_schema));
 static const struct schema optional_stacks_schema = SCHEMA_POINTER(stacks_schema);
 
+static const struct schema anchor_schema = SCHEMA_STRUCT(struct choice_anchor,
+    MEMBER(struct choice_anchor, "point", point, schema_text),
+    MEMBER(struct choice_anchor, "visit", visit, schema_count),
+    MEMBER(struct choice_anchor, "instruction_visit", instruction_visit, schema_count, DEFAULT_OMITTED),
+    MEMBER(struct choice_anchor, "caller", caller, stack_schema),
+    MEMBER(struct choice_anchor, "python", python, frame_schema),
+    MEMBER(struct choice_anchor, "statement", statement, schema_text, DEFAULT_OMITTED));
+static const struct schema optional_anchor_schema = SCHEMA_POINTER(anchor_schema);
+
 static const struct schema choice_schema = SCHEMA_STRUCT(struct made_choice,
     MEMBER(struct made_choice, "kind", kind, choice_kind_schema),
     MEMBER(struct made_choice, "lever", lever, lever_schema),
     MEMBER(struct made_choice, "step", step, schema_integer),
     MEMBER(struct made_choice, "text", text, schema_text),
     MEMBER(struct made_choice, "at_instruction", at_instruction, schema_flag),
+    MEMBER(struct made_choice, "anchor", anchor, optional_anchor_schema, DEFAULT_OMITTED),
     MEMBER(struct made_choice, NULL, at, stacks_schema));
 
 static const struct schema thread_schema = SCHEMA_STRUCT(struct thread_at_failure,
@@ -175,10 +185,19 @@ static const struct schema choices_schema = SCHEMA_LIST(choice_schema),
                            story_schema = SCHEMA_LIST(step_schema),
                            binaries_schema = SCHEMA_LIST(binary_schema);
 
+const struct schema cause_schema = SCHEMA_STRUCT(struct cause,
+    MEMBER(struct cause, "identity", identity, schema_text, DEFAULT_OMITTED),
+    MEMBER(struct cause, "symptoms", symptoms, schema_texts, DEFAULT_OMITTED),
+    MEMBER(struct cause, "racers", racers, schema_texts, DEFAULT_OMITTED),
+    MEMBER(struct cause, "faulty_functions", functions, schema_texts, DEFAULT_OMITTED));
+
 static const struct schema brief_schema = SCHEMA_STRUCT(struct finding,
     MEMBER(struct finding, "kind", kind, failure_kind_schema),
     MEMBER(struct finding, "signature", signature, schema_text),
     MEMBER(struct finding, "message", message, schema_text),
+    MEMBER(struct finding, "statement", statement, schema_text, DEFAULT_OMITTED),
+    MEMBER(struct finding, NULL, cause, cause_schema),
+    MEMBER(struct finding, "forms", forms, schema_texts, DEFAULT_OMITTED),
     MEMBER(struct finding, "faults", faults, needed_levers_schema, DEFAULT_OMITTED),
     MEMBER(struct finding, "blame", blame, blame_schema, DEFAULT_NULL),
     MEMBER(struct finding, "first_run", first_run, schema_integer, DEFAULT_OMITTED),
@@ -202,6 +221,7 @@ static const struct schema finding_schema = SCHEMA_STRUCT(struct finding,
     MEMBER(struct finding, "output", output, schema_text, DEFAULT_OMITTED),
     MEMBER(struct finding, "script", script, schema_text, DEFAULT_OMITTED),
     MEMBER(struct finding, "binaries", binaries, binaries_schema),
+    MEMBER(struct finding, "saved_in", saved_in, schema_text, DEFAULT_OMITTED),
     MEMBER(struct finding, "tape_hash", tape_hash, schema_text, DEFAULT_OMITTED),
     MEMBER(struct finding, "next_tape_hash", next_tape_hash, schema_text, DEFAULT_OMITTED),
     MEMBER(struct finding, "harness", is_harness, schema_flag, DEFAULT_OMITTED),

@@ -1,5 +1,6 @@
 #include "finding/outcome.h"
 
+#include "finding/cause.h"
 #include "finding/run_stacks.h"
 #include "util/scan.h"
 #include "util/text.h"
@@ -15,6 +16,7 @@ enum {
 void outcome_free(struct outcome *outcome) {
     crash_report_free(&outcome->report);
     free(outcome->signature);
+    free(outcome->statement);
     *outcome = (struct outcome){0};
 }
 
@@ -188,6 +190,7 @@ void outcome_judge(struct outcome *outcome, const struct driver *driver, struct 
     outcome->rule = judge(&run);
     outcome->verdict = outcome->rule ? VERDICT_EXCUSED : VERDICT_FAILED;
     outcome->signature = outcome->rule ? NULL : outcome_signature(outcome, channel, symbols);
+    outcome->statement = outcome->signature ? cause_statement(driver, report) : NULL;
 }
 
 void outcome_sign(struct outcome *outcome, const struct channel *channel, struct symbols *symbols) {

@@ -3,6 +3,7 @@
 #include "finding/describe.h"
 #include "finding/run_stacks.h"
 #include "util/clock.h"
+#include "util/random.h"
 #include "util/text.h"
 
 #include <math.h>
@@ -10,6 +11,15 @@
 enum { REPLAYS_ALONE = 2, REPLAYS_BEFORE_GIVING_UP = 3 };
 // With a deadline, a target that is slow to start gets only as many replays as fit in this time.
 #define REPLAY_SECONDS 10.0
+
+uint64_t statement_hash(const char *statement) {
+    return statement ? hash_text(statement) : 0;
+}
+
+bool runner_recognizes(const struct runner *runner, const struct outcome *outcome, const char *signature) {
+    return outcome->signature && (!signature || text_equals(outcome->signature, signature)) &&
+           (!runner->statement || !outcome->statement || runner->statement == statement_hash(outcome->statement));
+}
 
 static bool finish_run(const struct runner *runner, struct driver *driver, struct outcome *outcome,
                        struct error *error) {
@@ -64,7 +74,7 @@ bool runner_fails_with(struct runner *runner, struct plan *plan, const char *sig
     struct outcome outcome;
     struct error ignored;
     bool fails = runner_run(runner, plan, (struct request){.mode = runner->mode}, &outcome, &ignored) &&
-                 text_equals(outcome.signature, signature);
+                 runner_recognizes(runner, &outcome, signature);
     if (fails)
         plan_keep_used(plan, runner->driver->channel);
     outcome_free(&outcome);
@@ -80,7 +90,7 @@ void replays_free(struct replays *replays) {
 // Returns the heap block that later replays should watch, or 0.
 static uint64_t count_replay(struct replays *replays, struct runner *runner, const struct driver *driver,
                              const struct plan *plan, const struct outcome *outcome, const char *signature) {
-    bool is_same = outcome->signature && (!signature || text_equals(outcome->signature, signature));
+    bool is_same = runner_recognizes(runner, outcome, signature);
     struct finding **described = is_same ? &replays->finding : &replays->other;
     if (!replays->tried++)
         replays->course = driver->channel->result.schedule_hash;

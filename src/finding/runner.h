@@ -16,7 +16,13 @@ struct runner {
     struct driver *spare;
     double deadline;    // clock_seconds() after which only the fewest replays are made, or 0
     bool replays_notes; // A run stops at an excused exception, and an excused failure has a signature too.
+    uint64_t statement; // statement_hash() of the failure, which two with one signature may differ in
 };
+
+// 0 for NULL, which stands for any statement.
+uint64_t statement_hash(const char *statement);
+// Whether the run failed with this signature, which may be NULL for any, and at the runner's statement.
+bool runner_recognizes(const struct runner *runner, const struct outcome *outcome, const char *signature);
 
 // One run. False if it could not be made.
 bool runner_run(struct runner *runner, const struct plan *plan, struct request request,

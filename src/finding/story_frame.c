@@ -1,6 +1,9 @@
 #include "finding/story_frame.h"
 
+#include "util/files.h"
 #include "util/text.h"
+
+#include <string.h>
 
 // The code of the GIL and of Python's locks tells a reader nothing: the Python line says where the thread
 // was.
@@ -67,4 +70,44 @@ const struct frame *story_operation(const struct stack *stack) {
         outermost = frame;
     }
     return called == own ? NULL : called;
+}
+
+bool frame_is_cpython(const struct frame *frame) {
+    const char *name = frame->module ? path_name(frame->module) : NULL;
+    return text_starts_with(name, "python") || text_starts_with(name, "libpython") ||
+           (name && strstr(frame->module, "/lib-dynload/"));
+}
+
+const struct frame *story_called_frame(const struct stack *stack) {
+    const struct frame *called = NULL;
+    VEC_EACH (frame, stack) {
+        if (frame_runs_python(frame))
+            break;
+        called = is_worth_naming(frame) ? frame : called;
+    }
+    return called;
+}
+
+// Python's headers are compiled into every extension.
+static bool is_extension_code(const struct frame *frame) {
+    return frame->module && !frame_is_cpython(frame) && frame_matters(frame) && !frame_is_call_machinery(frame) &&
+           !(frame->file && strstr(frame->file, "/include/python"));
+}
+
+const struct frame *story_extension_frame(const struct stack *stack) {
+    const struct frame *entry = NULL;
+    VEC_EACH (frame, stack) {
+        if (frame_runs_python(frame))
+            break;
+        entry = is_extension_code(frame) ? frame : entry;
+    }
+    for (const struct frame *frame = stack->items; entry && frame < entry; frame++)
+        if (is_extension_code(frame) && text_equals(frame->module, entry->module) && !defers_to(frame, frame + 1))
+            return frame;
+    return entry;
+}
+
+const struct frame *story_own_frame(const struct thread_stacks *at) {
+    const struct frame *own = story_extension_frame(&at->native);
+    return own ? own : at->python.count ? at->python.items : story_frame(&at->native);
 }

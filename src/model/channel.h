@@ -3,6 +3,7 @@
 // supervisor clamps every count that it reads.
 #pragma once
 
+#include "model/anchor.h"
 #include "model/kinds.h"
 #include "model/limits.h"
 #include "model/tape.h"
@@ -387,6 +388,7 @@ struct channel {
     struct instruction instructions[MAX_INSTRUCTIONS];
     struct raw_module modules[MAX_MODULES];
     struct raw_stack stacks[MAX_STACKS];
+    struct anchor_log anchors;
 };
 
 static inline uint32_t channel_event_count(const struct channel *channel) {

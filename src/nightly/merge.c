@@ -1,6 +1,7 @@
 #include "nightly/lines.h"
 #include "nightly/merging.h"
 
+#include "finding/cause.h"
 #include "util/files.h"
 #include "util/random.h"
 #include "util/text.h"
@@ -100,13 +101,15 @@ static bool merge_job(struct merge *merge, const struct job *job, struct night_r
 
 static struct listed_finding *listed_as(struct night_result *result, const struct finding *finding) {
     VEC_EACH (listed, &result->findings)
-        if (text_equals(listed->signature, finding->signature))
+        if (same_cause(listed->source, finding))
             return listed;
     VEC_PUSH(&result->findings,
              (struct listed_finding){.status = finding->status,
                                      .kind = {finding->kind.id, xstrdup(finding->kind.name)},
                                      .signature = xstrdup(finding->signature),
-                                     .reason = xstrdup(finding->reason),
+                                     .identity = xstrdup(finding->cause.identity),
+.source = finding,
+.reason = xstrdup(finding->reason),
                                      .folder = xstrdup(finding->folder),
                                      .faults = finding->faults,
                                      .replays = finding->replays});

@@ -3,6 +3,7 @@
 
 #include "campaign/window.h"
 #include "finding/confirm.h"
+#include "finding/relocate.h"
 #include "util/files.h"
 #include "util/text.h"
 
@@ -35,11 +36,18 @@ static bool replay(struct task *task, struct saved_case *saved, struct target *t
                             .symbols = symbols_create(),
                             .jobs = (size_t)task->options->processes,
                             .mode = target->leaks ? MODE_LEAKS : MODE_PLAIN};
-    struct finding *finding =
-        confirm(&runner, &saved->plan, saved->finding->signature, (struct shrink_budget){0}, REPLAYS);
+    struct relocation moved;
+    struct error ignored; // The search that follows says why the target cannot run.
+    bool has_tape = relocate(&runner, saved->finding, &saved->plan, BRIEF_RELOCATION, &moved, &ignored) && moved.fails;
+    struct finding *finding = has_tape ? confirm(&runner, &moved.plan, moved.signature, (struct shrink_budget){0}, REPLAYS) : NULL;
+    if (finding && saved->finding->cause.identity) { // It is the known bug, however an edit has changed its looks.
+        free(finding->cause.identity);
+        finding->cause.identity = xstrdup(saved->finding->cause.identity);
+    }
     driver_stop(&driver);
     symbols_free(runner.symbols);
-    bool works = !finding || case_save(out, finding, target, &saved->plan, &saved->plan, error);
+    bool works = !finding || case_save(out, finding, target, &moved.plan, &moved.plan, error);
+    relocation_free(&moved);
     *fails = finding;
     finding_free(finding);
     return works && (!drivers_interrupted || fail(error, "interrupted"));
@@ -87,7 +95,7 @@ static bool recheck(struct task *task, struct saved_case *saved, double seconds,
     if (works && !fails && !is_harness && !saved->finding->history.cleared_by)
         works = search_around(task, saved, &target, out, seconds, &verdict, error);
     if (works) {
-        VEC_PUSH(&task->record->rechecked, (struct rechecked_case){xstrdup(saved->finding->signature),
+        VEC_PUSH(&task->record->rechecked, (struct rechecked_case){case_key(saved->finding),
                                                                    fails ? RECHECK_FAILS : verdict});
         task_say(task, fails ? "replays" : "passes", saved->finding->signature);
     }
@@ -98,7 +106,7 @@ static bool recheck(struct task *task, struct saved_case *saved, double seconds,
 
 static bool is_due(const struct task *task, const struct saved_case *saved) {
     return task_owns(task, saved->finding->signature) &&
-           !job_rechecked(task->record, saved->finding->signature);
+           !job_rechecked(task->record, saved->finding);
 }
 
 bool task_recheck(struct task *task, struct error *error) {

@@ -1,5 +1,6 @@
 #include "nightly/records.h"
 
+#include "finding/case.h"
 #include "util/text.h"
 
 // clang-format off
@@ -48,6 +49,7 @@ static const struct schema listed_finding_schema = SCHEMA_STRUCT(struct listed_f
     MEMBER(struct listed_finding, "status", status, status_schema),
     MEMBER(struct listed_finding, "kind", kind, failure_kind_schema),
     MEMBER(struct listed_finding, "signature", signature, schema_text),
+    MEMBER(struct listed_finding, "identity", identity, schema_text, DEFAULT_OMITTED),
     MEMBER(struct listed_finding, "reason", reason, schema_text),
     MEMBER(struct listed_finding, "case", folder, schema_text),
     MEMBER(struct listed_finding, "jobs", jobs, schema_texts),
@@ -94,9 +96,11 @@ struct job_progress *shard_job(const struct shard_progress *shard, const char *n
     return NULL;
 }
 
-enum recheck job_rechecked(const struct job_progress *job, const char *signature) {
+enum recheck job_rechecked(const struct job_progress *job, const struct finding *kept) {
+    enum recheck verdict = RECHECK_NONE;
+    char *key = case_key(kept);
     for (size_t i = 0; job && i < job->rechecked.count; i++)
-        if (text_equals(job->rechecked.items[i].signature, signature))
-            return job->rechecked.items[i].verdict;
-    return RECHECK_NONE;
+        verdict = text_equals(job->rechecked.items[i].key, key) ? job->rechecked.items[i].verdict : verdict;
+    free(key);
+    return verdict;
 }

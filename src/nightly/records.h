@@ -14,7 +14,7 @@ struct night_state {
 };
 
 struct rechecked_case {
-    char *signature;
+    char *key; // case_key()
     enum recheck verdict;
 };
 
@@ -68,11 +68,12 @@ struct survey_record {
     struct losses losses;
 };
 
-// One for each signature.
+// One for each cause.
 struct listed_finding {
     enum status status;
     struct failure_kind kind;
-    char *signature, *reason, *folder;
+    char *signature, *identity, *reason, *folder;
+    const struct finding *source; // borrowed while the list is made; no part of the file
     struct words jobs;
     struct needed_levers faults;
     struct replay_counts replays;
@@ -107,4 +108,4 @@ extern const struct schema night_state_schema, shard_progress_schema, survey_rec
 // NULL if the shard has not started the job.
 struct job_progress *shard_job(const struct shard_progress *shard, const char *name);
 // RECHECK_NONE if the case has not been replayed, or `job` is NULL.
-enum recheck job_rechecked(const struct job_progress *job, const char *signature);
+enum recheck job_rechecked(const struct job_progress *job, const struct finding *kept);

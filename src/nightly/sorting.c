@@ -4,6 +4,8 @@
 #include "nightly/inputs.h"
 #include "nightly/merging.h"
 
+#include "finding/cause.h"
+#include "util/files.h"
 #include "util/text.h"
 
 #include <time.h>
@@ -24,9 +26,9 @@ struct sorter {
     struct sightings kept, tonight;
 };
 
-static struct sighting *find(const struct sightings *list, const struct job *job, const char *signature) {
+static struct sighting *find(const struct sightings *list, const struct job *job, const struct finding *finding) {
     VEC_EACH (each, list)
-        if ((!job || each->job == job) && text_equals(each->saved.finding->signature, signature))
+        if ((!job || each->job == job) && same_cause(each->saved.finding, finding))
             return each;
     return NULL;
 }
@@ -36,19 +38,21 @@ static bool is_better(const struct saved_case *saved, const struct saved_case *o
     return lead > 0.01 || (lead > -0.01 && plan_size(&saved->plan) < plan_size(&other->plan));
 }
 
-// Keeps the best case of each signature. Frees `folder`.
+// Keeps the best case of each cause. Frees `folder`.
 static void collect(struct merge *merge, struct sightings *list, char *folder, const struct job *job,
                     const struct shard *shard) {
     struct saved_cases cases = {0};
     cases_read(merge->night, folder, &cases);
     VEC_EACH (saved, &cases) {
-        struct sighting sighting = {*saved, job, shard}, *held = find(list, job, saved->finding->signature);
+        struct sighting sighting = {*saved, job, shard}, *held = find(list, job, saved->finding);
         if (!held) {
             VEC_PUSH(list, sighting);
         } else if (is_better(saved, &held->saved)) {
+            cause_add_form(saved->finding, held->saved.finding);
             case_free(&held->saved);
             *held = sighting;
         } else {
+            cause_add_form(held->saved.finding, saved->finding);
             case_free(saved);
         }
     }
@@ -67,12 +71,12 @@ static bool was_cleared(const struct merge *merge, const struct history *history
     return history->cleared_by && !is_of_tonight(merge, history->cleared_by);
 }
 
-// The history of a case by which the signature was known before tonight. A rare failure that a search merely
+// The history of a case by which the bug was known before tonight. A rare failure that a search merely
 // missed stays known; only one that was shown to be fixed is new when it returns.
-static const struct history *known_by(const struct sorter *sorter, const char *signature) {
+static const struct history *known_by(const struct sorter *sorter, const struct finding *finding) {
     VEC_EACH (kept, &sorter->kept) {
         const struct history *history = &kept->saved.finding->history;
-        if (text_equals(kept->saved.finding->signature, signature) &&
+        if (same_cause(kept->saved.finding, finding) &&
             !is_of_tonight(sorter->merge, history->found_by) &&
             !(was_cleared(sorter->merge, history) && history->verdict == RECHECK_SAFE))
             return history;
@@ -123,11 +127,18 @@ static void set_history(struct finding *finding, struct history history) {
     finding->history = history;
 }
 
+static bool is_kept_tonight(const struct sorter *sorter, const struct sighting *seen, const char *folder) {
+    for (const struct sighting *each = sorter->tonight.items; each < seen; each++)
+        if (each->job == seen->job && text_equals(path_name(each->saved.finding->folder), path_name(folder)))
+            return true;
+    return false;
+}
+
 static bool sort_failing(struct sorter *sorter, const struct sighting *seen, struct error *error) {
     struct merge *merge = sorter->merge;
     struct finding *finding = seen->saved.finding;
-    const struct history *known = known_by(sorter, finding->signature);
-    const struct sighting *earlier = find(&sorter->kept, NULL, finding->signature);
+    const struct history *known = known_by(sorter, finding);
+    const struct sighting *earlier = find(&sorter->kept, NULL, finding);
     bool has_returned =
         !known && earlier &&
         (was_cleared(merge, &earlier->saved.finding->history) || earlier->saved.finding->history.returned);
@@ -135,8 +146,15 @@ static bool sort_failing(struct sorter *sorter, const struct sighting *seen, str
                 (struct history){.found_by = xstrdup(known ? known->found_by : seen->shard->progress.id),
                                  .since = known ? xstrdup(known->since) : today(),
                                  .returned = has_returned ? today() : NULL});
+    const struct sighting *replaced = find(&sorter->kept, seen->job, finding);
+    if (replaced)
+        cause_add_form(finding, replaced->saved.finding);
     if (!merge->is_preview && !keep(merge, seen, error))
         return false;
+    // The same bug under another signature.
+    if (!merge->is_preview && replaced && !text_equals(path_name(replaced->saved.finding->folder), path_name(finding->folder)) &&
+        !is_kept_tonight(sorter, seen, replaced->saved.finding->folder))
+        path_remove(replaced->saved.finding->folder);
     char *reason = known && known->since ? text_format("since %s", known->since)
                                          : xstrdup(has_returned ? "it had been fixed" : NULL);
     add_to_report(merge, seen, known ? STATUS_KNOWN : STATUS_NEW, reason);
@@ -148,13 +166,13 @@ static bool sort_failing(struct sorter *sorter, const struct sighting *seen, str
 static bool sort_quiet(struct sorter *sorter, const struct sighting *kept, struct error *error) {
     struct merge *merge = sorter->merge;
     struct finding *finding = kept->saved.finding;
-    bool failed_elsewhere = find(&sorter->tonight, NULL, finding->signature);
+    bool failed_elsewhere = find(&sorter->tonight, NULL, finding);
     enum recheck verdict = RECHECK_NONE;
     const char *checker = NULL;
     if (was_cleared(merge, &finding->history))
         return true;
     VEC_EACH (shard, &merge->shards) {
-        enum recheck said = job_rechecked(shard_job(&shard->progress, kept->job->name), finding->signature);
+        enum recheck said = job_rechecked(shard_job(&shard->progress, kept->job->name), finding);
         if (said == RECHECK_SAFE || said == RECHECK_UNPROVEN) {
             verdict = said;
             checker = shard->progress.id;
@@ -162,7 +180,7 @@ static bool sort_quiet(struct sorter *sorter, const struct sighting *kept, struc
     }
     if (!verdict) {
         if (!merge->is_preview && !failed_elsewhere)
-            add_to_report(merge, kept, known_by(sorter, finding->signature) ? STATUS_KNOWN : STATUS_NEW,
+            add_to_report(merge, kept, known_by(sorter, finding) ? STATUS_KNOWN : STATUS_NEW,
                           "it was not replayed tonight");
         return true;
     }
@@ -196,7 +214,7 @@ bool merge_findings(struct merge *merge, struct error *error) {
     VEC_EACH (seen, &sorter.tonight)
         works = works && sort_failing(&sorter, seen, error);
     VEC_EACH (kept, &sorter.kept)
-        if (!find(&sorter.tonight, kept->job, kept->saved.finding->signature))
+        if (!find(&sorter.tonight, kept->job, kept->saved.finding))
             works = works && sort_quiet(&sorter, kept, error);
     free_sightings(&sorter.kept);
     free_sightings(&sorter.tonight);

@@ -34,6 +34,8 @@ static void print_finding(FILE *out, const struct listed_finding *finding) {
         text_append(&where, "%s%s", where ? ", " : "in ", *job);
     text_append(&where, "%s%s", finding->reason ? "; " : "", or_empty(finding->reason));
     print_row(out, status_name(finding->status), xstrdup(finding->signature));
+    if (finding->identity && !text_equals(finding->identity, finding->signature))
+        print_row(out, "", xstrdup(finding->identity));
     print_row(out, "", where);
 }
 

@@ -13,7 +13,7 @@
 #include <math.h>
 #include <unistd.h>
 
-enum { TRACE_SLOWDOWN = 4, FALLBACK_TIMEOUT = 60 };
+enum { TRACE_SLOWDOWN = 4, FALLBACK_TIMEOUT = 60, LEAST_TRACE_SECONDS = 2 };
 #define LEAST_PART 0.1
 
 struct survey {
@@ -23,6 +23,7 @@ struct survey {
     struct survey_record record;
     struct traced_tape traced; // what this tape reaches, but for what the empty one does
     double deadline;
+    long hung; // tapes whose trace was cut off
 };
 
 static void reach(struct survey *survey, uint64_t kind, uint64_t what) {
@@ -45,11 +46,14 @@ static void take_trace(struct survey *survey, const struct channel *channel) {
 }
 
 static bool run_traced(struct survey *survey, const struct plan *plan, enum run_mode mode) {
-    struct request request = {.mode = mode, .explain = mode == MODE_TRACE_INSTRUCTIONS};
+    struct request request = {.mode = mode, .explain = mode == MODE_TRACE_INSTRUCTIONS,
+                              .seconds = fmax(survey->deadline - clock_seconds(), LEAST_TRACE_SECONDS)};
     struct outcome outcome;
     struct error ignored;
     bool is_whole =
         runner_run(&survey->runner, plan, request, &outcome, &ignored) && outcome.verdict != VERDICT_FAILED;
+    survey->hung += survey->runner.driver->ending == ENDED_BY_TIMEOUT;
+    is_whole &= survey->runner.driver->ending != ENDED_BY_TIMEOUT;
     if (is_whole)
         take_trace(survey, survey->runner.driver->channel);
     outcome_free(&outcome);
@@ -106,6 +110,7 @@ static void trace_corpus(struct task *task, struct survey *survey) {
     char *own = text_format("%s/corpus", task->folder), *kept = store_corpus(task->night, task->job);
     struct corpus corpus = {0};
     corpus_read(&corpus, own);
+    survey->deadline = clock_seconds() + task->target.run_timeout; // The empty tape is known to end.
     if (trace(survey, &(struct plan){0}, false))
         adds_to(&survey->by_empty_tape, &survey->traced);
     survey->deadline = clock_seconds() + fmax(task_seconds_left(task), task->budget * LEAST_PART);
@@ -121,6 +126,9 @@ static void trace_corpus(struct task *task, struct survey *survey) {
         try_first(survey, plan, own);
     VEC_EACH (plan, &task->first_switches)
         try_first(survey, plan, own);
+    if (survey->hung)
+        VEC_PUSH(&survey->record.notes, text_format("The trace of %s did not end in time, and may have hung.",
+                                                    count_text(survey->hung, "tape").text));
     if (is_late(survey))
         words_add(&survey->record.notes, "Time ran out before every tape was traced, so the corpus may not "
                                          "be minimal, and some lines that ran may be shown as missed.");

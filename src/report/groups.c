@@ -1,5 +1,6 @@
 #include "report/formats.h"
 
+#include "finding/cause.h"
 #include "report/wording.h"
 #include "util/text.h"
 
@@ -36,13 +37,14 @@ static void add_case(struct group *group, const struct finding *finding) {
         group->cases.items[at] = group->cases.items[at - 1];
     group->cases.items[at] = finding;
     group->status = group->cases.items[0]->status;
+    group->signature = group->cases.items[0]->signature;
 }
 
 void groups_make(const struct report *report, struct groups *groups) {
     *groups = (struct groups){0};
     VEC_EACH (finding, &report->findings) {
         size_t at = 0;
-        while (at < groups->count && !text_equals(groups->items[at].signature, (*finding)->signature))
+        while (at < groups->count && !same_cause(groups->items[at].cases.items[0], *finding))
             at++;
         if (at == groups->count)
             VEC_PUSH(groups, (struct group){.signature = (*finding)->signature, .position = at});

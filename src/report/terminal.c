@@ -71,6 +71,12 @@ static void put_field(const struct printer *printer, const char *label, const ch
     fputc('\n', printer->out);
 }
 
+static void put_escaped_field(const struct printer *printer, const char *label, const char *text) {
+    char *line = text ? escape_line(text) : NULL;
+    put_field(printer, label, PLAIN, line);
+    free(line);
+}
+
 // A long story keeps its start and its end, where the failure is.
 static void put_story(const struct printer *printer, const struct summary *summary) {
     size_t count = summary->story.count, limit = printer->detail == REPORT_BRIEF  ? BRIEF_STORY_ROWS
@@ -114,6 +120,10 @@ static void put_summary(const struct printer *printer, const struct finding *fin
     put_field(printer, "status", WARNING, summary.status);
     put_field(printer, "needs", PLAIN, summary.needs);
     put_story(printer, &summary);
+    if (!text_equals(finding->cause.identity, finding->signature))
+        put_escaped_field(printer, "cause", finding->cause.identity);
+    VEC_EACH (form, &finding->forms)
+        put_escaped_field(printer, form == finding->forms.items ? "also as" : "", *form);
     put_field(printer, "memory", PLAIN, summary.memory);
     put_field(printer, "blame", PLAIN, summary.blame);
     put_field(printer, "replay", PLAIN, summary.replay);

@@ -2,6 +2,7 @@
 
 #include "runtime/base/unwind.h"
 #include "runtime/record/call_path.h"
+#include "runtime/record/anchors.h"
 #include "runtime/record/play.h"
 #include "runtime/record/thinning.h"
 #include "runtime/sched/signals.h"
@@ -154,7 +155,7 @@ static void record_point(struct thread *self, enum point_kind kind, uintptr_t ca
         position.hash = 0;
     uintptr_t depth = self->stack_top - (uintptr_t)__builtin_frame_address(0);
     self->site = (uint32_t)hash_pair(hash_pair(caller + kind, depth), position.hash);
-    if (IS_HOSTED)
+    if (IS_HOSTED && !runtime.channel->aims.native_count) // Only unwinding shows what is aimed at.
         note_direct_focus(self->site, caller);
     self->last_event = NULL;
     if (self->aside && scheduler.runnable < 2 && !(record_relevance(self) & EVENT_FOCUS)) {
@@ -168,7 +169,10 @@ static void record_point(struct thread *self, enum point_kind kind, uintptr_t ca
 }
 
 static void record_and_play(struct thread *self, enum point_kind kind, uintptr_t caller) {
+    uint32_t step = self->steps;
     record_point(self, kind, caller);
+    if (self->steps == step)
+        anchors_visit(self, kind, caller);
     if (self->steps == self->next_choice_step)
         play_step(self);
 }

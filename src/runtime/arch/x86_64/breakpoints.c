@@ -8,6 +8,7 @@
 #include "runtime/arch/x86_64/relocate.h"
 #include "runtime/base/modules.h"
 #include "runtime/base/unwind.h"
+#include "runtime/record/anchors.h"
 #include "runtime/record/play.h"
 #include "runtime/sched/signals.h"
 
@@ -28,6 +29,7 @@ struct appointment {
     const struct choice *choice;
     struct breakpoint *breakpoint; // NULL until it is set
     uint32_t visits_left;
+    uint32_t last_step, visits_in_step; // for its anchor
     bool is_armed; // Its visits count.
 };
 
@@ -260,8 +262,11 @@ static bool keep_appointments(struct thread *self, struct breakpoint *breakpoint
         if (appointment->breakpoint != breakpoint || appointment->choice->thread != self->id ||
             !appointment->is_armed || !appointment->visits_left)
             continue;
+        appointment->visits_in_step = appointment->last_step == self->steps ? appointment->visits_in_step + 1 : 1;
+        appointment->last_step = self->steps;
         if (--appointment->visits_left)
             continue;
+        anchors_note_instruction(self, appointment->choice, appointment->visits_in_step);
         self->site = (uint32_t)hash_word(breakpoint->pc);
         play_choice(self, appointment->choice);
         splits |= choice_splits(appointment->choice);

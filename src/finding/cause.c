@@ -1,0 +1,246 @@
+#include "finding/cause.h"
+
+#include "finding/statement.h"
+#include "finding/story_frame.h"
+#include "util/files.h"
+#include "util/text.h"
+
+#include <string.h>
+
+static bool words_have(const struct words *words, const char *word) {
+    VEC_EACH (each, words)
+        if (text_equals(*each, word))
+            return true;
+    return false;
+}
+
+// Takes the word, which may be NULL. Returns whether it was new.
+static bool add_once(struct words *words, char *word) {
+    bool is_new = word && !words_have(words, word);
+    if (is_new)
+        VEC_PUSH(words, word);
+    else
+        free(word);
+    return is_new;
+}
+
+static size_t count_shared(const struct words *first, const struct words *second) {
+    size_t shared = 0;
+    VEC_EACH (word, first)
+        shared += words_have(second, *word);
+    return shared;
+}
+
+static bool is_installed(const struct frame *frame) {
+    return !frame->file || frame->file[0] == '<' || strstr(frame->file, "/lib/python") || strstr(frame->file, "-packages/");
+}
+
+// A failed check belongs to the line that asked for it, and not to unittest's or NumPy's helper.
+static const struct frame *raising_frame(const struct stack *python, const char *message) {
+    VEC_EACH (frame, python)
+        if (!text_starts_with(message, "AssertionError") || !is_installed(frame))
+            return frame;
+    return python->count ? python->items : NULL;
+}
+
+// NULL where the line means nothing: a hang or an overflow has many, and so has a crash inside CPython.
+static const struct frame *failing_frame(enum kind kind, const char *message, const struct stack *native, const struct stack *python) {
+    const struct frame *frame = story_frame(native);
+    if (kind_has(kind, KIND_IS_HANG | KIND_IS_LIMIT | KIND_IS_LEAK) || kind == KIND_STACK_OVERFLOW)
+        return NULL;
+    if (kind == KIND_EXCEPTION || kind == KIND_EXIT)
+        return raising_frame(python, message);
+    return frame && frame->function && !frame_is_cpython(frame) ? frame : NULL;
+}
+
+char *cause_statement(const struct driver *driver, const struct crash_report *report) {
+    return statement_of(driver, failing_frame(report->kind_id, report->message, &report->native, &report->python));
+}
+
+// "get (slot)" or "add (shop.py)": the same in every build.
+static char *name_of(const struct frame *frame) {
+    char *where = !frame->module           ? xstrdup(frame->file ? path_name(frame->file) : NULL)
+                  : frame_is_cpython(frame) ? xstrdup("CPython")
+                  : frame->file             ? xstrdup(path_name(frame->file))
+                                            : module_short_name(frame->module);
+    char *name = text_format("%s (%s)", frame->function ? frame->function : "?", where ? where : "?");
+    free(where);
+    return name;
+}
+
+static char *line_of(const struct driver *driver, const struct frame *frame) {
+    char *name = name_of(frame), *statement = statement_of(driver, frame);
+    if (statement)
+        text_append(&name, ": %s", statement);
+    free(statement);
+    return name;
+}
+
+static bool is_generated(const struct finding *finding, const struct frame *python) {
+    return finding->script && text_equals(python->file, "script.py");
+}
+
+// What a thread was doing: the extension's function; or CPython's own operation, if it is known to have touched
+// shared memory; or else the Python line. Only the first two say that two exceptions have one cause.
+static void add_racer(struct finding *finding, const struct driver *driver, const struct thread_stacks *at, bool touches_memory) {
+    const struct frame *own = story_extension_frame(&at->native), *operation = story_called_frame(&at->native);
+    const struct frame *python = at->python.count ? at->python.items : NULL;
+    struct cause *cause = &finding->cause;
+    if (own && own->function && (touches_memory || !kind_has(finding->kind.id, KIND_IS_ORDINARY))) {
+        add_once(&cause->racers, name_of(own));
+        add_once(&cause->functions, name_of(own));
+    } else if (operation && touches_memory) {
+        add_once(&cause->racers, name_of(operation));
+    } else if (python && !kind_has(finding->kind.id, KIND_IS_ORDINARY) && !is_generated(finding, python) &&
+               !text_ends_with(python->file, "/threading.py")) {
+        add_once(&cause->racers, line_of(driver, python));
+    }
+}
+
+static char *race_identity(struct finding *finding, const struct race *race, const struct driver *driver) {
+    struct words *racers = &finding->cause.racers;
+    add_racer(finding, driver, &race->pause->at, race->pause->at_instruction);
+    // What CPython does to an extension's object varies, and is only the consequence.
+    if (race->other && (!finding->cause.functions.count || story_extension_frame(&race->other->native)))
+        add_racer(finding, driver, race->other, race->pause->at_instruction);
+    if (racers->count < 2)
+        return racers->count ? text_format("race in %s", racers->items[0]) : NULL;
+    bool is_sorted = strcmp(racers->items[0], racers->items[1]) < 0;
+    return text_format("race between %s and %s", racers->items[!is_sorted], racers->items[is_sorted]);
+}
+
+// The innermost function that both asked for the memory and went on to fail. It should have checked.
+static const struct frame *unchecking_frame(const struct stack *allocating, const struct stack *failing) {
+    const struct frame *shared = NULL;
+    for (size_t up = 1; up <= allocating->count && up <= failing->count; up++) {
+        const struct frame *frame = &allocating->items[allocating->count - up], *other = &failing->items[failing->count - up];
+        if (!text_equals(frame->module, other->module) || (frame->function && !text_equals(frame->function, other->function)))
+            break;
+        if (frame_runs_python(frame))
+            shared = NULL;
+        else if (frame->function && frame_matters(frame) && !frame_is_call_machinery(frame))
+            shared = frame;
+        if (frame->line != other->line)
+            break;
+    }
+    return shared ? shared : story_extension_frame(allocating);
+}
+
+static char *allocation_identity(struct finding *finding, const struct driver *driver, const struct thread_stacks *failed) {
+    const struct made_choice *last = NULL;
+    VEC_EACH (choice, &finding->choices)
+        last = choice->lever == LEVER_ALLOC ? choice : last;
+    const struct frame *frame = last && failed ? unchecking_frame(&last->at.native, &failed->native) : NULL;
+    if (!frame || !frame->function)
+        return NULL;
+    char *line = line_of(driver, frame), *identity = text_format("failed allocation in %s", line);
+    if (!frame_is_cpython(frame))
+        add_once(&finding->cause.functions, name_of(frame));
+    free(line);
+    return identity;
+}
+
+// Counts and addresses in a message differ from run to run.
+static char *without_numbers(const char *text) {
+    char *plain = xstrdup(text ? text : ""), *to = plain;
+    for (const char *from = plain; *from;) {
+        size_t digits = strspn(from, text_starts_with(from, "0x") ? "0123456789abcdefx" : "0123456789");
+        *to++ = digits ? 'N' : *from;
+        from += digits ? digits : 1;
+    }
+    *to = '\0';
+    return plain;
+}
+
+static char *leak_identity(const struct finding *finding, const struct driver *driver, const struct thread_stacks *failed) {
+    const struct thread_stacks *at = finding->memory.allocated ? finding->memory.allocated : failed;
+    const struct frame *frame = at ? story_own_frame(at) : NULL;
+    char *identity = without_numbers(finding->message), *line = frame && frame->function ? line_of(driver, frame) : NULL;
+    if (line)
+        text_append(&identity, " in %s", line);
+    free(line);
+    return identity;
+}
+
+static char *failure_identity(const struct finding *finding, const struct thread_stacks *failed) {
+    enum kind kind = finding->kind.id;
+    const struct frame *frame = failed ? failing_frame(kind, finding->message, &failed->native, &failed->python) : NULL;
+    if (!frame || !finding->statement) // Without the line, the callers have to tell two failures apart.
+        return xstrdup(finding->signature);
+    char *name = name_of(frame);
+    char *what = kind == KIND_EXCEPTION ? text_format("%.*s", (int)strcspn(finding->signature, " "), finding->signature)
+                                        : xstrdup(kind == KIND_SEGV || kind == KIND_BUS_ERROR || text_starts_with(finding->kind.name, "heap-")
+                                                      ? "bad access" : finding->kind.name);
+    char *identity = text_format("%s in %s: %s", what, name, finding->statement);
+    free(what);
+    free(name);
+    return identity;
+}
+
+void cause_find(struct finding *finding, const struct race *race, const struct driver *driver) {
+    const struct thread_at_failure *thread = finding_failed_thread(finding);
+    const struct thread_stacks *failed = thread ? &thread->at : NULL;
+    struct cause *cause = &finding->cause;
+    schema_free(&cause_schema, cause);
+    if (kind_has(finding->kind.id, KIND_IS_LEAK)) {
+        cause->identity = leak_identity(finding, driver, failed);
+        return;
+    }
+    add_once(&cause->symptoms, failure_identity(finding, failed));
+    const struct frame *freeing = finding->memory.freed ? story_frame(&finding->memory.freed->native) : NULL;
+    if (freeing && freeing->function) // One stale pointer is used on many lines.
+        add_once(&cause->symptoms, text_format("%s, after a free in %s", finding->signature, freeing->function));
+    char *raced = race ? race_identity(finding, race, driver) : NULL, *allocated = allocation_identity(finding, driver, failed);
+    cause->identity = xstrdup(kind_has(finding->kind.id, KIND_IS_ORDINARY) ? cause->symptoms.items[0]
+                              : allocated                                  ? allocated
+                              : raced                                      ? raced
+                                                                           : cause->symptoms.items[0]);
+    free(raced);
+    free(allocated);
+}
+
+// Two asserts in one function have one signature, and neither the same line nor the same message.
+static bool looks_the_same(const struct finding *first, const struct finding *second) {
+    const struct thread_at_failure *one = finding_failed_thread(first), *other = finding_failed_thread(second);
+    if (!text_equals(first->signature, second->signature))
+        return false;
+    if (first->kind.id != KIND_EXCEPTION || !one || !other || !one->at.python.count || !other->at.python.count)
+        return true;
+    char *messages[] = {without_numbers(first->message), without_numbers(second->message)};
+    bool is_same = one->at.python.items->line == other->at.python.items->line || text_equals(messages[0], messages[1]);
+    free(messages[0]);
+    free(messages[1]);
+    return is_same;
+}
+
+bool same_cause(const struct finding *first, const struct finding *second) {
+    const struct cause *one = &first->cause, *other = &second->cause;
+    if (!one->identity || !other->identity)
+        return looks_the_same(first, second);
+    // A function that races with itself also races with the others that use its data.
+    size_t racers = count_shared(&one->racers, &other->racers);
+    if (text_equals(one->identity, other->identity) || (racers && (racers == one->racers.count || racers == other->racers.count)))
+        return true;
+    bool are_apart = one->functions.count && other->functions.count && !count_shared(&one->functions, &other->functions);
+    return !are_apart && count_shared(&one->symptoms, &other->symptoms);
+}
+
+bool cause_add_form(struct finding *finding, const struct finding *form) {
+    bool is_new = !text_equals(finding->signature, form->signature) && add_once(&finding->forms, xstrdup(form->signature));
+    VEC_EACH (signature, &form->forms)
+        is_new |= !text_equals(finding->signature, *signature) && add_once(&finding->forms, xstrdup(*signature));
+    VEC_EACH (symptom, &form->cause.symptoms)
+        is_new |= add_once(&finding->cause.symptoms, xstrdup(*symptom));
+    return is_new;
+}
+
+struct finding *findings_with_cause(const struct findings *findings, const struct finding *finding) {
+    VEC_EACH (each, findings)
+        if (same_cause(*each, finding))
+            return *each;
+    return NULL;
+}
+
+const char *finding_key(const struct finding *finding) {
+    return finding->cause.identity ? finding->cause.identity : finding->signature;
+}

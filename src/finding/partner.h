@@ -1,0 +1,16 @@
+// Finds the other half of a race: the access that overtakes a thread which is stopped at an instruction.
+#pragma once
+
+#include "finding/runner.h"
+
+struct partner {
+    struct thread_stacks at; // owned
+    bool writes, frees;
+    bool is_past_access; // The stopped thread has already made its own access.
+    bool own_writes;     // That access is a write.
+};
+
+// For the plan's pause with this index, which acts at an instruction. False if no trace shows a partner.
+bool partner_find(struct runner *runner, const struct plan *plan, size_t index, const struct made_choice *pause,
+                  struct partner *partner);
+void partner_free(struct partner *partner);
