@@ -190,6 +190,9 @@ void cause_find(struct finding *finding, const struct race *race, const struct d
     const struct frame *freeing = finding->memory.freed ? story_frame(&finding->memory.freed->native) : NULL;
     if (freeing && freeing->function) // One stale pointer is used on many lines.
         add_once(&cause->symptoms, text_format("%s, after a free in %s", finding->signature, freeing->function));
+    const struct frame *called = failed ? story_called_frame(&failed->native) : NULL;
+    if (freeing && freeing->function && called && frame_is_cpython(called) && !story_extension_frame(&finding->memory.freed->native))
+        add_once(&cause->symptoms, text_format("bad access under %s, after a free in %s", called->function, freeing->function));
     char *raced = race ? race_identity(finding, race, driver) : NULL, *allocated = allocation_identity(finding, driver, failed);
     cause->identity = xstrdup(kind_has(finding->kind.id, KIND_IS_ORDINARY) ? cause->symptoms.items[0]
                               : allocated                                  ? allocated
