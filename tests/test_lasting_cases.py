@@ -109,7 +109,13 @@ def test_shrink_saves_the_choices_where_they_were_found_again(jostle, collection
 
 @pytest.mark.parametrize(
     "anchor",
-    [{"visit": 1 << 62}, {"visit": -5, "point": 7}, {"python": {"line": -(1 << 31)}}, {"caller": [{}]}, "text"],
+    [
+        {"visit": 1 << 62},
+        {"visit": -5, "point": 7},
+        {"python": {"line": -(1 << 31)}},
+        {"caller": [{}]},
+        "text",
+    ],
 )
 def test_a_damaged_anchor_crashes_nothing(jostle, collection, anchor):
     saved = json.loads((collection / "case.json").read_text())
@@ -122,7 +128,11 @@ def test_a_damaged_anchor_crashes_nothing(jostle, collection, anchor):
 
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_a_race_is_found_again_after_a_rebuild(jostle, race, tmp_path, free_threaded_python, level):
-    edit(tmp_path / "slot.c", "static PyObject *held;", "int spare(void) {\n return 1;\n}\nstatic PyObject *held;")
+    edit(
+        tmp_path / "slot.c",
+        "static PyObject *held;",
+        "int spare(void) {\n return 1;\n}\nstatic PyObject *held;",
+    )
     build(tmp_path, "slot", free_threaded_python, level)
     result = jostle("replay", race, "--times", 2, "--json", expect=1).json
     assert (result["replays"], result["relocated"]) == ({"failed": 2, "tried": 2}, True)
@@ -187,7 +197,9 @@ def test_two_asserts_with_one_signature_are_two_findings(jostle, tmp_path):
 
 def test_a_night_tells_a_new_bug_from_a_fixed_one_with_its_signature(jostle, tmp_path):
     copy(tmp_path, "shop.py")
-    config = f"python: {sys.executable}\nfaults: [schedule]\ntargets:\n  - name: shop\n    run: shop.py:scenario\n"
+    config = (
+        f"python: {sys.executable}\nfaults: [schedule]\ntargets:\n  - name: shop\n    run: shop.py:scenario\n"
+    )
     (tmp_path / "jostle.yaml").write_text(config)
     for bugs in ("stock", "till"):
         done = jostle("nightly", "--runs", 300, *QUICK, env={"BUGS": bugs}, expect=1)
@@ -199,8 +211,20 @@ def test_a_night_tells_a_new_bug_from_a_fixed_one_with_its_signature(jostle, tmp
 def test_one_unchecked_allocation_with_three_callers_is_one_finding(jostle, tmp_path):
     copy(tmp_path, "bag.c")
     build(tmp_path, "bag", sys.executable)
-    (tmp_path / "use.py").write_text("import bag\ndef use():\n    bag.add(1)\n    bag.push(1)\n    bag.put(1)\n")
-    options = ("--python", sys.executable, "--faults", "alloc", "--focus", "bag", "--runs", 40, "--keep-going")
+    (tmp_path / "use.py").write_text(
+        "import bag\ndef use():\n    bag.add(1)\n    bag.push(1)\n    bag.put(1)\n"
+    )
+    options = (
+        "--python",
+        sys.executable,
+        "--faults",
+        "alloc",
+        "--focus",
+        "bag",
+        "--runs",
+        40,
+        "--keep-going",
+    )
     (finding,) = jostle("run", *QUICK, *options, "use.py:use", expect=1).json["findings"]
     assert finding["identity"].startswith("failed allocation in store (bag.c)") and len(finding["forms"]) == 2
     assert finding["forms"][1] in jostle("explain", finding["case"]).stdout
@@ -210,7 +234,17 @@ def test_two_unchecked_allocations_that_crash_on_one_line_are_two_findings(jostl
     copy(tmp_path, "twins.c")
     build(tmp_path, "twins", sys.executable)
     (tmp_path / "use.py").write_text("import twins\ndef use():\n    twins.left()\n    twins.right()\n")
-    options = ("--python", sys.executable, "--faults", "alloc", "--focus", "twins", "--runs", 40, "--keep-going")
+    options = (
+        "--python",
+        sys.executable,
+        "--faults",
+        "alloc",
+        "--focus",
+        "twins",
+        "--runs",
+        40,
+        "--keep-going",
+    )
     findings = jostle("run", *QUICK, *options, "use.py:use", expect=1).json["findings"]
     assert sorted(each["identity"].split()[3] for each in findings) == ["left", "right"]
 
@@ -219,7 +253,9 @@ def test_two_leaks_have_two_folders(jostle, tmp_path):
     copy(tmp_path, "bag.c", "leak.py")
     build(tmp_path, "bag", sys.executable)
     options = ("--python", sys.executable, "--faults", "schedule", "--leaks", "--runs", 2)
-    found = [jostle("run", *QUICK, *options, f"leak.py:{name}", expect=1).json for name in ("first", "second")]
+    found = [
+        jostle("run", *QUICK, *options, f"leak.py:{name}", expect=1).json for name in ("first", "second")
+    ]
     first, second = (each["findings"][0] for each in found)
     assert "keep (bag.c)" in first["identity"] and "keep_too (bag.c)" in second["identity"]
     assert first["case"] != second["case"] and os.path.isdir(tmp_path / first["case"])

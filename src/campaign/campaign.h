@@ -15,7 +15,8 @@ struct campaign_loans {
     struct shared_places *places;
     // Whether to search on past this failure without examining it.
     bool (*is_known)(const char *signature, void *context);
-    // Findings of other campaigns, or NULL. A failure with the cause of one becomes a form of it, and no finding.
+    // Findings of other campaigns, or NULL. A failure with the cause of one becomes a form of it, and no
+    // finding.
     struct findings *known;
     void (*on_known)(const struct finding *known, void *context);
 };

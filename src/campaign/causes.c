@@ -20,10 +20,12 @@ static uint64_t origin_of(const struct plan *plan, const struct channel *channel
     uint64_t origin = 0;
     for (uint32_t i = 0; i < channel->result.applied_count && i < MAX_CHOICES; i++) {
         const struct applied *applied = &channel->applied[i];
-        const struct choice *choice = applied->index < plan->choices.count ? &plan->choices.items[applied->index] : NULL;
+        const struct choice *choice =
+            applied->index < plan->choices.count ? &plan->choices.items[applied->index] : NULL;
         if (choice && choice->kind == CHOICE_ALLOC)
             origin = hash_word(applied->site);
-        else if (choice && choice->kind == CHOICE_PAUSE && choice->pc.module && choice->pc.module != channel->abilities.interpreter_module)
+        else if (choice && choice->kind == CHOICE_PAUSE && choice->pc.module &&
+                 choice->pc.module != channel->abilities.interpreter_module)
             origin = hash_pair(choice->pc.module, choice->pc.offset);
     }
     return origin;
@@ -56,7 +58,9 @@ bool causes_are_known(const struct campaign *campaign) {
 bool causes_absorb(struct campaign *campaign, const struct finding *finding) {
     const struct campaign_options *options = &campaign->options;
     struct finding *own = findings_with_cause(&campaign->summary.findings, finding);
-    struct finding *known = own ? own : options->loans.known ? findings_with_cause(options->loans.known, finding) : NULL;
+    struct finding *known = own                    ? own
+                            : options->loans.known ? findings_with_cause(options->loans.known, finding)
+                                                   : NULL;
     struct error error;
     if (!known)
         return false;

@@ -82,8 +82,8 @@ static bool is_absorbed(struct campaign *campaign, struct finding *finding) {
 }
 
 // Shrinks the plan, and spends a replay or two to learn whether its bug has a finding.
-static bool is_known_bug(struct campaign *campaign, struct runner *runner, struct plan *plan, const char *signature,
-                         struct shrink_budget *budget) {
+static bool is_known_bug(struct campaign *campaign, struct runner *runner, struct plan *plan,
+                         const char *signature, struct shrink_budget *budget) {
     if (!causes_are_known(campaign))
         return false;
     struct plan shrunk = {0};
@@ -182,13 +182,13 @@ static bool examine(struct campaign *campaign, struct runner *runner, const stru
             runner->deadline ? fmin(SHRINK_SECONDS, runner->deadline - SECONDS_OF_GRACE / 2 - clock_seconds())
                              : SHRINK_SECONDS};
         if (is_known_bug(campaign, runner, &plan, signature, &budget)) {
- causes_settle(campaign, outcome->signature, outcome->statement);
-} else {
-        finding = confirm(runner, &plan, signature, budget, is_slow ? SLOW_REPLAYS : CONFIRMING_REPLAYS);
-        finding = finding ? controlled(campaign, runner, finding, &plan) : unconfirmed(campaign, runner);
-        if (finding)
-            set_first_seen(finding, seen);
-}
+            causes_settle(campaign, outcome->signature, outcome->statement);
+        } else {
+            finding = confirm(runner, &plan, signature, budget, is_slow ? SLOW_REPLAYS : CONFIRMING_REPLAYS);
+            finding = finding ? controlled(campaign, runner, finding, &plan) : unconfirmed(campaign, runner);
+            if (finding)
+                set_first_seen(finding, seen);
+        }
     }
     if (finding && finding->replays.failed == finding->replays.tried) {
         causes_settle(campaign, outcome->signature, outcome->statement);

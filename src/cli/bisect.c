@@ -8,7 +8,8 @@
 
 enum { EXIT_SKIP_COMMIT = 125 };
 
-// git tells the commands that it starts where its own programs are, and keeps a file for as long as it bisects.
+// git tells the commands that it starts where its own programs are, and keeps a file for as long as it
+// bisects.
 static bool is_under_bisect_run(void) {
     char *argv[] = {"git", "rev-parse", "--git-path", "BISECT_START", NULL}, *path = NULL;
     size_t size;

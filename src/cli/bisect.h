@@ -3,5 +3,6 @@
 
 #include <stdbool.h>
 
-// Turns "could not tell" into git's status for skipping a commit, if that was asked for or git is seen to bisect.
+// Turns "could not tell" into git's status for skipping a commit, if that was asked for or git is seen to
+// bisect.
 int bisect_status(int status, bool was_asked_for);

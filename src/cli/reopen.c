@@ -53,7 +53,8 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
     if (overrides->folder)
         checkout_move_to(target, overrides->folder);
     else if (reopened->saved.checkout)
-        say("note    the case lies in another checkout than it was found in, and runs this one: ", reopened->saved.checkout, "\n");
+        say("note    the case lies in another checkout than it was found in, and runs this one: ",
+            reopened->saved.checkout, "\n");
     override(&target->python, xstrdup(overrides->python));
     override(&target->path, overrides->target ? path_absolute(overrides->target) : NULL);
     char *command = target_describe(target);
@@ -75,7 +76,8 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
 
 bool reopened_relocate(struct reopened *reopened, struct error *error) {
     struct relocation *relocation = &reopened->relocation;
-    bool works = relocate(&reopened->runner, reopened->saved.finding, &reopened->saved.plan, BRIEF_RELOCATION, relocation, error);
+    bool works = relocate(&reopened->runner, reopened->saved.finding, &reopened->saved.plan, BRIEF_RELOCATION,
+                          relocation, error);
     if (works && relocation->fails) {
         plan_copy(&reopened->saved.plan, &relocation->plan);
         reopened->signature = relocation->signature;

@@ -9,7 +9,8 @@ static int debug(struct reopened *reopened) {
     struct error error;
     bool is_lined_up = reopened_relocate(reopened, &error);
     driver_stop(&reopened->driver);
-    if (!is_lined_up || !driver_debug(&reopened->driver, &reopened->saved.target, &reopened->saved.plan, &error))
+    if (!is_lined_up ||
+        !driver_debug(&reopened->driver, &reopened->saved.target, &reopened->saved.plan, &error))
         return usage_error("%s", error.text);
     // gdb stops at a fatal signal before the runtime sees it, so only a run that ended is known to have
     // passed.
@@ -34,7 +35,8 @@ static void print_replays(FILE *out, const struct reopened *reopened, const stru
     }
     const struct relocation *relocation = &reopened->relocation;
     if (relocation->fails)
-        fputs("note    the saved choices had moved, and were found again; `jostle shrink` saves them so\n", out);
+        fputs("note    the saved choices had moved, and were found again; `jostle shrink` saves them so\n",
+              out);
     else if (replays->finding && saved->course && !is_same_course)
         fputs("note    the run took another course than the saved one\n", out);
     if (replays->other)
@@ -46,26 +48,32 @@ static void print_replays(FILE *out, const struct reopened *reopened, const stru
     fprintf(out, "failed again in %d of %d %s\n", replays->failed, replays->tried,
             replays->tried == 1 ? "replay" : "replays");
     if (!shown && relocation->stale_reason)
-        fputs("The case no longer fits the code, so this is no pass. `jostle verify` searches more widely.\n", out);
+        fputs("The case no longer fits the code, so this is no pass. `jostle verify` searches more widely.\n",
+              out);
     else if (!shown)
-        fprintf(out, "Every choice acted in its place, and %ld runs around them passed too. `jostle verify` searches more widely.\n",
+        fprintf(out,
+                "Every choice acted in its place, and %ld runs around them passed too. `jostle verify` "
+                "searches more widely.\n",
                 relocation->runs);
 }
 
 static json_t *replays_to_json(const struct reopened *reopened, const struct replays *replays) {
     const struct finding *saved = reopened->saved.finding;
     const struct relocation *relocation = &reopened->relocation;
-    const char *other = replays->other ? replays->other->signature
-                        : text_equals(reopened->signature, saved->signature) ? NULL : reopened->signature;
-    return json_pack("{ss so s{si si} si sb so sb sb so}", "signature", saved->signature, "identity", json_text(saved->cause.identity),
-                     "replays", "failed", replays->failed, "tried", replays->tried, "same_course", replays->same_course,
-                     "left_tape", replays->left_tape, "other_signature", json_text(other), "relocated", relocation->fails,
-                     "stale", relocation->stale_reason != NULL, "stale_reason", json_text(relocation->stale_reason));
+    const char *other = replays->other                                       ? replays->other->signature
+                        : text_equals(reopened->signature, saved->signature) ? NULL
+                                                                             : reopened->signature;
+    return json_pack("{ss so s{si si} si sb so sb sb so}", "signature", saved->signature, "identity",
+                     json_text(saved->cause.identity), "replays", "failed", replays->failed, "tried",
+                     replays->tried, "same_course", replays->same_course, "left_tape", replays->left_tape,
+                     "other_signature", json_text(other), "relocated", relocation->fails, "stale",
+                     relocation->stale_reason != NULL, "stale_reason", json_text(relocation->stale_reason));
 }
 
 static bool replay_plan(struct reopened *reopened, int times, struct replays *replays, struct error *error) {
     replays_free(replays);
-    return runner_replay(&reopened->runner, &reopened->saved.plan, reopened->signature, times, false, replays, error);
+    return runner_replay(&reopened->runner, &reopened->saved.plan, reopened->signature, times, false, replays,
+                         error);
 }
 
 static int replay(struct reopened *reopened, int times, bool is_json) {
@@ -73,13 +81,18 @@ static int replay(struct reopened *reopened, int times, bool is_json) {
     struct error error;
     bool works = replay_plan(reopened, times, &replays, &error);
     if (works && !replays.failed)
-        works = reopened_relocate(reopened, &error) && (!reopened->relocation.fails || replay_plan(reopened, times, &replays, &error));
+        works = reopened_relocate(reopened, &error) &&
+                (!reopened->relocation.fails || replay_plan(reopened, times, &replays, &error));
     // A crash that only real threads showed has no tape that could fail.
-    if (works && !replays.failed && !reopened->saved.finding->replays.failed && !reopened->relocation.stale_reason)
+    if (works && !replays.failed && !reopened->saved.finding->replays.failed &&
+        !reopened->relocation.stale_reason)
         reopened->relocation.stale_reason = xstrdup("it was seen only under stress, and never replayed");
     if (works && !replays.failed && reopened->relocation.fails)
-        reopened->relocation.stale_reason = xstrdup("it failed once with its choices moved, but not in a new process");
-    int status = replays.finding || replays.other ? EXIT_FINDING : reopened->relocation.stale_reason ? EXIT_USAGE : EXIT_CLEAN;
+        reopened->relocation.stale_reason =
+            xstrdup("it failed once with its choices moved, but not in a new process");
+    int status = replays.finding || replays.other    ? EXIT_FINDING
+                 : reopened->relocation.stale_reason ? EXIT_USAGE
+                                                     : EXIT_CLEAN;
     if (works) {
         json_t *result = replays_to_json(reopened, &replays);
         print_replays(is_json ? stderr : stdout, reopened, &replays);
@@ -106,8 +119,11 @@ int command_replay(int argc, char **argv) {
         HARNESS_OPTIONS(harness),
         {0},
     };
-    const struct usage usage = {"replay CASE | FILE --harness NAME [OPTIONS] [-- --HARNESS_OPTION=VALUE...]",
-                                "Runs a saved case again, and finds its choices again if the code has moved. Exits 1 if it fails again,\n0 if every choice acted in its place and nothing failed, and 2 if the case is stale.", table};
+    const struct usage usage = {
+        "replay CASE | FILE --harness NAME [OPTIONS] [-- --HARNESS_OPTION=VALUE...]",
+        "Runs a saved case again, and finds its choices again if the code has moved. Exits 1 if it fails "
+        "again,\n0 if every choice acted in its place and nothing failed, and 2 if the case is stale.",
+        table};
     struct operands operands;
     struct reopened reopened;
     struct error error;

@@ -20,7 +20,8 @@ static int shrink_case(struct reopened *reopened, const char *path, double secon
                                   : NULL;
     bool works = finding ||
                  fail(&error, "%s does not fail any more, so it cannot be shrunk; see `jostle replay`", path);
-    if (works && (plan_size(&plan) < before || plan_hash(&saved->plan) != saved_hash || !saved->finding->cause.identity)) {
+    if (works && (plan_size(&plan) < before || plan_hash(&saved->plan) != saved_hash ||
+                  !saved->finding->cause.identity)) {
         plan_copy(&saved->plan, &plan);
         finding_update(saved->finding, finding);
         works = case_update(saved, &error);

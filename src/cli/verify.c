@@ -88,7 +88,8 @@ static int verify(struct reopened *reopened, struct campaign_options *options, b
     bool fails = replays.failed;
     replays_free(&replays);
     if (works && !fails && (works = reopened_relocate(reopened, &error)) && reopened->relocation.fails) {
-        works = runner_replay(&reopened->runner, &reopened->saved.plan, reopened->signature, 1, false, &replays, &error);
+        works = runner_replay(&reopened->runner, &reopened->saved.plan, reopened->signature, 1, false,
+                              &replays, &error);
         fails = replays.failed;
         replays_free(&replays);
     }
@@ -117,7 +118,8 @@ int command_verify(int argc, char **argv) {
         {"--runs", "N", "stop after this many runs", .count = &options.runs},
         {"--out", "DIR", "where a new case goes (default: jostle-out/verify)", .text = &options.out},
         {"--json", NULL, "print one JSON object, and all else to stderr", .flag = &json},
-        {"--bisect", NULL, "exit 125 in place of 2, as it does by itself under `git bisect run`", .flag = &bisect},
+        {"--bisect", NULL, "exit 125 in place of 2, as it does by itself under `git bisect run`",
+         .flag = &bisect},
         OVERRIDE_OPTIONS(overrides),
         {0},
     };

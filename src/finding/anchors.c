@@ -7,9 +7,10 @@
 
 // Cases store these names.
 static const char *const point_names[] = {
-    [POINT_SYNC] = "sync",     [POINT_WOKE] = "woke",   [POINT_GIL_DROP] = "gil-drop", [POINT_GIL_TAKE] = "gil-take",
-    [POINT_MALLOC] = "malloc", [POINT_PYMEM] = "pymem", [POINT_OBJECT] = "object",     [POINT_FREE] = "free",
-    [POINT_ACCESS] = "access", [POINT_CLOCK] = "clock"};
+    [POINT_SYNC] = "sync",         [POINT_WOKE] = "woke",     [POINT_GIL_DROP] = "gil-drop",
+    [POINT_GIL_TAKE] = "gil-take", [POINT_MALLOC] = "malloc", [POINT_PYMEM] = "pymem",
+    [POINT_OBJECT] = "object",     [POINT_FREE] = "free",     [POINT_ACCESS] = "access",
+    [POINT_CLOCK] = "clock"};
 
 const char *point_kind_name(enum point_kind kind) {
     return kind < COUNT_OF(point_names) ? point_names[kind] : NULL;
@@ -17,7 +18,8 @@ const char *point_kind_name(enum point_kind kind) {
 
 const struct raw_module *channel_module(const struct channel *channel, uint32_t id) {
     for (uint32_t i = 0; i < channel->result.module_count && i < MAX_MODULES; i++)
-        if (channel->modules[i].id == id && memchr(channel->modules[i].path, 0, sizeof channel->modules[i].path))
+        if (channel->modules[i].id == id &&
+            memchr(channel->modules[i].path, 0, sizeof channel->modules[i].path))
             return &channel->modules[i];
     return NULL;
 }
@@ -32,7 +34,8 @@ struct python_function anchor_function(const struct channel *channel, uint32_t h
 }
 
 static const struct reached_anchor *find_reached(const struct channel *channel, size_t index) {
-    for (uint32_t i = 0; channel->request.explain && i < channel->anchors.reached_count && i < MAX_CHOICES; i++)
+    for (uint32_t i = 0; channel->request.explain && i < channel->anchors.reached_count && i < MAX_CHOICES;
+         i++)
         if (channel->anchors.reached[i].index == index)
             return &channel->anchors.reached[i];
     return NULL;
@@ -53,7 +56,9 @@ struct choice_anchor *anchor_describe(const struct driver *driver, struct symbol
     if (module)
         symbols_resolve(symbols, module->path, at->caller.offset - 1, &anchor->caller);
     if (function.hash)
-        VEC_PUSH(&anchor->python, (struct frame){.function = xstrdup(function.name), .file = xstrdup(function.file), .line = at->line});
+        VEC_PUSH(&anchor->python, (struct frame){.function = xstrdup(function.name),
+                                                 .file = xstrdup(function.file),
+                                                 .line = at->line});
     return anchor;
 }
 
@@ -97,7 +102,8 @@ const struct made_choice *finding_choice(const struct finding *finding, const st
     VEC_EACH (made, &finding->choices)
         if (made->kind == choice->kind && made->at.thread == choice->thread && made->step == choice->step &&
             made->at_instruction == (choice->pc.module != 0) &&
-            (!choice->pc.module || !made->at.native.count || made->at.native.items->offset == choice->pc.offset))
+            (!choice->pc.module || !made->at.native.count ||
+             made->at.native.items->offset == choice->pc.offset))
             return made;
     return NULL;
 }

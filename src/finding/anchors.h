@@ -3,12 +3,13 @@
 
 #include "finding/runner.h"
 
-// The anchor of the tape's choice with this index, in the driver's latest run, or NULL. The caller frees it with
-// its finding.
+// The anchor of the tape's choice with this index, in the driver's latest run, or NULL. The caller frees it
+// with its finding.
 struct choice_anchor *anchor_describe(const struct driver *driver, struct symbols *symbols, size_t index);
 
-// Runs the plan, and has each choice that has an anchor act there. `anchors` holds one for each choice, or is NULL.
-// Afterwards the plan has the steps at which they were reached, and so is an ordinary tape for the same run.
+// Runs the plan, and has each choice that has an anchor act there. `anchors` holds one for each choice, or is
+// NULL. Afterwards the plan has the steps at which they were reached, and so is an ordinary tape for the same
+// run.
 bool anchors_run(struct runner *runner, struct plan *plan, const struct anchor *anchors, enum run_mode mode,
                  struct outcome *outcome, struct error *error);
 

@@ -133,8 +133,10 @@ static enum owner owner_of(const struct channel *channel, const char *path) {
     return channel_is_cpython(channel, path) ? OWNER_CPYTHON : owner_of_extension(path);
 }
 
-void blame_racers(struct finding *finding, const struct thread_stacks *one, const struct thread_stacks *other) {
-    const struct frame *halves[] = {story_extension_frame(&one->native), story_extension_frame(&other->native)};
+void blame_racers(struct finding *finding, const struct thread_stacks *one,
+                  const struct thread_stacks *other) {
+    const struct frame *halves[] = {story_extension_frame(&one->native),
+                                    story_extension_frame(&other->native)};
     const struct frame *racer = halves[0] ? halves[0] : halves[1];
     // A library that the extension called, and that also shows the damage, keeps the blame.
     for (size_t i = 0; racer && i < one->native.count; i++)

@@ -8,4 +8,5 @@
 struct blame blame_find(const struct driver *driver, const struct plan *plan, const struct outcome *outcome,
                         struct symbols *symbols);
 // The damage of a race shows anywhere. If either half is in an extension, this blames that.
-void blame_racers(struct finding *finding, const struct thread_stacks *one, const struct thread_stacks *other);
+void blame_racers(struct finding *finding, const struct thread_stacks *one,
+                  const struct thread_stacks *other);

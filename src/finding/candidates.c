@@ -10,12 +10,13 @@
 #include <string.h>
 
 // What each difference from the saved place costs.
-#define UNANCHORED_COST 0.5   // the saved count itself, where an anchor is to be had
-#define MOVED_CODE_COST 0.2   // the same source line, at another address
-#define OTHER_LINE_COST 1.0   // of native code, whose lines shift with any edit above them
-#define OTHER_VISIT_COST 0.8  // and as much again for each visit further away
-#define LINE_START_COST 0.7   // an instruction of which only the line is known, against one that a trace saw race
-#define RENAMED_COST 2.0      // the same Python statement in another function
+#define UNANCHORED_COST 0.5  // the saved count itself, where an anchor is to be had
+#define MOVED_CODE_COST 0.2  // the same source line, at another address
+#define OTHER_LINE_COST 1.0  // of native code, whose lines shift with any edit above them
+#define OTHER_VISIT_COST 0.8 // and as much again for each visit further away
+#define LINE_START_COST \
+    0.7                  // an instruction of which only the line is known, against one that a trace saw race
+#define RENAMED_COST 2.0 // the same Python statement in another function
 #define OTHER_CALLER_COST 2.5
 #define OTHER_STATEMENT_COST 3.0
 #define OTHER_THREAD_COST 3.0
@@ -39,7 +40,8 @@ struct surveyor {
 static bool is_same(const struct candidate *first, const struct candidate *second) {
     const struct choice *one = &first->choice, *other = &second->choice;
     return one->thread == other->thread && pc_equals(one->pc, other->pc) && one->value == other->value &&
-           one->step == other->step && one->since == other->since && first->anchor.visit == second->anchor.visit &&
+           one->step == other->step && one->since == other->since &&
+           first->anchor.visit == second->anchor.visit &&
            location_equals(&first->anchor.at, &second->anchor.at);
 }
 
@@ -60,7 +62,8 @@ static void offer(struct candidates *candidates, struct candidate candidate) {
 // Threads are numbered as they start, so one more or less moves the later ones alike.
 static struct choice on_thread(const struct choice *saved, uint16_t thread) {
     struct choice choice = *saved;
-    if (choice.kind == CHOICE_PAUSE && choice.other > 1 && saved->thread && choice.other + thread > saved->thread)
+    if (choice.kind == CHOICE_PAUSE && choice.other > 1 && saved->thread &&
+        choice.other + thread > saved->thread)
         choice.other = (uint16_t)(choice.other + thread - saved->thread);
     choice.thread = thread;
     return choice;
@@ -78,9 +81,10 @@ static bool is_same_binary(const char *path, const char *other) {
     return is_same;
 }
 
-// How unlike the saved frames the code at this offset is. Inlining differs from build to build, so any of the frames
-// up to the one that names the place may match.
-static double cost_of_code(const struct surveyor *surveyor, const struct stack *saved, const char *path, uint64_t offset) {
+// How unlike the saved frames the code at this offset is. Inlining differs from build to build, so any of the
+// frames up to the one that names the place may match.
+static double cost_of_code(const struct surveyor *surveyor, const struct stack *saved, const char *path,
+                           uint64_t offset) {
     const struct frame *own = story_frame(saved);
     struct stack found = {0};
     double least = NO_MATCH;
@@ -88,22 +92,27 @@ static double cost_of_code(const struct surveyor *surveyor, const struct stack *
     symbols_resolve(surveyor->symbols, path, offset, &found);
     for (const struct frame *old = saved->items; old <= own; old++)
         VEC_EACH (frame, &found) {
-            // A helper such as Py_INCREF is inlined everywhere, so it counts only where nothing else is known.
+            // A helper such as Py_INCREF is inlined everywhere, so it counts only where nothing else is
+            // known.
             bool is_helper = old != own;
-            if (!old->function || !text_equals(old->function, frame->function) || (is_helper && found.count > 1))
+            if (!old->function || !text_equals(old->function, frame->function) ||
+                (is_helper && found.count > 1))
                 continue;
             least = fmin(least, (is_helper ? OTHER_LINE_COST : 0) +
-                                    (old->line == frame->line ? MOVED_CODE_COST
-                                                              : OTHER_LINE_COST + cost_of_distance(old->line, frame->line)));
+                                    (old->line == frame->line
+                                         ? MOVED_CODE_COST
+                                         : OTHER_LINE_COST + cost_of_distance(old->line, frame->line)));
         }
     if (saved->items->offset == offset && is_same_binary(saved->items->module, path) &&
-        (saved->items->function ? text_equals(saved->items->function, found.items->function) : !found.items->function))
+        (saved->items->function ? text_equals(saved->items->function, found.items->function)
+                                : !found.items->function))
         least = 0;
     stack_free(&found);
     return least;
 }
 
-static double cost_of_python(const struct surveyor *surveyor, const struct choice_anchor *saved, const struct location *at) {
+static double cost_of_python(const struct surveyor *surveyor, const struct choice_anchor *saved,
+                             const struct location *at) {
     const struct frame *old = saved->python.count ? saved->python.items : NULL;
     if (!old || !at->function)
         return !old && !at->function ? 0 : NO_MATCH;
@@ -120,7 +129,8 @@ static double cost_of_python(const struct surveyor *surveyor, const struct choic
     return (is_same_statement ? 0 : OTHER_STATEMENT_COST) + cost_of_distance(old->line, at->line) / 2;
 }
 
-static double cost_of_point(const struct choice *choice, const struct choice_anchor *saved, enum point_kind kind) {
+static double cost_of_point(const struct choice *choice, const struct choice_anchor *saved,
+                            enum point_kind kind) {
     unsigned needs = choice->pc.module ? 0 : choice_rows[choice->kind].needs_event;
     bool allocates = kind == POINT_MALLOC || kind == POINT_PYMEM || kind == POINT_OBJECT;
     if (text_equals(saved->point, point_kind_name(kind)))
@@ -130,12 +140,15 @@ static double cost_of_point(const struct choice *choice, const struct choice_anc
     return saved->point ? OTHER_POINT_COST : 0;
 }
 
-static void offer_visits(struct candidates *candidates, struct candidate candidate, long saved, uint32_t last) {
-    long from = saved > NEARBY_VISITS ? saved - NEARBY_VISITS : 1, to = saved > 0 ? saved + NEARBY_VISITS : GUESSED_VISITS;
+static void offer_visits(struct candidates *candidates, struct candidate candidate, long saved,
+                         uint32_t last) {
+    long from = saved > NEARBY_VISITS ? saved - NEARBY_VISITS : 1,
+         to = saved > 0 ? saved + NEARBY_VISITS : GUESSED_VISITS;
     for (long visit = from; visit <= to; visit++) {
         struct candidate near = candidate;
         near.anchor.visit = (uint32_t)visit;
-        near.cost += OTHER_VISIT_COST * (saved > 0 ? (double)labs(visit - saved) : (double)(visit - 1) / GUESSED_VISITS);
+        near.cost += OTHER_VISIT_COST *
+                     (saved > 0 ? (double)labs(visit - saved) : (double)(visit - 1) / GUESSED_VISITS);
         // With the other choices in their places, the run may get further than this one did.
         if (visit <= last || visit == saved)
             offer(candidates, near);
@@ -146,28 +159,36 @@ static void offer_visits(struct candidates *candidates, struct candidate candida
 }
 
 // Offers `choice` at each scheduling point that is like the saved one.
-static void survey_points(const struct surveyor *surveyor, const struct choice_anchor *saved, const struct choice *choice,
-                          struct candidates *into) {
+static void survey_points(const struct surveyor *surveyor, const struct choice_anchor *saved,
+                          const struct choice *choice, struct candidates *into) {
     const struct anchor_log *log = &surveyor->channel->anchors;
     // Python code says where the interpreter is, and its own functions differ from version to version.
     bool needs_caller = !choice->pc.module && saved->caller.count && frame_matters(saved->caller.items) &&
                         (!saved->python.count || !frame_is_cpython(saved->caller.items));
     for (uint32_t i = 0; i < log->visited_count && i < MAX_LOCATIONS; i++) {
         const struct anchor *visited = &log->visited[i];
-        double cost = cost_of_point(choice, saved, visited->at.kind) + (visited->at.thread == choice->thread ? 0 : OTHER_THREAD_COST);
+        double cost = cost_of_point(choice, saved, visited->at.kind) +
+                      (visited->at.thread == choice->thread ? 0 : OTHER_THREAD_COST);
         if (cost >= OTHER_POINT_COST + OTHER_THREAD_COST)
             continue;
         double python = cost_of_python(surveyor, saved, &visited->at);
         const struct raw_module *module = channel_module(surveyor->channel, visited->at.caller.module);
-        if (python == NO_MATCH && (!needs_caller || !module || !is_same_binary(module->path, saved->caller.items->module)))
+        if (python == NO_MATCH &&
+            (!needs_caller || !module || !is_same_binary(module->path, saved->caller.items->module)))
             continue;
-        double caller = !saved->caller.count ? 0
-                        : module             ? cost_of_code(surveyor, &saved->caller, module->path, visited->at.caller.offset - 1)
-                                             : NO_MATCH;
+        double caller =
+            !saved->caller.count ? 0
+            : module ? cost_of_code(surveyor, &saved->caller, module->path, visited->at.caller.offset - 1)
+                     : NO_MATCH;
         if (python == NO_MATCH && caller == NO_MATCH)
             continue;
-        cost += (python == NO_MATCH ? OTHER_STATEMENT_COST + 1 : python) + (caller == NO_MATCH ? OTHER_CALLER_COST : caller);
-        offer_visits(into, (struct candidate){on_thread(choice, visited->at.thread), {visited->at}, cost, !needs_caller || caller != NO_MATCH},
+        cost += (python == NO_MATCH ? OTHER_STATEMENT_COST + 1 : python) +
+                (caller == NO_MATCH ? OTHER_CALLER_COST : caller);
+        offer_visits(into,
+                     (struct candidate){on_thread(choice, visited->at.thread),
+                                        {visited->at},
+                                        cost,
+                                        !needs_caller || caller != NO_MATCH},
                      saved->visit, visited->visit);
     }
 }
@@ -187,7 +208,8 @@ static struct choice_anchor anchor_of(const struct made_choice *made) {
 static void survey_same_instruction(const struct surveyor *surveyor, const struct made_choice *made) {
     struct candidates *candidates = surveyor->candidates;
     struct choice choice = *candidates->saved;
-    offer(candidates, (struct candidate){choice, .cost = made->anchor ? UNANCHORED_COST : 0, .is_in_place = true});
+    offer(candidates,
+          (struct candidate){choice, .cost = made->anchor ? UNANCHORED_COST : 0, .is_in_place = true});
     if (!made->anchor || made->anchor->instruction_visit < 1)
         return;
     choice.step = (uint32_t)made->anchor->instruction_visit;
@@ -195,7 +217,8 @@ static void survey_same_instruction(const struct surveyor *surveyor, const struc
     survey_points(surveyor, made->anchor, &choice, candidates);
 }
 
-static void offer_instruction(const struct surveyor *surveyor, uint16_t thread, struct visit visit, bool splits, double extra) {
+static void offer_instruction(const struct surveyor *surveyor, uint16_t thread, struct visit visit,
+                              bool splits, double extra) {
     const struct choice *saved = surveyor->candidates->saved;
     const struct stack *frames = &surveyor->candidates->made->at.native;
     const struct raw_module *module = visit.nth ? channel_module(surveyor->channel, visit.pc.module) : NULL;
@@ -206,8 +229,10 @@ static void offer_instruction(const struct surveyor *surveyor, uint16_t thread, 
     choice.pc = visit.pc, choice.step = visit.nth, choice.since = visit.since;
     if (saved->kind == CHOICE_PAUSE)
         choice.value = (uint16_t)(choice_hold_ms(saved) | (splits ? PAUSE_SPLITS : 0));
-    extra += (thread == saved->thread ? 0 : OTHER_THREAD_COST) + OTHER_VISIT_COST * fabs(log2((double)visit.nth / fmax(saved->step, 1)));
-    offer(surveyor->candidates, (struct candidate){choice, .cost = extra + fmin(cost, OTHER_FUNCTION_COST), .is_in_place = cost != NO_MATCH});
+    extra += (thread == saved->thread ? 0 : OTHER_THREAD_COST) +
+             OTHER_VISIT_COST * fabs(log2((double)visit.nth / fmax(saved->step, 1)));
+    offer(surveyor->candidates, (struct candidate){choice, .cost = extra + fmin(cost, OTHER_FUNCTION_COST),
+                                                   .is_in_place = cost != NO_MATCH});
 }
 
 static void survey_trace(const struct surveyor *surveyor) {
@@ -223,13 +248,16 @@ static void survey_trace(const struct surveyor *surveyor) {
         offer_instruction(surveyor, conflict->other_thread, conflict->after_second, false, 0);
     }
     for (uint32_t i = 0; i < channel->result.instruction_count && i < MAX_INSTRUCTIONS; i++)
-        offer_instruction(surveyor, channel->instructions[i].thread, (struct visit){channel->instructions[i].pc, saved->step}, false, 0);
+        offer_instruction(surveyor, channel->instructions[i].thread,
+                          (struct visit){channel->instructions[i].pc, saved->step}, false, 0);
 }
 
 // A race that has been fixed shows in no trace, and the choice can still act at its line.
-static void survey_lines(const struct surveyor *surveyor, const struct raw_module *module, const struct frame *own) {
+static void survey_lines(const struct surveyor *surveyor, const struct raw_module *module,
+                         const struct frame *own) {
     const struct choice *saved = surveyor->candidates->saved;
-    struct visit visit = {{module->id, (uint32_t)symbols_start_of(surveyor->symbols, module->path, own->function)}, 1};
+    struct visit visit = {
+        {module->id, (uint32_t)symbols_start_of(surveyor->symbols, module->path, own->function)}, 1};
     if (visit.pc.offset)
         offer_instruction(surveyor, saved->thread, visit, false, OTHER_STATEMENT_COST);
     Dwarf *dwarf = own->file ? symbols_dwarf(surveyor->symbols, module->path) : NULL;
@@ -246,7 +274,8 @@ static void survey_lines(const struct surveyor *surveyor, const struct raw_modul
             if (dwarf_lineno(row, &line) != 0 || abs(line - own->line) > FAR_LINES || !file ||
                 !text_equals(path_name(file), path_name(own->file)) || dwarf_lineaddr(row, &address) != 0 ||
                 dwarf_lineendsequence(row, &is_end) != 0 || is_end ||
-                cost_of_code(surveyor, &surveyor->candidates->made->at.native, module->path, address) == NO_MATCH)
+                cost_of_code(surveyor, &surveyor->candidates->made->at.native, module->path, address) ==
+                    NO_MATCH)
                 continue;
             visit.pc.offset = (uint32_t)address;
             offer_instruction(surveyor, saved->thread, visit, false, LINE_START_COST);
@@ -262,13 +291,15 @@ static void survey_rebuilt_instruction(const struct surveyor *surveyor, const st
     survey_trace(surveyor);
     for (uint32_t i = 0; own && own->function && i < channel->result.module_count && i < MAX_MODULES; i++) {
         const struct raw_module *module = channel_module(channel, channel->modules[i].id);
-        if (module && is_same_binary(module->path, own->module) && is_same_binary(module->path, frames->items->module))
+        if (module && is_same_binary(module->path, own->module) &&
+            is_same_binary(module->path, frames->items->module))
             survey_lines(surveyor, module, own);
     }
 }
 
 bool candidates_need_trace(const struct candidates *candidates, const struct channel *channel) {
-    return candidates->saved->pc.module && channel->result.module_count && !channel_module(channel, candidates->saved->pc.module);
+    return candidates->saved->pc.module && channel->result.module_count &&
+           !channel_module(channel, candidates->saved->pc.module);
 }
 
 void candidates_add(struct candidates *candidates, const struct driver *driver, struct symbols *symbols) {

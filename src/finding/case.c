@@ -93,7 +93,9 @@ static enum tenant tenant_of(const char *out, const char *name, const struct fin
     struct error unreadable;
     char *folder = text_format("%s/%s", out, name);
     struct finding *tenant = case_read_finding(folder, &unreadable);
-    enum tenant answer = !tenant ? TENANT_NONE : same_cause(tenant, finding) ? TENANT_SAME_CAUSE : TENANT_OTHER_CAUSE;
+    enum tenant answer = !tenant                       ? TENANT_NONE
+                         : same_cause(tenant, finding) ? TENANT_SAME_CAUSE
+                                                       : TENANT_OTHER_CAUSE;
     finding_free(tenant);
     free(folder);
     return answer;
@@ -102,8 +104,10 @@ static enum tenant tenant_of(const char *out, const char *name, const struct fin
 // The signature names the folder, unless another bug with that signature has it.
 static char *choose_folder(const char *out, const struct finding *finding) {
     char *plain = folder_name(finding->signature, hash_text(finding->signature)),
-         *own = folder_name(finding->signature, hash_pair(hash_text(finding->signature), hash_text(finding_key(finding))));
-    bool needs_own = tenant_of(out, own, finding) == TENANT_SAME_CAUSE || tenant_of(out, plain, finding) == TENANT_OTHER_CAUSE;
+         *own = folder_name(finding->signature,
+                            hash_pair(hash_text(finding->signature), hash_text(finding_key(finding))));
+    bool needs_own = tenant_of(out, own, finding) == TENANT_SAME_CAUSE ||
+                     tenant_of(out, plain, finding) == TENANT_OTHER_CAUSE;
     free(needs_own ? plain : own);
     return needs_own ? own : plain;
 }
@@ -112,7 +116,8 @@ char *case_key(const struct finding *finding) {
     char *plain = folder_name(finding->signature, hash_text(finding->signature));
     bool is_first = !finding->cause.identity || text_equals(path_name(finding->folder), plain);
     free(plain);
-    return is_first ? xstrdup(finding->signature) : text_format("%s; %s", finding->signature, finding->cause.identity);
+    return is_first ? xstrdup(finding->signature)
+                    : text_format("%s; %s", finding->signature, finding->cause.identity);
 }
 
 static void note_where_saved(struct finding *finding, const char *out, const char *name) {
@@ -162,8 +167,7 @@ bool case_save(const char *out, struct finding *finding, const struct target *ta
     bool saved = folder_make(partial, error);
     note_where_saved(finding, out, name);
     saved = saved && write_tape(partial, "tape", plan, error) &&
-                 write_tape(partial, "original.tape", original, error) &&
-                 write_finding(partial, finding, error);
+            write_tape(partial, "original.tape", original, error) && write_finding(partial, finding, error);
     if (saved && renameat2(AT_FDCWD, partial, AT_FDCWD, folder, RENAME_EXCHANGE) != 0) {
         if (errno != ENOENT) // This file system cannot exchange.
             path_remove(folder);

@@ -24,8 +24,8 @@ void case_free(struct saved_case *saved);
 // of the same signature and cause is replaced.
 bool case_save(const char *out, struct finding *finding, const struct target *target, const struct plan *plan,
                const struct plan *original, struct error *error);
-// Tells a saved case from the others in its folder: its signature, and its identity if they share that. The caller
-// frees it.
+// Tells a saved case from the others in its folder: its signature, and its identity if they share that. The
+// caller frees it.
 char *case_key(const struct finding *finding);
 // Adds another form of its cause to a saved case.
 bool case_add_form(const char *folder, const struct finding *form, struct error *error);

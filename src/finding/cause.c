@@ -32,7 +32,8 @@ static size_t count_shared(const struct words *first, const struct words *second
 }
 
 static bool is_installed(const struct frame *frame) {
-    return !frame->file || frame->file[0] == '<' || strstr(frame->file, "/lib/python") || strstr(frame->file, "-packages/");
+    return !frame->file || frame->file[0] == '<' || strstr(frame->file, "/lib/python") ||
+           strstr(frame->file, "-packages/");
 }
 
 // A failed check belongs to the line that asked for it, and not to unittest's or NumPy's helper.
@@ -44,7 +45,8 @@ static const struct frame *raising_frame(const struct stack *python, const char 
 }
 
 // NULL where the line means nothing: a hang or an overflow has many, and so has a crash inside CPython.
-static const struct frame *failing_frame(enum kind kind, const char *message, const struct stack *native, const struct stack *python) {
+static const struct frame *failing_frame(enum kind kind, const char *message, const struct stack *native,
+                                         const struct stack *python) {
     const struct frame *frame = story_frame(native);
     if (kind_has(kind, KIND_IS_HANG | KIND_IS_LIMIT | KIND_IS_LEAK) || kind == KIND_STACK_OVERFLOW)
         return NULL;
@@ -54,12 +56,13 @@ static const struct frame *failing_frame(enum kind kind, const char *message, co
 }
 
 char *cause_statement(const struct driver *driver, const struct crash_report *report) {
-    return statement_of(driver, failing_frame(report->kind_id, report->message, &report->native, &report->python));
+    return statement_of(driver,
+                        failing_frame(report->kind_id, report->message, &report->native, &report->python));
 }
 
 // "get (slot)" or "add (shop.py)": the same in every build.
 static char *name_of(const struct frame *frame) {
-    char *where = !frame->module           ? xstrdup(frame->file ? path_name(frame->file) : NULL)
+    char *where = !frame->module            ? xstrdup(frame->file ? path_name(frame->file) : NULL)
                   : frame_is_cpython(frame) ? xstrdup("CPython")
                   : frame->file             ? xstrdup(path_name(frame->file))
                                             : module_short_name(frame->module);
@@ -80,10 +83,12 @@ static bool is_generated(const struct finding *finding, const struct frame *pyth
     return finding->script && text_equals(python->file, "script.py");
 }
 
-// What a thread was doing: the extension's function; or CPython's own operation, if it is known to have touched
-// shared memory; or else the Python line. Only the first two say that two exceptions have one cause.
-static void add_racer(struct finding *finding, const struct driver *driver, const struct thread_stacks *at, bool touches_memory) {
-    const struct frame *own = story_extension_frame(&at->native), *operation = story_called_frame(&at->native);
+// What a thread was doing: the extension's function; or CPython's own operation, if it is known to have
+// touched shared memory; or else the Python line. Only the first two say that two exceptions have one cause.
+static void add_racer(struct finding *finding, const struct driver *driver, const struct thread_stacks *at,
+                      bool touches_memory) {
+    const struct frame *own = story_extension_frame(&at->native),
+                       *operation = story_called_frame(&at->native);
     const struct frame *python = at->python.count ? at->python.items : NULL;
     struct cause *cause = &finding->cause;
     if (own && own->function && (touches_memory || !kind_has(finding->kind.id, KIND_IS_ORDINARY))) {
@@ -113,8 +118,10 @@ static char *race_identity(struct finding *finding, const struct race *race, con
 static const struct frame *unchecking_frame(const struct stack *allocating, const struct stack *failing) {
     const struct frame *shared = NULL;
     for (size_t up = 1; up <= allocating->count && up <= failing->count; up++) {
-        const struct frame *frame = &allocating->items[allocating->count - up], *other = &failing->items[failing->count - up];
-        if (!text_equals(frame->module, other->module) || (frame->function && !text_equals(frame->function, other->function)))
+        const struct frame *frame = &allocating->items[allocating->count - up],
+                           *other = &failing->items[failing->count - up];
+        if (!text_equals(frame->module, other->module) ||
+            (frame->function && !text_equals(frame->function, other->function)))
             break;
         if (frame_runs_python(frame))
             shared = NULL;
@@ -126,7 +133,8 @@ static const struct frame *unchecking_frame(const struct stack *allocating, cons
     return shared ? shared : story_extension_frame(allocating);
 }
 
-static char *allocation_identity(struct finding *finding, const struct driver *driver, const struct thread_stacks *failed) {
+static char *allocation_identity(struct finding *finding, const struct driver *driver,
+                                 const struct thread_stacks *failed) {
     const struct made_choice *last = NULL;
     VEC_EACH (choice, &finding->choices)
         last = choice->lever == LEVER_ALLOC ? choice : last;
@@ -152,10 +160,12 @@ static char *without_numbers(const char *text) {
     return plain;
 }
 
-static char *leak_identity(const struct finding *finding, const struct driver *driver, const struct thread_stacks *failed) {
+static char *leak_identity(const struct finding *finding, const struct driver *driver,
+                           const struct thread_stacks *failed) {
     const struct thread_stacks *at = finding->memory.allocated ? finding->memory.allocated : failed;
     const struct frame *frame = at ? story_own_frame(at) : NULL;
-    char *identity = without_numbers(finding->message), *line = frame && frame->function ? line_of(driver, frame) : NULL;
+    char *identity = without_numbers(finding->message),
+         *line = frame && frame->function ? line_of(driver, frame) : NULL;
     if (line)
         text_append(&identity, " in %s", line);
     free(line);
@@ -164,13 +174,17 @@ static char *leak_identity(const struct finding *finding, const struct driver *d
 
 static char *failure_identity(const struct finding *finding, const struct thread_stacks *failed) {
     enum kind kind = finding->kind.id;
-    const struct frame *frame = failed ? failing_frame(kind, finding->message, &failed->native, &failed->python) : NULL;
+    const struct frame *frame =
+        failed ? failing_frame(kind, finding->message, &failed->native, &failed->python) : NULL;
     if (!frame || !finding->statement) // Without the line, the callers have to tell two failures apart.
         return xstrdup(finding->signature);
     char *name = name_of(frame);
-    char *what = kind == KIND_EXCEPTION ? text_format("%.*s", (int)strcspn(finding->signature, " "), finding->signature)
-                                        : xstrdup(kind == KIND_SEGV || kind == KIND_BUS_ERROR || text_starts_with(finding->kind.name, "heap-")
-                                                      ? "bad access" : finding->kind.name);
+    char *what = kind == KIND_EXCEPTION
+                     ? text_format("%.*s", (int)strcspn(finding->signature, " "), finding->signature)
+                     : xstrdup(kind == KIND_SEGV || kind == KIND_BUS_ERROR ||
+                                       text_starts_with(finding->kind.name, "heap-")
+                                   ? "bad access"
+                                   : finding->kind.name);
     char *identity = text_format("%s in %s: %s", what, name, finding->statement);
     free(what);
     free(name);
@@ -189,11 +203,15 @@ void cause_find(struct finding *finding, const struct race *race, const struct d
     add_once(&cause->symptoms, failure_identity(finding, failed));
     const struct frame *freeing = finding->memory.freed ? story_frame(&finding->memory.freed->native) : NULL;
     if (freeing && freeing->function) // One stale pointer is used on many lines.
-        add_once(&cause->symptoms, text_format("%s, after a free in %s", finding->signature, freeing->function));
+        add_once(&cause->symptoms,
+                 text_format("%s, after a free in %s", finding->signature, freeing->function));
     const struct frame *called = failed ? story_called_frame(&failed->native) : NULL;
-    if (freeing && freeing->function && called && frame_is_cpython(called) && !story_extension_frame(&finding->memory.freed->native))
-        add_once(&cause->symptoms, text_format("bad access under %s, after a free in %s", called->function, freeing->function));
-    char *raced = race ? race_identity(finding, race, driver) : NULL, *allocated = allocation_identity(finding, driver, failed);
+    if (freeing && freeing->function && called && frame_is_cpython(called) &&
+        !story_extension_frame(&finding->memory.freed->native))
+        add_once(&cause->symptoms,
+                 text_format("bad access under %s, after a free in %s", called->function, freeing->function));
+    char *raced = race ? race_identity(finding, race, driver) : NULL,
+         *allocated = allocation_identity(finding, driver, failed);
     cause->identity = xstrdup(kind_has(finding->kind.id, KIND_IS_ORDINARY) ? cause->symptoms.items[0]
                               : allocated                                  ? allocated
                               : raced                                      ? raced
@@ -204,13 +222,16 @@ void cause_find(struct finding *finding, const struct race *race, const struct d
 
 // Two asserts in one function have one signature, and neither the same line nor the same message.
 static bool looks_the_same(const struct finding *first, const struct finding *second) {
-    const struct thread_at_failure *one = finding_failed_thread(first), *other = finding_failed_thread(second);
+    const struct thread_at_failure *one = finding_failed_thread(first),
+                                   *other = finding_failed_thread(second);
     if (!text_equals(first->signature, second->signature))
         return false;
-    if (first->kind.id != KIND_EXCEPTION || !one || !other || !one->at.python.count || !other->at.python.count)
+    if (first->kind.id != KIND_EXCEPTION || !one || !other || !one->at.python.count ||
+        !other->at.python.count)
         return true;
     char *messages[] = {without_numbers(first->message), without_numbers(second->message)};
-    bool is_same = one->at.python.items->line == other->at.python.items->line || text_equals(messages[0], messages[1]);
+    bool is_same =
+        one->at.python.items->line == other->at.python.items->line || text_equals(messages[0], messages[1]);
     free(messages[0]);
     free(messages[1]);
     return is_same;
@@ -222,16 +243,20 @@ bool same_cause(const struct finding *first, const struct finding *second) {
         return looks_the_same(first, second);
     // A function that races with itself also races with the others that use its data.
     size_t racers = count_shared(&one->racers, &other->racers);
-    if (text_equals(one->identity, other->identity) || (racers && (racers == one->racers.count || racers == other->racers.count)))
+    if (text_equals(one->identity, other->identity) ||
+        (racers && (racers == one->racers.count || racers == other->racers.count)))
         return true;
-    bool are_apart = one->functions.count && other->functions.count && !count_shared(&one->functions, &other->functions);
+    bool are_apart =
+        one->functions.count && other->functions.count && !count_shared(&one->functions, &other->functions);
     return !are_apart && count_shared(&one->symptoms, &other->symptoms);
 }
 
 bool cause_add_form(struct finding *finding, const struct finding *form) {
-    bool is_new = !text_equals(finding->signature, form->signature) && add_once(&finding->forms, xstrdup(form->signature));
+    bool is_new = !text_equals(finding->signature, form->signature) &&
+                  add_once(&finding->forms, xstrdup(form->signature));
     VEC_EACH (signature, &form->forms)
-        is_new |= !text_equals(finding->signature, *signature) && add_once(&finding->forms, xstrdup(*signature));
+        is_new |=
+            !text_equals(finding->signature, *signature) && add_once(&finding->forms, xstrdup(*signature));
     VEC_EACH (symptom, &form->cause.symptoms)
         is_new |= add_once(&finding->cause.symptoms, xstrdup(*symptom));
     return is_new;

@@ -1,5 +1,5 @@
-// What a finding's bug is, beside the signature that says how it showed. One bug may show in many ways, and two bugs
-// in the same way.
+// What a finding's bug is, beside the signature that says how it showed. One bug may show in many ways, and
+// two bugs in the same way.
 #pragma once
 
 #include "finding/finding.h"

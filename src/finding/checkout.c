@@ -46,7 +46,8 @@ static void move_paths_in(char **word, const char *from, const char *to, bool mu
     *word = moved;
 }
 
-// A file that the copy lacks must not be taken from the original, which may be another version. The interpreter may.
+// A file that the copy lacks must not be taken from the original, which may be another version. The
+// interpreter may.
 static void move_target(struct target *target, const char *from, const char *to, bool must_exist) {
     move_path(&target->folder, from, to, false);
     move_path(&target->path, from, to, must_exist);
@@ -83,23 +84,27 @@ static struct move find_copy(const struct target *target, const char *saved_in, 
     while (!path_under(saved_in, root) && go_up(root))
         continue;
     const char *rest = *root ? path_under(saved_in, root) : NULL;
-    char *copy = rest && text_ends_with(here, rest) ? text_format("%.*s", (int)(strlen(here) - strlen(rest)), here) : NULL;
+    char *copy = rest && text_ends_with(here, rest)
+                     ? text_format("%.*s", (int)(strlen(here) - strlen(rest)), here)
+                     : NULL;
     const char *file = path_under(target->path, root);
     // Cases that were only collected in another place have no project around them.
-    if (copy && has_file(copy, path_under(target->folder, root)) && (!file || !target->python || has_file(copy, file)))
+    if (copy && has_file(copy, path_under(target->folder, root)) &&
+        (!file || !target->python || has_file(copy, file)))
         return (struct move){root, copy};
     free(root);
     free(copy);
     return (struct move){0};
 }
 
-// The case was moved within its project, or does not say where it was saved. The nearest folder above it that has the
-// target's file is the checkout.
+// The case was moved within its project, or does not say where it was saved. The nearest folder above it that
+// has the target's file is the checkout.
 static struct move find_project(const struct target *target, const char *here) {
     const char *file = path_under(target->path, target->folder);
     char *above = xstrdup(here);
     while (file && *file && go_up(above))
-        for (const char *rest = file; rest > target->path; rest = memrchr(target->path, '/', (size_t)(rest - target->path))) {
+        for (const char *rest = file; rest > target->path;
+             rest = memrchr(target->path, '/', (size_t)(rest - target->path))) {
             if (!has_file(above, rest))
                 continue;
             return (struct move){text_format("%.*s", (int)(rest - target->path), target->path), above};

@@ -61,7 +61,8 @@ static char *choice_text(const struct choice *choice, unsigned detail) {
     case CHOICE_PAUSE:
         return pause_text(choice);
     case CHOICE_RANK:
-        return xstrdup(choice->step || choice->pc.module ? "lets other threads go first" : "takes its place among the waiting threads");
+        return xstrdup(choice->step || choice->pc.module ? "lets other threads go first"
+                                                         : "takes its place among the waiting threads");
     case CHOICE_GC:
         return text_format("%s of generation %u", text, value);
     case CHOICE_ALLOC:

@@ -110,7 +110,7 @@ struct cause {
 struct finding {
     struct failure_kind kind;
     char *signature, *message;
-    char *rule; // the judge's rule that makes it only a note, or NULL
+    char *rule;      // the judge's rule that makes it only a note, or NULL
     char *statement; // the text of the line that failed
     struct cause cause;
     struct words forms; // other signatures that the cause has shown
@@ -171,8 +171,8 @@ json_t *findings_to_json(const struct findings *findings);
 struct stack stack_copy(const struct stack *stack);
 
 // Schemas for records that hold parts of a finding.
-extern const struct schema cause_schema, failure_kind_schema, needed_levers_schema, replay_counts_schema, status_schema,
-    recheck_schema, history_schema, target_schema;
+extern const struct schema cause_schema, failure_kind_schema, needed_levers_schema, replay_counts_schema,
+    status_schema, recheck_schema, history_schema, target_schema;
 
 // NULL for STATUS_NONE.
 const char *status_name(enum status status);

@@ -19,7 +19,7 @@ struct outcome {
     const struct rule *rule; // the one that excused it
     struct crash_report report;
     char *signature;  // NULL unless it failed
-    char *statement; // of the line that failed, or NULL
+    char *statement;  // of the line that failed, or NULL
     int thread;       // the one whose stacks the report holds
     bool is_reported; // The native stack is a sanitizer's. Otherwise only its top has lines.
     unsigned facts;   // enum fact

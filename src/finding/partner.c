@@ -34,7 +34,8 @@ static struct suspects find_suspects(const struct channel *channel, const struct
     struct suspects suspects = {0};
     const struct conflict *at = NULL, *conflicts = channel->conflicts;
     for (const struct conflict *each = conflicts; each < conflicts + channel_conflict_count(channel); each++)
-        if (each->thread == pause->thread && (is_visit_of(each->first, pause) || (!at && is_visit_of(each->next, pause))))
+        if (each->thread == pause->thread &&
+            (is_visit_of(each->first, pause) || (!at && is_visit_of(each->next, pause))))
             at = each;
     if (!at)
         return suspects;
@@ -47,16 +48,20 @@ static struct suspects find_suspects(const struct channel *channel, const struct
 
 static bool is_freeing(const struct stack *stack) {
     for (size_t i = 0; i < stack->count && !frame_runs_python(&stack->items[i]); i++)
-        if (name_in(stack->items[i].function, "free *Mem_Free *Object_Free *_DebugFree *_DebugRawFree *GC_Del") ||
+        if (name_in(stack->items[i].function,
+                    "free *Mem_Free *Object_Free *_DebugFree *_DebugRawFree *GC_Del") ||
             (!i && name_in(stack->items[i].function, "operator?delete*")))
             return true;
     return false;
 }
 
 // A trace knows only the instruction. Stopping its thread there gives the stacks.
-static struct partner look_at(struct runner *runner, const struct plan *before, const struct conflict *conflict, const struct choice *pause) {
-    struct partner partner = {{conflict->other_thread}, conflict->other_flags & ACCESS_WRITE,
-                              .is_past_access = !is_visit_of(conflict->first, pause), .own_writes = conflict->flags & ACCESS_WRITE};
+static struct partner look_at(struct runner *runner, const struct plan *before,
+                              const struct conflict *conflict, const struct choice *pause) {
+    struct partner partner = {{conflict->other_thread},
+                              conflict->other_flags & ACCESS_WRITE,
+                              .is_past_access = !is_visit_of(conflict->first, pause),
+                              .own_writes = conflict->flags & ACCESS_WRITE};
     struct plan probe = {0};
     struct outcome outcome;
     struct error ignored;
@@ -66,7 +71,9 @@ static struct partner look_at(struct runner *runner, const struct plan *before, 
     bool ran = runner_run(runner, &probe, (struct request){.explain = true}, &outcome, &ignored);
     const struct channel *channel = runner->driver->channel;
     for (uint32_t i = 0; ran && i < channel->result.applied_count && i < MAX_CHOICES; i++) {
-        const struct raw_stack *raw = channel->applied[i].index == before->choices.count ? channel_stack(channel, STACK_CHOICE, (int)i) : NULL;
+        const struct raw_stack *raw = channel->applied[i].index == before->choices.count
+                                          ? channel_stack(channel, STACK_CHOICE, (int)i)
+                                          : NULL;
         if (raw) {
             symbols_resolve_stack(runner->symbols, channel, raw, SIZE_MAX, &partner.at.native);
             stack_from_python(raw, &partner.at.python);
@@ -81,8 +88,8 @@ static struct partner look_at(struct runner *runner, const struct plan *before, 
     return partner;
 }
 
-bool partner_find(struct runner *runner, const struct plan *plan, size_t index, const struct made_choice *pause,
-                  struct partner *partner) {
+bool partner_find(struct runner *runner, const struct plan *plan, size_t index,
+                  const struct made_choice *pause, struct partner *partner) {
     const struct choice *choice = &plan->choices.items[index];
     struct plan before = {0};
     struct outcome outcome;
@@ -92,10 +99,12 @@ bool partner_find(struct runner *runner, const struct plan *plan, size_t index, 
     for (size_t i = before.choices.count; i-- > index;)
         if (before.choices.items[i].pc.module)
             plan_remove(&before, i, 1);
-    bool traced = runner_run(runner, &before, (struct request){.mode = MODE_TRACE_CONFLICTS}, &outcome, &ignored);
+    bool traced =
+        runner_run(runner, &before, (struct request){.mode = MODE_TRACE_CONFLICTS}, &outcome, &ignored);
     outcome_free(&outcome);
     struct suspects suspects = traced ? find_suspects(runner->driver->channel, choice) : (struct suspects){0};
-    // The nearest conflict is often with CPython's allocator, long after the extension's own code let go of the object.
+    // The nearest conflict is often with CPython's allocator, long after the extension's own code let go of
+    // the object.
     bool wants_extension = story_extension_frame(&pause->at.native);
     for (size_t i = 0; i < suspects.count; i++) {
         struct partner next = look_at(runner, &before, &suspects.items[i], choice);

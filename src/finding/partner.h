@@ -11,6 +11,6 @@ struct partner {
 };
 
 // For the plan's pause with this index, which acts at an instruction. False if no trace shows a partner.
-bool partner_find(struct runner *runner, const struct plan *plan, size_t index, const struct made_choice *pause,
-                  struct partner *partner);
+bool partner_find(struct runner *runner, const struct plan *plan, size_t index,
+                  const struct made_choice *pause, struct partner *partner);
 void partner_free(struct partner *partner);

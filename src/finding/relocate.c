@@ -16,7 +16,7 @@
 enum {
     MOST_OTHERS = 4,
     DESCRIBING_REPLAYS = 2, // The second watches the block that the first found at fault.
-    FEW_CHOICES = 6, // With more, only one at a time leaves its best guess.
+    FEW_CHOICES = 6,        // With more, only one at a time leaves its best guess.
 };
 
 // Up to two choices take another candidate than their best.
@@ -32,7 +32,7 @@ struct relocator {
     struct candidates *candidates; // for each choice
     bool *acted;                   // for each choice: it took effect in its place, in some run
     bool all_acted;                // and all did in one run
-    VEC(struct plan) others; // a few that fail in other ways, the likeliest first
+    VEC(struct plan) others;       // a few that fail in other ways, the likeliest first
     struct counter tried, other_failures;
 };
 
@@ -48,9 +48,11 @@ static size_t choice_count(const struct relocator *relocator) {
 }
 
 // NULL if the choice has none, and so is left out.
-static const struct candidate *candidate_for(const struct relocator *relocator, const struct guess *guess, size_t choice) {
+static const struct candidate *candidate_for(const struct relocator *relocator, const struct guess *guess,
+                                             size_t choice) {
     const struct candidates *candidates = &relocator->candidates[choice];
-    size_t rank = (guess->choice[0] == choice ? guess->rank[0] : 0) + (guess->choice[1] == choice ? guess->rank[1] : 0);
+    size_t rank =
+        (guess->choice[0] == choice ? guess->rank[0] : 0) + (guess->choice[1] == choice ? guess->rank[1] : 0);
     return rank < candidates->best_first.count ? &candidates->best_first.items[rank] : NULL;
 }
 
@@ -58,7 +60,8 @@ static const struct candidate *candidate_for(const struct relocator *relocator, 
 static uint64_t hash_of(const struct relocator *relocator, const struct guess *guess) {
     uint64_t hash = 0;
     for (size_t i = 0; i < choice_count(relocator); i++) {
-        struct candidate each = candidate_for(relocator, guess, i) ? *candidate_for(relocator, guess, i) : (struct candidate){0};
+        struct candidate each =
+            candidate_for(relocator, guess, i) ? *candidate_for(relocator, guess, i) : (struct candidate){0};
         const struct location *at = &each.anchor.at;
         hash = hash_pair(hash, plan_hash(&(struct plan){{&each.choice, 1}}));
         hash = hash_pair(hash_pair(hash, (uint64_t)at->function << 32 | (uint32_t)at->line),
@@ -72,7 +75,8 @@ static double extra_cost(const struct relocator *relocator, size_t choice, size_
     return list[rank].cost - list->cost;
 }
 
-static void consider(const struct relocator *relocator, struct guess guess, double cost, struct guess *best, double *least) {
+static void consider(const struct relocator *relocator, struct guess guess, double cost, struct guess *best,
+                     double *least) {
     if (cost < *least && !counter_get(&relocator->tried, hash_of(relocator, &guess))) {
         *best = guess;
         *least = cost;
@@ -90,7 +94,8 @@ static bool next_guess(const struct relocator *relocator, struct guess *best) {
             consider(relocator, (struct guess){{one}, {rank}}, cost, best, &least);
             for (size_t other = one + 1; count <= FEW_CHOICES && other < count; other++)
                 for (size_t also = 1; also < relocator->candidates[other].best_first.count; also++)
-                    consider(relocator, (struct guess){{one, other}, {rank, also}}, cost + extra_cost(relocator, other, also), best, &least);
+                    consider(relocator, (struct guess){{one, other}, {rank, also}},
+                             cost + extra_cost(relocator, other, also), best, &least);
         }
     return least < FURTHEST_COST;
 }
@@ -110,14 +115,17 @@ static void take_outcome(struct relocator *relocator, struct plan *plan, const s
         result->fails = true;
         result->signature = xstrdup(outcome->signature);
         plan_copy(&result->plan, plan);
-    } else if (relocator->others.count < MOST_OTHERS && !counter_add(&relocator->other_failures, hash_text(outcome->signature) + statement_hash(outcome->statement))) {
+    } else if (relocator->others.count < MOST_OTHERS &&
+               !counter_add(&relocator->other_failures,
+                            hash_text(outcome->signature) + statement_hash(outcome->statement))) {
         VEC_PUSH(&relocator->others, (struct plan){0});
         plan_copy(&relocator->others.items[relocator->others.count - 1], plan);
     }
 }
 
 // `origins` gives the saved choice behind each of the plan's.
-static void note_who_acted(struct relocator *relocator, const struct guess *guess, const size_t *origins, size_t count) {
+static void note_who_acted(struct relocator *relocator, const struct guess *guess, const size_t *origins,
+                           size_t count) {
     const struct channel *channel = relocator->runner->driver->channel;
     size_t in_place = 0, needed = 0;
     for (size_t i = 0; i < choice_count(relocator); i++)
@@ -133,7 +141,8 @@ static void note_who_acted(struct relocator *relocator, const struct guess *gues
     relocator->all_acted |= in_place == needed;
 }
 
-static bool try_guess(struct relocator *relocator, const struct guess *guess, enum run_mode mode, struct error *error) {
+static bool try_guess(struct relocator *relocator, const struct guess *guess, enum run_mode mode,
+                      struct error *error) {
     struct plan plan = {0};
     struct outcome outcome;
     struct anchor *anchors = xalloc((choice_count(relocator) + 1) * sizeof *anchors);
@@ -160,14 +169,17 @@ static bool try_guess(struct relocator *relocator, const struct guess *guess, en
     return ran;
 }
 
-// The instructions of a rebuilt binary come from a trace, with the choices in it that have been placed so far.
+// The instructions of a rebuilt binary come from a trace, with the choices in it that have been placed so
+// far.
 static bool trace_if_needed(struct relocator *relocator, struct error *error) {
     for (size_t i = 0; i < choice_count(relocator); i++) {
         struct candidates *candidates = &relocator->candidates[i];
-        if (!candidates->made || candidates->best_first.count || !candidates_need_trace(candidates, relocator->runner->driver->channel))
+        if (!candidates->made || candidates->best_first.count ||
+            !candidates_need_trace(candidates, relocator->runner->driver->channel))
             continue;
         bool interrupts = choice_kind_has(candidates->saved->kind, CHOICE_INTERRUPTS);
-        if (!try_guess(relocator, &(struct guess){0}, interrupts ? MODE_TRACE_INSTRUCTIONS : MODE_TRACE_CONFLICTS, error))
+        if (!try_guess(relocator, &(struct guess){0},
+                       interrupts ? MODE_TRACE_INSTRUCTIONS : MODE_TRACE_CONFLICTS, error))
             return false;
         candidates_add(candidates, relocator->runner->driver, relocator->runner->symbols);
         if (!candidates->best_first.count)
@@ -193,6 +205,24 @@ static char *explain_staleness(const struct relocator *relocator) {
     return xstrdup("no run had all of its choices act in their places");
 }
 
+// A fault in the wrong place may have ended the run before it came to the right one.
+static bool survey_without_faults(struct relocator *relocator, struct error *error) {
+    struct plan plan = {0};
+    struct outcome outcome = {0};
+    bool works = true;
+    plan_copy(&plan, relocator->saved);
+    for (size_t i = plan.choices.count; i--;)
+        if (choice_has_step(&plan.choices.items[i]) &&
+            choice_lever(plan.choices.items[i].kind) != LEVER_SCHEDULE)
+            plan_remove(&plan, i, 1);
+    if (plan.choices.count < choice_count(relocator) &&
+        (works = anchors_run(relocator->runner, &plan, NULL, relocator->runner->mode, &outcome, error)))
+        survey(relocator);
+    outcome_free(&outcome);
+    plan_free(&plan);
+    return works;
+}
+
 static bool search(struct relocator *relocator, struct relocation_budget budget, struct error *error) {
     double deadline = clock_seconds() + budget.seconds;
     struct plan plan = {0};
@@ -206,10 +236,11 @@ static bool search(struct relocator *relocator, struct relocation_budget budget,
     if (!works || relocator->result->fails)
         return works;
     survey(relocator);
-    works = trace_if_needed(relocator, error);
+    works = survey_without_faults(relocator, error) && trace_if_needed(relocator, error);
     struct guess guess;
     for (size_t made = 0; works && !relocator->result->fails && relocator->result->runs < budget.runs &&
-                          (!made || clock_seconds() < deadline) && next_guess(relocator, &guess); made++) {
+                          (!made || clock_seconds() < deadline) && next_guess(relocator, &guess);
+         made++) {
         counter_add(&relocator->tried, hash_of(relocator, &guess));
         works = try_guess(relocator, &guess, relocator->runner->mode, error);
         // A choice may act in code that runs only once the earlier ones have.
@@ -236,14 +267,16 @@ static void look_for_other_form(struct relocator *relocator) {
     }
 }
 
-bool relocate(struct runner *runner, const struct finding *finding, const struct plan *plan, struct relocation_budget budget,
-              struct relocation *relocation, struct error *error) {
+bool relocate(struct runner *runner, const struct finding *finding, const struct plan *plan,
+              struct relocation_budget budget, struct relocation *relocation, struct error *error) {
     size_t count = plan->choices.count;
-    struct relocator relocator = {runner, finding, plan, relocation, xalloc((count + 1) * sizeof *relocator.candidates),
-                                  xalloc(count + 1)};
+    struct relocator relocator = {
+        runner,           finding, plan, relocation, xalloc((count + 1) * sizeof *relocator.candidates),
+        xalloc(count + 1)};
     *relocation = (struct relocation){0};
     for (size_t i = 0; i < count; i++)
-        relocator.candidates[i] = (struct candidates){&plan->choices.items[i], finding_choice(finding, &plan->choices.items[i])};
+        relocator.candidates[i] =
+            (struct candidates){&plan->choices.items[i], finding_choice(finding, &plan->choices.items[i])};
     runner->statement = statement_hash(finding->statement);
     bool works = search(&relocator, budget, error);
     if (works && budget.takes_other_forms)

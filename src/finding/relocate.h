@@ -6,7 +6,8 @@
 struct relocation_budget {
     long runs;
     double seconds;
-    bool takes_other_forms; // The bug may show with another signature or statement, as after a change of compiler.
+    bool takes_other_forms; // The bug may show with another signature or statement, as after a change of
+                            // compiler.
 };
 #define BRIEF_RELOCATION ((struct relocation_budget){.runs = 150, .seconds = 15, .takes_other_forms = true})
 
@@ -19,8 +20,9 @@ struct relocation {
     long runs;
 };
 
-// Sets the runner's statement to that of the failure. `plan` may differ from the finding's own tape, but each of its choices is looked up there. False if no run could be
-// made. The caller frees the relocation either way.
-bool relocate(struct runner *runner, const struct finding *finding, const struct plan *plan, struct relocation_budget budget,
-              struct relocation *relocation, struct error *error);
+// Sets the runner's statement to that of the failure. `plan` may differ from the finding's own tape, but each
+// of its choices is looked up there. False if no run could be made. The caller frees the relocation either
+// way.
+bool relocate(struct runner *runner, const struct finding *finding, const struct plan *plan,
+              struct relocation_budget budget, struct relocation *relocation, struct error *error);
 void relocation_free(struct relocation *relocation);

@@ -18,7 +18,8 @@ uint64_t statement_hash(const char *statement) {
 
 bool runner_recognizes(const struct runner *runner, const struct outcome *outcome, const char *signature) {
     return outcome->signature && (!signature || text_equals(outcome->signature, signature)) &&
-           (!runner->statement || !outcome->statement || runner->statement == statement_hash(outcome->statement));
+           (!runner->statement || !outcome->statement ||
+            runner->statement == statement_hash(outcome->statement));
 }
 
 static bool finish_run(const struct runner *runner, struct driver *driver, struct outcome *outcome,

@@ -11,8 +11,8 @@
 enum {
     FEW_CHOICES = 3,
     REORDERED_THREADS = 4,
-    RELOCATING_RUNS = 3,   // for each trial: as it stands, at its anchors, and at the next best places
-    GENERATED_CALL = 12,   // the bytes that python/jostle/generic/script.py draws for one call
+    RELOCATING_RUNS = 3, // for each trial: as it stands, at its anchors, and at the next best places
+    GENERATED_CALL = 12, // the bytes that python/jostle/generic/script.py draws for one call
     PARTS_OF_OTHER_DATA = 8,
 };
 
@@ -52,9 +52,10 @@ static bool explain_best(struct shrinker *shrinker, struct outcome *outcome) {
 static void take_anchors(struct shrinker *shrinker) {
     struct outcome outcome;
     finding_free(shrinker->anchored);
-    shrinker->anchored = explain_best(shrinker, &outcome)
-                             ? describe_failure(shrinker->runner->driver, shrinker->best, &outcome, shrinker->runner->symbols)
-                             : NULL;
+    shrinker->anchored =
+        explain_best(shrinker, &outcome)
+            ? describe_failure(shrinker->runner->driver, shrinker->best, &outcome, shrinker->runner->symbols)
+            : NULL;
     outcome_free(&outcome);
 }
 
@@ -63,7 +64,8 @@ static bool fails_at_anchors(struct shrinker *shrinker) {
     struct error ignored;
     struct runner runner = *shrinker->runner;
     bool fails = relocate(&runner, shrinker->anchored, &shrinker->trial,
-                          (struct relocation_budget){RELOCATING_RUNS, shrinker->deadline - clock_seconds()}, &relocation, &ignored) &&
+                          (struct relocation_budget){RELOCATING_RUNS, shrinker->deadline - clock_seconds()},
+                          &relocation, &ignored) &&
                  relocation.fails;
     shrinker->runs_left -= relocation.runs;
     if (fails)
@@ -77,7 +79,8 @@ static bool accept_trial(struct shrinker *shrinker) {
         plan_hash(&shrinker->trial) == plan_hash(shrinker->best))
         return false;
     shrinker->runs_left--;
-    if (shrinker->anchored ? !fails_at_anchors(shrinker) : !runner_fails_with(shrinker->runner, &shrinker->trial, shrinker->signature))
+    if (shrinker->anchored ? !fails_at_anchors(shrinker)
+                           : !runner_fails_with(shrinker->runner, &shrinker->trial, shrinker->signature))
         return false;
     plan_copy(shrinker->best, &shrinker->trial);
     if (shrinker->anchored)
@@ -86,7 +89,8 @@ static bool accept_trial(struct shrinker *shrinker) {
 }
 
 static struct choice pause_in_place_of(const struct choice *choice) {
-    return (struct choice){CHOICE_PAUSE, choice->thread, .step = choice->step, .pc = choice->pc, .since = choice->since};
+    return (struct choice){CHOICE_PAUSE, choice->thread, .step = choice->step, .pc = choice->pc,
+                           .since = choice->since};
 }
 
 static void drop_choices(struct shrinker *shrinker) {
@@ -104,8 +108,7 @@ static void simplify_values(struct shrinker *shrinker) {
         for (int edit = 0; edit < 3 && at < shrinker->best->choices.count; edit++) {
             struct choice *choice = &new_trial(shrinker)->choices.items[at];
             if (edit == 0 && choice->kind == CHOICE_RANK)
-                *choice =
-                    pause_in_place_of(choice);
+                *choice = pause_in_place_of(choice);
             if (edit == 1)
                 choice->other = 0;
             if (edit == 2 &&
@@ -131,21 +134,24 @@ static bool is_scheduling(const struct choice *choice) {
     return choice_lever(choice->kind) == LEVER_SCHEDULE;
 }
 
-// The pause that ends this stretch of the run as its change of rank did, or as the waking of a better thread did.
-static struct choice pause_ending(const struct channel *channel, const struct plan *plan, uint32_t index, uint32_t step) {
+// The pause that ends this stretch of the run as its change of rank did, or as the waking of a better thread
+// did.
+static struct choice pause_ending(const struct channel *channel, const struct plan *plan, uint32_t index,
+                                  uint32_t step) {
     const struct stretch *stretch = &channel->stretches[index];
     bool has_choice = stretch->applied > (index ? stretch[-1].applied : 0) && stretch->applied <= MAX_CHOICES;
     size_t last = has_choice ? channel->applied[stretch->applied - 1].index : SIZE_MAX;
     const struct choice *choice = last < plan->choices.count ? &plan->choices.items[last] : NULL;
     struct choice pause = {CHOICE_PAUSE, stretch->thread, .step = step};
-    if (choice && is_scheduling(choice) && choice->thread == stretch->thread && (choice->pc.module || choice->step == step))
+    if (choice && is_scheduling(choice) && choice->thread == stretch->thread &&
+        (choice->pc.module || choice->step == step))
         pause = choice->kind == CHOICE_PAUSE ? *choice : pause_in_place_of(choice);
     pause.other = stretch[1].thread + 1;
     return pause;
 }
 
-// Most changes of rank switch nothing, yet each counts against the others, so none can go. Pauses at the switches
-// that they did make give the same run, and those can go one by one.
+// Most changes of rank switch nothing, yet each counts against the others, so none can go. Pauses at the
+// switches that they did make give the same run, and those can go one by one.
 static void turn_ranks_into_pauses(struct shrinker *shrinker) {
     struct outcome outcome = {0};
     if (plan_find(shrinker->best, CHOICE_RANK) && has_budget(shrinker) && explain_best(shrinker, &outcome)) {
@@ -156,7 +162,8 @@ static void turn_ranks_into_pauses(struct shrinker *shrinker) {
             if (is_scheduling(&trial->choices.items[i]) && trial->choices.items[i].step)
                 plan_remove(trial, i, 1);
         for (uint32_t i = 0; i + 1 < channel->result.stretch_count && i + 1 < MAX_STRETCHES; i++) {
-            uint32_t step = steps[channel->stretches[i].thread % MAX_COUNTED_THREADS] += channel->stretches[i].steps;
+            uint32_t step = steps[channel->stretches[i].thread % MAX_COUNTED_THREADS] +=
+                channel->stretches[i].steps;
             if (channel->stretches[i].end == STRETCH_SWITCH)
                 plan_add(trial, pause_ending(channel, shrinker->best, i, step));
         }
@@ -179,8 +186,7 @@ static void replace_schedule(struct shrinker *shrinker) {
                     plan_remove(trial, i, 1);
             if (late >= 0)
                 plan_add(trial, (struct choice){.kind = CHOICE_PAUSE, .thread = (uint16_t)late});
-            plan_add(trial, kept.kind == CHOICE_PAUSE ? kept
-                                                      : pause_in_place_of(&kept));
+            plan_add(trial, kept.kind == CHOICE_PAUSE ? kept : pause_in_place_of(&kept));
             if (trial->choices.count < shrinker->best->choices.count && accept_trial(shrinker))
                 return;
         }
@@ -214,8 +220,9 @@ static void remove_early_work(struct shrinker *shrinker) {
         return;
     const struct channel *channel = shrinker->runner->driver->channel;
     size_t span = shrinker->runner->target->form == FORM_HARNESS ? TAPE_DATA_PER_RECORD
-                  : channel && channel->result.script_size       ? GENERATED_CALL
-                                                                 : 1 + shrinker->best->data.count / PARTS_OF_OTHER_DATA;
+                  : channel && channel->result.script_size
+                      ? GENERATED_CALL
+                      : 1 + shrinker->best->data.count / PARTS_OF_OTHER_DATA;
     if (has_steps)
         take_anchors(shrinker);
     remove_spans(shrinker, span);

@@ -16,7 +16,9 @@ static char *read_source(const struct driver *driver, const char *file) {
     char *path = file[0] == '/' ? xstrdup(file) : text_format("%s/%s", driver->target->folder, file);
     struct stat status;
     struct error ignored;
-    char *source = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? file_read(path, LARGEST_SOURCE, NULL, &ignored) : NULL;
+    char *source = stat(path, &status) == 0 && S_ISREG(status.st_mode)
+                       ? file_read(path, LARGEST_SOURCE, NULL, &ignored)
+                       : NULL;
     free(path);
     return source;
 }
@@ -31,7 +33,8 @@ char *statement_at(const struct driver *driver, const char *file, int line) {
         size_t length = strcspn(start, "\r\n");
         while (length && (start[length - 1] == ' ' || start[length - 1] == '\t'))
             length--;
-        statement = length ? text_valid_utf8(start, length < LONGEST_STATEMENT ? length : LONGEST_STATEMENT) : NULL;
+        statement =
+            length ? text_valid_utf8(start, length < LONGEST_STATEMENT ? length : LONGEST_STATEMENT) : NULL;
     }
     free(source);
     return statement;

@@ -22,8 +22,10 @@ static struct stack one_frame(const struct frame *frame) {
     return stack_copy(&(struct stack){(struct frame *)frame, frame != NULL});
 }
 
-static void tell_at(struct finding *finding, const struct thread_stacks *at, const struct frame *frame, const char *text) {
-    struct thread_stacks frames = {at->thread, one_frame(frame), one_frame(at->python.count ? at->python.items : NULL)};
+static void tell_at(struct finding *finding, const struct thread_stacks *at, const struct frame *frame,
+                    const char *text) {
+    struct thread_stacks frames = {at->thread, one_frame(frame),
+                                   one_frame(at->python.count ? at->python.items : NULL)};
     VEC_PUSH(&finding->story, (struct story_step){frames, xstrdup(text)});
 }
 
@@ -45,30 +47,39 @@ static void tell_within(struct finding *finding, const struct thread_stacks *at,
     free(whole);
 }
 
-static void tell_race(struct finding *finding, const struct made_choice *pause, bool splits, const struct partner *partner) {
+static void tell_race(struct finding *finding, const struct made_choice *pause, bool splits,
+                      const struct partner *partner) {
     const char *text = partner->is_past_access
-                           ? (partner->own_writes ? "has written shared memory, and is stopped" : "has read shared memory, and is stopped")
+                           ? (partner->own_writes ? "has written shared memory, and is stopped"
+                                                  : "has read shared memory, and is stopped")
                            : (partner->own_writes ? "is stopped just before it writes shared memory"
                                                   : "is stopped just before it reads shared memory");
     tell_within(finding, &pause->at, splits ? pause->text : text);
-    tell_within(finding, &partner->at, partner->frees ? "frees it" : partner->writes ? "writes the same memory" : "reads the same memory");
+    tell_within(finding, &partner->at,
+                partner->frees    ? "frees it"
+                : partner->writes ? "writes the same memory"
+                                  : "reads the same memory");
 }
 
 static void tell_pause(struct teller *teller, const struct made_choice *pause) {
     const struct plan *plan = teller->plan;
     struct partner partner = {0};
     size_t index = 0;
-    while (index < plan->choices.count && finding_choice(teller->finding, &plan->choices.items[index]) != pause)
+    while (index < plan->choices.count &&
+           finding_choice(teller->finding, &plan->choices.items[index]) != pause)
         index++;
-    bool has_partner = pause->at_instruction && index < plan->choices.count && partner_find(teller->runner, plan, index, pause, &partner);
+    bool has_partner = pause->at_instruction && index < plan->choices.count &&
+                       partner_find(teller->runner, plan, index, pause, &partner);
     if (has_partner)
         tell_race(teller->finding, pause, choice_splits(&plan->choices.items[index]), &partner);
     else
         tell_within(teller->finding, &pause->at, pause->text);
     // A pause that only starts a thread late, or stops it in Python code, mostly prepares for another.
     const struct made_choice *held = teller->pause;
-    int weight = 4 * has_partner + 2 * (story_extension_frame(&pause->at.native) != NULL) + (pause->at.native.count > 0);
-    if (weight > (held ? 4 * teller->has_partner + 2 * (story_extension_frame(&held->at.native) != NULL) + 1 : 0)) {
+    int weight = 4 * has_partner + 2 * (story_extension_frame(&pause->at.native) != NULL) +
+                 (pause->at.native.count > 0);
+    if (weight >
+        (held ? 4 * teller->has_partner + 2 * (story_extension_frame(&held->at.native) != NULL) + 1 : 0)) {
         partner_free(&teller->partner);
         *teller = (struct teller){teller->finding, teller->runner, plan, pause, partner, has_partner};
     } else {
@@ -82,7 +93,8 @@ static bool is_worth_telling(const struct finding *finding, size_t index) {
     if (choice->kind != CHOICE_RANK)
         return choice->lever != LEVER_NONE;
     VEC_EACH (turn, &finding->timeline)
-        if (turn->end == TURN_SWITCH && turn->choices.count && turn->choices.items[turn->choices.count - 1] == (long)index)
+        if (turn->end == TURN_SWITCH && turn->choices.count &&
+            turn->choices.items[turn->choices.count - 1] == (long)index)
             return true;
     return false;
 }
@@ -95,8 +107,9 @@ static void tell_choices(struct teller *teller) {
     size_t skipped = left > MOST_TOLD + 1 ? left - MOST_TOLD : 0;
     if (skipped)
         VEC_PUSH(&finding->story,
-                 (struct story_step){{.thread = finding->choices.items[0].at.thread},
-                                     text_format("makes the first of %zu more choices, which case.json lists", skipped)});
+                 (struct story_step){
+                     {.thread = finding->choices.items[0].at.thread},
+                     text_format("makes the first of %zu more choices, which case.json lists", skipped)});
     for (size_t i = 0; i < finding->choices.count; i++) {
         const struct made_choice *choice = &finding->choices.items[i];
         if (!is_worth_telling(finding, i))
@@ -113,8 +126,9 @@ static void tell_choices(struct teller *teller) {
 // Where no trace shows it, what another thread did to the memory, or the failure itself.
 static const struct thread_stacks *other_half(const struct teller *teller) {
     const struct thread_at_failure *failed = finding_failed_thread(teller->finding);
-    const struct thread_stacks *others[] = {teller->has_partner ? &teller->partner.at : NULL, teller->finding->memory.raced,
-                                            teller->finding->memory.freed, failed ? &failed->at : NULL};
+    const struct thread_stacks *others[] = {teller->has_partner ? &teller->partner.at : NULL,
+                                            teller->finding->memory.raced, teller->finding->memory.freed,
+                                            failed ? &failed->at : NULL};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (others[i] && others[i]->thread != teller->pause->at.thread)
             return others[i];
@@ -149,7 +163,8 @@ void story_add(struct runner *runner, const struct plan *plan, struct finding *f
         tell(finding, memory->raced, "touches the memory, with nothing to order the two");
     const struct thread_at_failure *failed = finding_failed_thread(finding);
     if (failed) {
-        char *text = kind_has(kind, KIND_IS_HANG) ? xstrdup(failed->state) : text_format("fails: %s", finding->message);
+        char *text = kind_has(kind, KIND_IS_HANG) ? xstrdup(failed->state)
+                                                  : text_format("fails: %s", finding->message);
         tell_at(finding, &failed->at, story_frame(&failed->at.native), text);
         free(text);
     }

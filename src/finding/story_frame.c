@@ -90,8 +90,8 @@ const struct frame *story_called_frame(const struct stack *stack) {
 
 // Python's headers are compiled into every extension.
 static bool is_extension_code(const struct frame *frame) {
-    return frame->module && !frame_is_cpython(frame) && frame_matters(frame) && !frame_is_call_machinery(frame) &&
-           !(frame->file && strstr(frame->file, "/include/python"));
+    return frame->module && !frame_is_cpython(frame) && frame_matters(frame) &&
+           !frame_is_call_machinery(frame) && !(frame->file && strstr(frame->file, "/include/python"));
 }
 
 const struct frame *story_extension_frame(const struct stack *stack) {
@@ -102,7 +102,8 @@ const struct frame *story_extension_frame(const struct stack *stack) {
         entry = is_extension_code(frame) ? frame : entry;
     }
     for (const struct frame *frame = stack->items; entry && frame < entry; frame++)
-        if (is_extension_code(frame) && text_equals(frame->module, entry->module) && !defers_to(frame, frame + 1))
+        if (is_extension_code(frame) && text_equals(frame->module, entry->module) &&
+            !defers_to(frame, frame + 1))
             return frame;
     return entry;
 }

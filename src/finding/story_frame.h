@@ -11,8 +11,8 @@ const struct frame *story_operation(const struct stack *stack);
 bool frame_is_cpython(const struct frame *frame);
 // The native function that the innermost Python code called, or NULL.
 const struct frame *story_called_frame(const struct stack *stack);
-// Within that call, the innermost function of the extension that was called, and not of a library or of CPython
-// that it called in turn. NULL if there is none. In a native program, the program is the extension.
+// Within that call, the innermost function of the extension that was called, and not of a library or of
+// CPython that it called in turn. NULL if there is none. In a native program, the program is the extension.
 const struct frame *story_extension_frame(const struct stack *stack);
 // That frame, or else the Python line, or else story_frame(); or NULL.
 const struct frame *story_own_frame(const struct thread_stacks *at);

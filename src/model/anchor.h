@@ -1,6 +1,6 @@
-// Anchors: where a choice acted, in terms that outlast a rebuild or an edit. A tape names a scheduling point by
-// counting all of a thread's points, so any change before it moves it. An anchor counts only the visits to one
-// location. Runs that explain themselves fill in the log, and may be asked to act at anchors.
+// Anchors: where a choice acted, in terms that outlast a rebuild or an edit. A tape names a scheduling point
+// by counting all of a thread's points, so any change before it moves it. An anchor counts only the visits to
+// one location. Runs that explain themselves fill in the log, and may be asked to act at anchors.
 #pragma once
 
 #include "model/limits.h"

@@ -108,8 +108,8 @@ static struct listed_finding *listed_as(struct night_result *result, const struc
                                      .kind = {finding->kind.id, xstrdup(finding->kind.name)},
                                      .signature = xstrdup(finding->signature),
                                      .identity = xstrdup(finding->cause.identity),
-.source = finding,
-.reason = xstrdup(finding->reason),
+                                     .source = finding,
+                                     .reason = xstrdup(finding->reason),
                                      .folder = xstrdup(finding->folder),
                                      .faults = finding->faults,
                                      .replays = finding->replays});

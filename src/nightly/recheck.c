@@ -38,9 +38,12 @@ static bool replay(struct task *task, struct saved_case *saved, struct target *t
                             .mode = target->leaks ? MODE_LEAKS : MODE_PLAIN};
     struct relocation moved;
     struct error ignored; // The search that follows says why the target cannot run.
-    bool has_tape = relocate(&runner, saved->finding, &saved->plan, BRIEF_RELOCATION, &moved, &ignored) && moved.fails;
-    struct finding *finding = has_tape ? confirm(&runner, &moved.plan, moved.signature, (struct shrink_budget){0}, REPLAYS) : NULL;
-    if (finding && saved->finding->cause.identity) { // It is the known bug, however an edit has changed its looks.
+    bool has_tape =
+        relocate(&runner, saved->finding, &saved->plan, BRIEF_RELOCATION, &moved, &ignored) && moved.fails;
+    struct finding *finding =
+        has_tape ? confirm(&runner, &moved.plan, moved.signature, (struct shrink_budget){0}, REPLAYS) : NULL;
+    if (finding &&
+        saved->finding->cause.identity) { // It is the known bug, however an edit has changed its looks.
         free(finding->cause.identity);
         finding->cause.identity = xstrdup(saved->finding->cause.identity);
     }
@@ -95,8 +98,8 @@ static bool recheck(struct task *task, struct saved_case *saved, double seconds,
     if (works && !fails && !is_harness && !saved->finding->history.cleared_by)
         works = search_around(task, saved, &target, out, seconds, &verdict, error);
     if (works) {
-        VEC_PUSH(&task->record->rechecked, (struct rechecked_case){case_key(saved->finding),
-                                                                   fails ? RECHECK_FAILS : verdict});
+        VEC_PUSH(&task->record->rechecked,
+                 (struct rechecked_case){case_key(saved->finding), fails ? RECHECK_FAILS : verdict});
         task_say(task, fails ? "replays" : "passes", saved->finding->signature);
     }
     target_free(&target);
@@ -105,8 +108,7 @@ static bool recheck(struct task *task, struct saved_case *saved, double seconds,
 }
 
 static bool is_due(const struct task *task, const struct saved_case *saved) {
-    return task_owns(task, saved->finding->signature) &&
-           !job_rechecked(task->record, saved->finding);
+    return task_owns(task, saved->finding->signature) && !job_rechecked(task->record, saved->finding);
 }
 
 bool task_recheck(struct task *task, struct error *error) {

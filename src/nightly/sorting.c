@@ -26,7 +26,8 @@ struct sorter {
     struct sightings kept, tonight;
 };
 
-static struct sighting *find(const struct sightings *list, const struct job *job, const struct finding *finding) {
+static struct sighting *find(const struct sightings *list, const struct job *job,
+                             const struct finding *finding) {
     VEC_EACH (each, list)
         if ((!job || each->job == job) && same_cause(each->saved.finding, finding))
             return each;
@@ -76,8 +77,7 @@ static bool was_cleared(const struct merge *merge, const struct history *history
 static const struct history *known_by(const struct sorter *sorter, const struct finding *finding) {
     VEC_EACH (kept, &sorter->kept) {
         const struct history *history = &kept->saved.finding->history;
-        if (same_cause(kept->saved.finding, finding) &&
-            !is_of_tonight(sorter->merge, history->found_by) &&
+        if (same_cause(kept->saved.finding, finding) && !is_of_tonight(sorter->merge, history->found_by) &&
             !(was_cleared(sorter->merge, history) && history->verdict == RECHECK_SAFE))
             return history;
     }
@@ -152,7 +152,8 @@ static bool sort_failing(struct sorter *sorter, const struct sighting *seen, str
     if (!merge->is_preview && !keep(merge, seen, error))
         return false;
     // The same bug under another signature.
-    if (!merge->is_preview && replaced && !text_equals(path_name(replaced->saved.finding->folder), path_name(finding->folder)) &&
+    if (!merge->is_preview && replaced &&
+        !text_equals(path_name(replaced->saved.finding->folder), path_name(finding->folder)) &&
         !is_kept_tonight(sorter, seen, replaced->saved.finding->folder))
         path_remove(replaced->saved.finding->folder);
     char *reason = known && known->since ? text_format("since %s", known->since)

@@ -46,7 +46,8 @@ static void take_trace(struct survey *survey, const struct channel *channel) {
 }
 
 static bool run_traced(struct survey *survey, const struct plan *plan, enum run_mode mode) {
-    struct request request = {.mode = mode, .explain = mode == MODE_TRACE_INSTRUCTIONS,
+    struct request request = {.mode = mode,
+                              .explain = mode == MODE_TRACE_INSTRUCTIONS,
                               .seconds = fmax(survey->deadline - clock_seconds(), LEAST_TRACE_SECONDS)};
     struct outcome outcome;
     struct error ignored;

@@ -228,8 +228,8 @@ static void peek_safely(struct python_position *position) {
 }
 REGISTER(locate_in_python, peek_safely);
 
-// Finding a line takes a walk through the code's table, so the answers are kept. A code object's address may be
-// used again, but hardly along with those of its name and its file.
+// Finding a line takes a walk through the code's table, so the answers are kept. A code object's address may
+// be used again, but hardly along with those of its name and its file.
 static void read_line(void *argument) {
     static struct {
         uint64_t key;
@@ -241,15 +241,18 @@ static void read_line(void *argument) {
         frame = FIELD(char *, frame, layout.previous);
     if (!frame)
         return;
-    object *code = code_of(frame), *name = FIELD(object *, code, layout.name), *file = FIELD(object *, code, layout.file);
-    uint64_t key = hash_pair(hash_pair((uintptr_t)code, FIELD(uint32_t, frame, layout.position)), (uintptr_t)name + (uintptr_t)file);
+    object *code = code_of(frame), *name = FIELD(object *, code, layout.name),
+           *file = FIELD(object *, code, layout.file);
+    uint64_t key = hash_pair(hash_pair((uintptr_t)code, FIELD(uint32_t, frame, layout.position)),
+                             (uintptr_t)name + (uintptr_t)file);
     __typeof__(&known[0]) entry = &known[key % LENGTH_OF(known)];
     if (entry->key != key) {
         entry->key = 0;
         entry->line = line_of(frame, code);
         copy_string(entry->function.name, sizeof entry->function.name, name);
         copy_string(entry->function.file, sizeof entry->function.file, file);
-        entry->function.hash = (uint32_t)hash_pair(hash_text(entry->function.name), hash_text(entry->function.file)) | 1;
+        entry->function.hash =
+            (uint32_t)hash_pair(hash_text(entry->function.name), hash_text(entry->function.file)) | 1;
         entry->key = key;
     }
     *(struct python_line *)argument = (struct python_line){&entry->function, entry->line};

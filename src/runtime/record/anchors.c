@@ -47,7 +47,8 @@ static struct anchor count_visit(const struct thread *self, enum point_kind kind
     struct python_line python = {0};
     RUN_HOOKS(find_python_line, &python);
     uint32_t function = python.function ? python.function->hash : 0;
-    uint64_t key = hash_pair(hash_pair(caller, (uint64_t)self->id << 8 | kind), (uint64_t)function << 32 | (uint32_t)python.line);
+    uint64_t key = hash_pair(hash_pair(caller, (uint64_t)self->id << 8 | kind),
+                             (uint64_t)function << 32 | (uint32_t)python.line);
     size_t at = key % LENGTH_OF(index_of.locations);
     while (index_of.locations[at].entry && index_of.locations[at].key != key)
         at = (at + 1) % LENGTH_OF(index_of.locations);
@@ -57,8 +58,10 @@ static struct anchor count_visit(const struct thread *self, enum point_kind kind
             return (struct anchor){0};
         }
         const struct module *module = module_at(caller);
-        struct module_pc pc = module ? (struct module_pc){module->id, (uint32_t)(caller - module->bias)} : (struct module_pc){0};
-        log->visited[log->visited_count] = (struct anchor){{pc, function, python.line, (uint16_t)self->id, (uint8_t)kind}};
+        struct module_pc pc = module ? (struct module_pc){module->id, (uint32_t)(caller - module->bias)}
+                                     : (struct module_pc){0};
+        log->visited[log->visited_count] =
+            (struct anchor){{pc, function, python.line, (uint16_t)self->id, (uint8_t)kind}};
         index_of.locations[at].key = key;
         index_of.locations[at].entry = ++log->visited_count;
         if (function)
@@ -101,7 +104,8 @@ void anchors_visit(struct thread *self, enum point_kind kind, uintptr_t caller) 
         play_those_anchored_here(self);
     for (const struct choice *choice = tape->choices;
          self->steps == self->next_choice_step && choice < tape->choices + tape->count; choice++)
-        if (choice->thread == self->id && choice->step == self->steps && choice_has_step(choice) && !choice->pc.module)
+        if (choice->thread == self->id && choice->step == self->steps && choice_has_step(choice) &&
+            !choice->pc.module)
             note_reached(self, choice, 0);
 }
 

@@ -1,5 +1,5 @@
-// Fills in the channel's anchor log (model/anchor.h), and plays the choices that wait for an anchor. All of it
-// does nothing unless the run explains itself.
+// Fills in the channel's anchor log (model/anchor.h), and plays the choices that wait for an anchor. All of
+// it does nothing unless the run explains itself.
 #pragma once
 
 #include "runtime/sched/sched.h"

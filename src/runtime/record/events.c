@@ -1,8 +1,8 @@
 #include "runtime/record/events.h"
 
 #include "runtime/base/unwind.h"
-#include "runtime/record/call_path.h"
 #include "runtime/record/anchors.h"
+#include "runtime/record/call_path.h"
 #include "runtime/record/play.h"
 #include "runtime/record/thinning.h"
 #include "runtime/sched/signals.h"

@@ -30,7 +30,7 @@ struct appointment {
     struct breakpoint *breakpoint; // NULL until it is set
     uint32_t visits_left;
     uint32_t last_step, visits_in_step; // for its anchor
-    bool is_armed; // Its visits count.
+    bool is_armed;                      // Its visits count.
 };
 
 static struct {
@@ -262,7 +262,8 @@ static bool keep_appointments(struct thread *self, struct breakpoint *breakpoint
         if (appointment->breakpoint != breakpoint || appointment->choice->thread != self->id ||
             !appointment->is_armed || !appointment->visits_left)
             continue;
-        appointment->visits_in_step = appointment->last_step == self->steps ? appointment->visits_in_step + 1 : 1;
+        appointment->visits_in_step =
+            appointment->last_step == self->steps ? appointment->visits_in_step + 1 : 1;
         appointment->last_step = self->steps;
         if (--appointment->visits_left)
             continue;
