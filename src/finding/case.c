@@ -114,7 +114,8 @@ static char *choose_folder(const char *out, const struct finding *finding) {
 
 char *case_key(const struct finding *finding) {
     char *plain = folder_name(finding->signature, hash_text(finding->signature));
-    bool is_first = !finding->cause.identity || text_equals(path_name(finding->folder), plain);
+    bool is_first =
+        !finding->cause.identity || !finding->folder || text_equals(path_name(finding->folder), plain);
     free(plain);
     return is_first ? xstrdup(finding->signature)
                     : text_format("%s; %s", finding->signature, finding->cause.identity);

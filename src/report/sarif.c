@@ -1,5 +1,6 @@
 // SARIF 2.1.0, within what GitHub's code scanning requires and accepts: a rule for each kind, and a result
 // for each signature.
+#include "finding/case.h"
 #include "model/kinds.h"
 #include "report/escape.h"
 #include "report/formats.h"
@@ -145,9 +146,11 @@ static void add_result(struct sarif *sarif, const struct group *group, const str
                                result_message(summary), "locations", primary, "occurrenceCount",
                                (json_int_t)group->cases.count, "stacks", stacks_of(sarif, finding));
     // GitHub reads only this fingerprint. Made from the signature, it keeps an alert while lines move.
-    json_object_set_new(result, "partialFingerprints",
-                        json_pack("{so}", "primaryLocationLineHash",
-                                  json_sprintf("%016" PRIx64 ":1", hash_text(group->signature))));
+    char *key = case_key(finding);
+    json_object_set_new(
+        result, "partialFingerprints",
+        json_pack("{so}", "primaryLocationLineHash", json_sprintf("%016" PRIx64 ":1", hash_text(key))));
+    free(key);
     if (summary->story.count)
         json_object_set_new(result, "codeFlows", code_flows(sarif, finding, summary, primary));
     if (sarif->has_baseline)
