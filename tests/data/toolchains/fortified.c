@@ -1,5 +1,6 @@
 // Waits as code built with _FORTIFY_SOURCE does. Each wait is an hour long, so only virtual time gets through
 // it.
+#undef NDEBUG
 #include <assert.h>
 #include <poll.h>
 #include <signal.h>
@@ -20,12 +21,14 @@ int __poll_chk(struct pollfd *fds, nfds_t count, int timeout, size_t room);
 int __ppoll_chk(struct pollfd *fds, nfds_t count, const struct timespec *span, const void *mask, size_t room);
 int __vfprintf_chk(FILE *stream, int level, const char *format, va_list arguments);
 
+// NOLINTBEGIN(bugprone-signal-handler): printing from the handler is the bug.
 static void say(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     __vfprintf_chk(stderr, 1, format, arguments);
     va_end(arguments);
 }
+// NOLINTEND(bugprone-signal-handler)
 
 static void on_signal(int number) {
     say("signal %d\n", number);
