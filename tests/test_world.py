@@ -6,7 +6,7 @@ import sys
 import textwrap
 
 import pytest
-from conftest import ROOT, get_python
+from conftest import ROOT, build_extension, get_python
 
 DATA = ROOT / "tests" / "data" / "world"
 
@@ -185,3 +185,28 @@ def test_the_module_and_the_class_are_set_up(run, target):
             setUpClass, setUp, test = TestPlain.setup_class, TestPlain.setup_method, TestPlain.test
     """
     run(source, "--faults", "gc", target=target, runs=3)
+
+
+@pytest.mark.parametrize("source", ["import slot\ndef main():\n    pass", "def main():\n    import slot"])
+def test_the_import_that_turns_the_gil_on_is_named(run, free_threaded_python, source):
+    folder = build_extension("slot", DATA / "slot.c", python=free_threaded_python, flags=["-DNEEDS_GIL"])
+    tested = run(source, python=free_threaded_python, env={"PYTHONPATH": str(folder)}).json["tested"]
+    assert (tested["gil"], tested["gil_enabled_by"]) == (True, "slot")
+
+
+def test_a_pass_says_which_functions_ran_and_which_at_once(run, free_threaded_python):
+    source = """
+        import slot, threading
+        def main():
+            slot.get()
+            threads = [threading.Thread(target=slot.set, args=(None,)) for _ in range(2)]
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+    """
+    env = {"PYTHONPATH": str(build_extension("slot", DATA / "slot.c", python=free_threaded_python))}
+    options = ["--focus", "slot", "--faults", "schedule"]
+    tested = run(source, *options, python=free_threaded_python, runs=25, env=env).json["tested"]
+    functions = tested["functions"]
+    assert (tested["gil"], sorted(functions["ran"]), functions["concurrent"]) == (False, ["get", "set"], ["set"])

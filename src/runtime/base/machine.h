@@ -31,6 +31,13 @@ static inline bool machine_is_spin_hint(const uint8_t *code) {
     return code[0] == 0xF3 && code[1] == 0x90;
 }
 
+// Whether the code starts a table of jumps to imported functions, which the unwinder takes for a function.
+static inline bool machine_is_import_table(const uint8_t *code) {
+    code += code[0] == 0xF3 && code[1] == 0x0F && code[2] == 0x1E ? 4 : 0; // endbr64
+    code += code[0] == 0xF2;                                               // bnd
+    return code[0] == 0xFF && (code[1] == 0x25 || code[1] == 0x35);
+}
+
 // After a call through a bad pointer, moves the context back to the caller so that it can be unwound.
 static inline void machine_undo_call(ucontext_t *context) {
     MACHINE_PC(context) = *(greg_t *)MACHINE_SP(context) - 1;
@@ -55,6 +62,11 @@ enum { MACHINE_VECTOR_BYTES = 512 };
 
 static inline bool machine_is_spin_hint(const uint8_t *code) {
     return code[0] == 0x3F && code[1] == 0x20; // the low half of YIELD
+}
+
+static inline bool machine_is_import_table(const uint8_t *code) {
+    (void)code;
+    return false; // The unwinder knows nothing of it.
 }
 
 static inline void machine_undo_call(ucontext_t *context) {

@@ -58,6 +58,8 @@ static uint16_t function_at(struct module_pc pc) {
             is_under_test(module)
                 ? (uintptr_t)_Unwind_FindEnclosingFunction((void *)(module->bias + pc.offset + 1))
                 : 0;
+        if (start && machine_is_import_table((const uint8_t *)start))
+            start = 0;
         place->pc = pc;
         place->function = start ? list((struct module_pc){pc.module, (uint32_t)(start - module->bias)}) : 0;
     }

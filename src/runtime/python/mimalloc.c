@@ -136,6 +136,7 @@ static void checked_free(void *context, void *block) {
     uint32_t serial = take_serial(block);
     bool is_held = self && lent_is_wanted() && is_intact(block, holds_object ? 'o' : 'm');
     size_t size = size_of(block);
+    count_loss(LIMIT_CHECKED_BLOCK, serial && size > MAX_CHECKED_BLOCK);
     bool has_own_page = is_held && lent_wants_pages() && size == PAGE_FILLING_SIZE &&
                         (uintptr_t)header_of(block) % LENT_PAGE_SIZE == 0;
     if (has_own_page && *wanted_size_in(block) < size)
