@@ -209,4 +209,8 @@ def test_a_pass_says_which_functions_ran_and_which_at_once(run, free_threaded_py
     options = ["--focus", "slot", "--faults", "schedule"]
     tested = run(source, *options, python=free_threaded_python, runs=25, env=env).json["tested"]
     functions = tested["functions"]
-    assert (tested["gil"], sorted(functions["ran"]), functions["concurrent"]) == (False, ["get", "set"], ["set"])
+    assert (tested["gil"], sorted(functions["ran"]), functions["concurrent"]) == (
+        False,
+        ["get", "set"],
+        ["set"],
+    )

@@ -103,7 +103,7 @@ def run_plainly(subject: Subject, workload: str, variant: str, site: str, calls:
     environment = {**os.environ, "MUTANT": site, "PYTHONPATH": str(folder), "PYTHONMALLOC": "debug"}
     command = [str(folder / subject.name), "4"]
     if subject.python:
-        command = [subject.python, "-B", str(HERE / "stress.py"), str(TARGETS / workload), str(calls)]
+        command = [subject.python, "-B", str(HERE / "call_often.py"), str(TARGETS / workload), str(calls)]
     if subject.python and variant == "tsan":
         command = ["env", "LD_PRELOAD=" + output_of("gcc", "-print-file-name=libtsan.so"), *command]
     try:

@@ -33,7 +33,7 @@ def create_and_look(spec: "Any", *rest: "Any") -> "Any":
 def watch_imports() -> None:
     if is_on():
         note("")
-    _imp.create_dynamic = create_and_look  # type: ignore[assignment]
+    _imp.create_dynamic = create_and_look
 
 
 def stop_watching() -> None:

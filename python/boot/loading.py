@@ -118,7 +118,7 @@ def run_method(owner: "Any", name: str) -> None:
 
 
 def is_test_case(owner: object) -> bool:
-    return hasattr(owner, "debug") and hasattr(owner, "setUp")
+    return isinstance(owner, type) and hasattr(owner, "debug") and hasattr(owner, "setUp")
 
 
 def body_of(module: "Any", owner: "Any", function: "Any", name: str) -> "Callable[[], object]":
@@ -128,7 +128,7 @@ def body_of(module: "Any", owner: "Any", function: "Any", name: str) -> "Callabl
     is_test = name.startswith("test") or is_test_case(owner)
     if is_test:
         run_fixture(module, "setUpModule" if hasattr(module, "setUpModule") else "setup_module", module)
-    if isinstance(owner, type) and is_test_case(owner):
+    if is_test_case(owner):
         owner.setUpClass()
         return lambda: run_test_case(owner, name)
     if isinstance(owner, type):
@@ -141,7 +141,7 @@ def body_of(module: "Any", owner: "Any", function: "Any", name: str) -> "Callabl
 
 def first_world_body_of(owner: "Any", function: "Any", name: str) -> "Callable[[], object]":
     """A tape counts allocations, so a case that release 0.1.0 stored is called just as it was then."""
-    if isinstance(owner, type) and is_test_case(owner):
+    if is_test_case(owner):
         return lambda: owner(name).debug()
     if isinstance(owner, type):
         return lambda: getattr(owner(), name)()
