@@ -52,16 +52,19 @@ def test_stripped_binary_is_preempted_and_told_by_offset(jostle, tmp_path):
     assert "stripped+0x" in result.stderr
 
 
+def limits_met(jostle, obstacle, runs):
+    result = jostle(*SEARCH, "--runs", runs, "--", AWKWARD, obstacle, "fixed", expect=0)
+    return [loss["limit"] for loss in result.json["tested"]["losses"]]
+
+
 def test_generated_code_is_a_warning(jostle):
-    notes = jostle(*SEARCH, "--runs", 10, "--", AWKWARD, "generated", "fixed", expect=0).json["notes"]
-    assert any("generated code" in note for note in notes)
+    assert "generated-code" in limits_met(jostle, "generated", 10)
 
 
 def test_unwritable_code_is_a_warning_and_no_finding(jostle):
     if subprocess.run([AWKWARD, "unwritable", "fixed"]).returncode == 77:
         pytest.skip("this kernel cannot forbid writable code")
-    notes = jostle(*SEARCH, "--runs", 30, "--", AWKWARD, "unwritable", "fixed", expect=0).json["notes"]
-    assert any("refused to make code writable" in note for note in notes)
+    assert "unwritable-code" in limits_met(jostle, "unwritable", 30)
 
 
 def test_places_of_one_build_never_land_in_another(jostle, tmp_path):
