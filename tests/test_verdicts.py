@@ -1,6 +1,7 @@
 """A finding is the target's fault, an excuse has a cause, and a pass says what was tested."""
 
 import json
+import resource
 import subprocess
 import sys
 import textwrap
@@ -83,7 +84,7 @@ def test_a_watchdog_thread_that_a_stall_sets_off_is_a_note(run):
 
 
 def test_recursion_that_may_have_a_limit_is_a_note_unless_the_lever_is_named(run, build):
-    build("bounded.c", "libdepth.so")
+    build("bounded.c", "libdepth.so", "-O0")
     source = """
         import ctypes
         library = ctypes.CDLL("./libdepth.so")
@@ -275,6 +276,34 @@ def test_a_pass_names_the_interpreter_and_counts_its_leads(jostle, run, python, 
         assert f"{tested['leads']['tried']} tried" in text
 
 
+def test_an_import_that_turns_the_gil_back_on_is_named_first(run, build, free_threaded_python):
+    build("slot.c", "slot.so", "-DNEEDS_GIL", python=free_threaded_python)
+    result = run("import slot\ndef main():\n    slot.get()\n", runs=2, python=free_threaded_python, expect=0)
+    assert (result["tested"]["gil"], result["tested"]["gil_enabled_by"]) == (True, "slot")
+    first_row = result["printed"].split("nothing found")[1].splitlines()[1]
+    assert "slot turned the GIL back on" in first_row and "PYTHON_GIL=0" in first_row
+
+
+def test_a_function_in_focus_that_allocates_nothing_is_seen_to_run(run, build):
+    build("over.c", "over.so")
+    source = """
+        import over
+        KEPT = [object()] * 1000
+        def main():
+            over.drop(KEPT[0])
+    """
+    result = run(source, "--focus", "over", "--faults", "schedule", runs=2, expect=0)
+    assert result["tested"]["functions"] == {"ran": ["drop"], "concurrent": []}
+    assert "No code of --focus" not in result["printed"]
+
+
+def test_a_limit_on_file_size_is_named(jostle):
+    def limit():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    assert "ulimit -f" in jostle("run", "--", "true", preexec_fn=limit, expect=2).stderr
+
+
 def test_failed_allocations_keep_to_an_extension_if_one_is_loaded(run, build):
     build("pair.c", "pair.so")
     source = """
@@ -294,15 +323,15 @@ def test_a_bug_of_cpythons_own_does_not_end_the_search(run, build):
     source = """
         import faulthandler, pair
         def main():
-            try:
-                for size in range(100, 105):
-                    bytearray(size)
-            except MemoryError:
-                faulthandler._read_null()
-            pair.make(1, 2)
+            order = []
+            together(lambda: order.append(1), lambda: order.append(2))
+            if order == [2, 1]:
+                faulthandler._sigsegv()
     """
-    own, cpythons = run(source, "--faults", "alloc", "--keep-going", expect=1)["findings"][:2]
-    assert (own["blame"]["owner"], cpythons["blame"]["owner"]) == ("target", "cpython")
+    result = run(source, "--faults", "schedule", runs=30, expect=1)
+    assert result["findings"][0]["blame"]["owner"] == "cpython" and result["runs"] == 30
+    alone = run(source.replace(", pair", ""), "--faults", "schedule", runs=30, expect=1)
+    assert alone["runs"] < 30
 
 
 RECENT = """
