@@ -180,6 +180,8 @@ bool schema_read_map(const struct schema *schema, const json_t *json, void *valu
     const char *key;
     const json_t *member;
     json_object_foreach ((json_t *)json, key, member) {
+        if (map.count == map.capacity)
+            break;
         void *entry = map.items + map.count++ * schema->item->size;
         *(char **)entry = xstrdup(key);
         schema->item->read(schema->item, member, entry);
