@@ -281,7 +281,7 @@ def test_a_libfuzzer_harness_gets_the_same_statuses_and_a_minimal_corpus(nightly
     assert "LLVMFuzzerTestOneInput" in finding["signature"] and "parse.c:5" in first.stderr
     kept = [path.read_bytes() for path in (store / "kept/corpus/parse.none").iterdir()]
     assert len({b"Jx", b"Jy", b"Jz"} & set(kept)) == 1
-    command = jostle("replay", finding["case"], expect=2).stderr.split("run: jostle ")[1].strip()
+    command = jostle("replay", finding["case"], expect=2).stderr.split("replays it: jostle ")[1].strip()
     assert command in first.stderr
     jostle(*command.split(), expect=1, env={"BUG": "1"})
     shutil.rmtree(tmp_path / "seeds")
