@@ -146,3 +146,10 @@ def test_a_falling_count_is_found_unless_a_holder_let_go(search, python, call, s
     source = f"kept = Value()\nholders = [kept] * 1000\ndef main():\n    {call}"
     case = search(python, source, "--leaks", "--faults", "schedule", expect=status)
     assert not status or "releases a reference that it does not own, to <target.Value" in case["message"]
+
+
+def test_a_crash_that_takes_many_calls_replays_from_its_case(search, jostle, tmp_path, python):
+    source = "holders = [Value()] * 5\ndef main():\n    misuse.drop(holders[0])"
+    assert search(python, source, "--leaks", "--faults", "schedule")["kind"] == "heap-use-after-free"
+    (case,) = tmp_path.glob("jostle-out/*/case.json")
+    jostle("replay", case.parent, expect=1)

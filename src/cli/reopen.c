@@ -63,7 +63,8 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
     if (!target_check(target, error))
         return fail(error, "%s\nIf it has moved, use --target, --python or --cwd.", error->text);
     reopened->signature = reopened->saved.finding->signature;
-    target->leaks &= kind_has(reopened->saved.finding->kind.id, KIND_IS_LEAK);
+    // Release 0.1.0 set `leaks` for every finding of such a campaign.
+    target->leaks &= !target->is_first_world || kind_has(reopened->saved.finding->kind.id, KIND_IS_LEAK);
     reopened->runner = (struct runner){target, &reopened->driver, symbols_create(), (size_t)default_jobs(),
                                        target->leaks ? MODE_LEAKS : MODE_PLAIN};
     reopened->runner.replays_notes = reopened->saved.finding->rule;

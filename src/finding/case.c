@@ -164,6 +164,7 @@ bool case_save(const char *out, struct finding *finding, const struct target *ta
          *partial = text_format("%s/.%s.%d.part", out, name, getpid());
     target_free(&finding->target);
     target_copy(&finding->target, target);
+    finding->target.leaks = finding->needs_many_calls;
     set_hash(&finding->tape_hash, plan);
     bool saved = folder_make(partial, error);
     note_where_saved(finding, out, name);

@@ -234,6 +234,7 @@ struct finding *describe_failure(const struct driver *driver, const struct plan 
     finding->statement = xstrdup(outcome->statement);
     finding->message = xstrdup(outcome->report.message);
     finding->faults = (struct needed_levers){true, plan_levers(plan)};
+    finding->needs_many_calls = channel->request.mode == MODE_LEAKS;
     finding->blame = blame_find(driver, plan, outcome, symbols);
     finding->course = text_format("%016llx", (unsigned long long)channel->result.schedule_hash);
     finding->output = xstrdup(output + (length > OUTPUT_KEPT ? length - OUTPUT_KEPT : 0));
