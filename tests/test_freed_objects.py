@@ -153,3 +153,8 @@ def test_a_crash_that_takes_many_calls_replays_from_its_case(search, jostle, tmp
     assert search(python, source, "--leaks", "--faults", "schedule")["kind"] == "heap-use-after-free"
     (case,) = tmp_path.glob("jostle-out/*/case.json")
     jostle("replay", case.parent, expect=1)
+
+
+def test_a_class_made_in_each_call_is_no_leak(search, python):
+    source = "def main():\n    class Service:\n        method = lambda self: 1"
+    search(python, source, "--leaks", "--faults", "schedule", expect=0)

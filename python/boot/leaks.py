@@ -18,6 +18,8 @@ WARM_UP, ROUNDS, CALLS, CENSUSES = 20, 4, 10, 4
 def settle(gc: "Any") -> None:
     """The collection also empties the free lists, so that a leaked object has a block of its own."""
     gc.collect()
+    if "t" in sys.abiflags:  # Each thread keeps what a collection released to itself, until the next one.
+        gc.collect()
     getattr(sys, "_clear_internal_caches", sys._clear_type_cache)()
 
 

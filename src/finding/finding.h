@@ -142,8 +142,8 @@ struct finding {
     char *reason; // for the status
 
     // These are no part of case.json.
-    char *folder;   // of its case, or NULL
-    json_t *stored; // what it was read from, so that members which this Jostle does not know are kept
+    char *folder;          // of its case, or NULL
+    json_t *stored;        // what it was read from, so that members which this Jostle does not know are kept
     bool needs_many_calls; // It came from the search for leaks. A case keeps this as its target's `leaks`.
 };
 

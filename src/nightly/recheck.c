@@ -25,7 +25,8 @@ static void target_for(const struct task *task, const struct saved_case *saved, 
     target->fork_point = saved->target.fork_point;
     target->step_limit = saved->target.step_limit;
     target->run_timeout = fmax(target->run_timeout, saved->target.run_timeout);
-    target->leaks = saved->target.leaks && (!saved->target.is_first_world || kind_has(saved->finding->kind.id, KIND_IS_LEAK));
+    target->leaks = saved->target.leaks &&
+                    (!saved->target.is_first_world || kind_has(saved->finding->kind.id, KIND_IS_LEAK));
 }
 
 static bool replay(struct task *task, struct saved_case *saved, struct target *target, const char *out,
