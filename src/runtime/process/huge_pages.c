@@ -7,7 +7,8 @@ enum {
     PAGE = 4096,
     HUGE_PAGE = 2 << 20,
     PAGES_IN_HUGE = HUGE_PAGE / PAGE,
-    LEAST_KIB = 32 << 10, // A smaller process forks in about a millisecond as it is.
+    LARGE_KIB = 32 << 10, // For a process of this size the copying pays at once.
+    MANY_RUNS = 50,       // For a smaller one it pays only in a search that has gone on for this long.
     MOST_EMPTY = 4, // After this many empty huge pages in a row, the rest of a mapping is taken to be unused.
     COLLAPSE = 25,  // MADV_COLLAPSE, of Linux 6.1
 };
@@ -26,7 +27,7 @@ static void gather_in(uintptr_t start, uintptr_t end) {
     for (start += -start % HUGE_PAGE; start + HUGE_PAGE <= end && empty < MOST_EMPTY; start += HUGE_PAGE) {
         size_t count = resident_pages(start);
         empty = count ? 0 : empty + 1;
-        if (count >= PAGES_IN_HUGE / 2)
+        if (count >= PAGES_IN_HUGE / 4)
             SYS(madvise, start, HUGE_PAGE, COLLAPSE);
     }
 }
@@ -39,12 +40,16 @@ static uintptr_t take_hex(const char **text) {
     return number;
 }
 
-void gather_huge_pages(void) {
-    enum { MAPS_SIZE = 4 << 20 };
+static bool is_large(void) {
     char status[2048];
     proc_read("/proc/self/status", status, sizeof status);
     const char *anonymous = text_find(status, "RssAnon:");
-    char *maps = anonymous && proc_first_number(anonymous) >= LEAST_KIB ? reserve_pages(MAPS_SIZE) : NULL;
+    return anonymous && proc_first_number(anonymous) >= LARGE_KIB;
+}
+
+void gather_huge_pages(uint64_t runs) {
+    enum { MAPS_SIZE = 4 << 20 };
+    char *maps = runs == MANY_RUNS || (runs == 1 && is_large()) ? reserve_pages(MAPS_SIZE) : NULL;
     if (!maps)
         return;
     proc_read("/proc/self/maps", maps, MAPS_SIZE);

@@ -15,7 +15,9 @@
 #include <sys/prctl.h>
 
 static struct {
-    bool tried, has_gathered_pages;
+    bool tried;
+    uint64_t runs;
+    size_t event_bytes; // that the latest run wrote
     int socket;
     pid_t keeper, driver;
     pid_t run; // set only in the run itself
@@ -63,12 +65,22 @@ static void end_run_and_exit(int number) {
     SYS(exit_group, 0);
 }
 
+// A fork does not copy the page tables of shared memory. A read maps 16 pages at once, and a write only one.
+static void map_channel(void) {
+    enum { MAPPED_AT_ONCE = 64 << 10 };
+    const volatile char *events = (const char *)runtime.channel->events;
+    (void)*(const volatile char *)runtime.result;
+    for (size_t at = 0; at < server.event_bytes; at += MAPPED_AT_ONCE)
+        (void)events[at];
+}
+
 // The first thing that a run does, whether the driver or a checkpoint forked it.
 static void become_run(void) {
     SYS(setpgid, 0, 0); // A group of its own, so that all that it starts can be ended with it.
     SYS(prctl, PR_SET_PDEATHSIG, SIGKILL);
     if (SYS(getppid) != server.driver)
         SYS(exit_group, 0);
+    map_channel();
     open_files_rewind();
     server.run = (pid_t)SYS(getpid);
     SYS(kill, server.keeper, CHANNEL_RUN_SIGNAL);
@@ -94,11 +106,8 @@ static void fork_runs(struct thread *self) {
     open_files_note(true);
     say(SAY_READY);
     for (char word; SYS(read, server.socket, &word, 1) == 1; resume_publish(), say(SAY_DONE)) {
-        // A driver for one replay would never win the time back.
-        if (!server.has_gathered_pages && !runtime.channel->request.explain && !snapshot_has_sanitizer()) {
-            gather_huge_pages();
-            server.has_gathered_pages = true;
-        }
+        if (!snapshot_has_sanitizer())
+            gather_huge_pages(server.runs++);
         if (resume_run())
             continue;
         processor_claim();
@@ -114,6 +123,7 @@ static void fork_runs(struct thread *self) {
             return;
         }
         children_await_run(pid, NEVER);
+        server.event_bytes = channel_event_count(runtime.channel) * sizeof(struct event);
     }
     end_run_and_exit(0);
 }
