@@ -1,9 +1,8 @@
 // The pytest plugin's way to a suite. Requests and answers are lines of JSON, on stdin and stdout. They are
 // never stored, and the plugin is installed with this command, so they have no version.
 //
-//   {"known": SIGNATURE}   This failure has a case. The answer has "suppressed": REASON if the config names
-//   it.
-//   {"tests": [...], ...}  A batch; see read_batch(). Each test gets an answer; see answer_test().
+//   {"known": SIGNATURE, "case": PATH}  The answer has "suppressed": REASON if the config names this failure.
+//   {"tests": [...], ...}               A batch; see read_batch(). Each test is answered by answer_test().
 //
 // The last answer to each request has "done".
 #include "suite/suite.h"
@@ -112,7 +111,7 @@ static bool take_request(struct suite *suite, const struct server *server, const
                          struct error *error) {
     const char *known = json_get_text(request, "known", NULL);
     if (known) {
-        suite_add_known(suite, known);
+        suite_add_known(suite, known, json_get_text(request, "case", ""));
         answer(
             json_pack("{sb so}", "done", true, "suppressed", json_text(reason_to_suppress(server, known))));
         return true;

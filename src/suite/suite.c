@@ -1,6 +1,7 @@
 // A batch from start to end: loading it, and running each test once to see what it reaches.
 #include "suite/suite_state.h"
 
+#include "finding/case.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -24,13 +25,18 @@ void suite_free(struct suite *suite) {
                                   &suite->places.tried, &suite->places.failing};
     for (size_t i = 0; i < COUNT_OF(counters); i++)
         counter_free(counters[i]);
+    findings_free(&suite->causes);
     symbols_free(suite->symbols);
     free(suite->drivers);
     free(suite);
 }
 
-void suite_add_known(struct suite *suite, const char *signature) {
+void suite_add_known(struct suite *suite, const char *signature, const char *case_folder) {
+    struct error ignored; // The signature alone still tells most repeats.
+    struct finding *finding = case_read_finding(case_folder, &ignored);
     counter_add(&suite->known, hash_text(signature));
+    if (finding)
+        VEC_PUSH(&suite->causes, finding);
 }
 
 double suite_seconds_spent(const struct suite *suite) {

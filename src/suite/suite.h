@@ -46,7 +46,7 @@ struct suite_options {
 struct suite *suite_create(const struct suite_options *options);
 void suite_free(struct suite *suite);
 // This failure has a case already.
-void suite_add_known(struct suite *suite, const char *signature);
+void suite_add_known(struct suite *suite, const char *signature, const char *case_folder);
 // Gives each test a result, or one for each of its searches, unless the batch ends early. Returns the seconds
 // that went into confirming findings, which no budget counts. The drivers stay up, in case the next batch has
 // the same target.

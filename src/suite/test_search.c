@@ -57,6 +57,10 @@ static bool is_known(const char *signature, void *context) {
     return true;
 }
 
+static void on_known_cause(const struct finding *known, void *context) {
+    is_known(known->signature, context);
+}
+
 static void lend_drivers(struct suite *suite, struct target *alone, const char *selection) {
     for (long i = 0; i < suite->options.jobs; i++) {
         suite->drivers[i].target = alone;
@@ -98,7 +102,7 @@ static struct campaign *run_campaign(struct test_search *search, const struct su
     struct campaign_loans loans = {.drivers = is_shared ? suite->drivers : NULL,
                                    .symbols = suite->symbols,
                                    .places = test->is_required ? NULL : &suite->places,
-                                   .is_known = is_known};
+                                   .is_known = is_known, .known = &suite->causes, .on_known = on_known_cause};
     struct campaign *campaign =
         campaign_create(alone, &(struct campaign_options){.began = clock_seconds(),
                                                           .seconds = fmin(budget.seconds, 1e9),
@@ -149,7 +153,7 @@ struct test_usage suite_search_test(struct suite *suite, const struct suite_test
             add_once(&search.result.suppressed, signature);
         else
             search.result.fails = true;
-        suite_add_known(suite, signature);
+        suite_add_known(suite, signature, summary->findings.items[i]->folder);
     }
     struct test_usage usage = {.is_done = !summary || (search.result.fails && !budget.keep_going)};
     if (summary) {
