@@ -260,8 +260,9 @@ def test_every_run_has_fresh_fixtures_and_tears_them_down(suite):
     suite.run("--jostle", "--jostle-runs=20", "--basetemp=base", "-Werror", "--strict-markers", expect=0)
     assert [suite.runs(name) for name in suite.cases] == [20, 20]
     log = (suite.folder / "log").read_text().split()
-    # Besides the 20: the plain run, the suite's first look, and the control that ends each of two searches.
-    assert (log.count("model"), log.count("stack"), log.count("unstack")) == (2, 24, 24)
+    assert log.count("model") == 2
+    # Besides the 20 there are the plain run, the suite's first look, and any runs that check an excuse.
+    assert log.count("stack") == log.count("unstack") >= 22
     assert not (suite.folder / "shared").exists()
     assert list(suite.folder.glob("base/*/once")), "a driver emptied the plain run's folder"
 

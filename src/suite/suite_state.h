@@ -16,7 +16,7 @@ struct suite {
     struct counter allocations_covered; // the same, for the first pass
     struct shared_places places;        // what those searches tried
     struct counter known;               // failures that have a case, by signature
-    struct findings causes; // the same, for a failure that has their cause and another signature
+    struct findings causes;             // the same, for a failure that has their cause and another signature
 
     // Of the current batch.
     struct batch *batch;

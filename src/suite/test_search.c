@@ -102,7 +102,9 @@ static struct campaign *run_campaign(struct test_search *search, const struct su
     struct campaign_loans loans = {.drivers = is_shared ? suite->drivers : NULL,
                                    .symbols = suite->symbols,
                                    .places = test->is_required ? NULL : &suite->places,
-                                   .is_known = is_known, .known = &suite->causes, .on_known = on_known_cause};
+                                   .is_known = is_known,
+                                   .known = &suite->causes,
+                                   .on_known = on_known_cause};
     struct campaign *campaign =
         campaign_create(alone, &(struct campaign_options){.began = clock_seconds(),
                                                           .seconds = fmin(budget.seconds, 1e9),
