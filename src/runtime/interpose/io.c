@@ -2,6 +2,7 @@
 // will not, so I/O between the target's own threads is as repeatable as a lock. Calls that are not wrapped
 // here are left to the watchdog.
 #include "runtime/interpose/io.h"
+#include "runtime/interpose/descriptors.h"
 #include "runtime/interpose/file_times.h"
 #include "runtime/interpose/signals.h"
 #include "runtime/levers/syscall.h"
@@ -11,74 +12,10 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <unistd.h>
-
-// Descriptors that only this process and its children can make ready. Waiting for any other takes real time.
-static uint64_t private_descriptors[16];
-
-static void mark(int fd, bool is_private) {
-    if (fd >= 0 && (size_t)fd < LENGTH_OF(private_descriptors) * 64)
-        private_descriptors[fd / 64] =
-            (private_descriptors[fd / 64] & ~(UINT64_C(1) << fd % 64)) | (uint64_t)is_private << fd % 64;
-}
-
-static bool is_external(int fd) {
-    return fd >= 0 && ((size_t)fd >= LENGTH_OF(private_descriptors) * 64 ||
-                       !(private_descriptors[fd / 64] >> fd % 64 & 1));
-}
-
-static int mark_pair(int status, const int *ends) {
-    for (int i = 0; status == 0 && i < 2; i++)
-        mark(ends[i], true);
-    return status;
-}
-
-static int mark_one(int fd) {
-    mark(fd, true);
-    return fd;
-}
-
-EXPORT int pipe(int ends[2]) {
-    return syscall_fails(EMFILE, CALLER) ? -1 : mark_pair(REAL(pipe)(ends), ends);
-}
-
-EXPORT int pipe2(int ends[2], int flags) {
-    return syscall_fails(EMFILE, CALLER) ? -1 : mark_pair(REAL(pipe2)(ends, flags), ends);
-}
-
-EXPORT int socketpair(int domain, int type, int protocol, int ends[2]) {
-    return syscall_fails(EMFILE, CALLER) ? -1
-                                         : mark_pair(REAL(socketpair)(domain, type, protocol, ends), ends);
-}
-
-// Its number may have been a private descriptor's, which libc closed out of our sight.
-EXPORT int socket(int domain, int type, int protocol) {
-    int fd = syscall_fails(EMFILE, CALLER) ? -1 : REAL(socket)(domain, type, protocol);
-    mark(fd, false);
-    return fd;
-}
-
-EXPORT int eventfd(unsigned count, int flags) {
-    return mark_one(REAL(eventfd)(count, flags));
-}
-
-EXPORT int epoll_create(int size) {
-    return mark_one(REAL(epoll_create)(size));
-}
-
-EXPORT int epoll_create1(int flags) {
-    return mark_one(REAL(epoll_create1)(flags));
-}
-
-EXPORT int epoll_ctl(int set, int operation, int fd, struct epoll_event *event) {
-    if (operation == EPOLL_CTL_ADD && is_external(fd))
-        mark(set, false);
-    return REAL(epoll_ctl)(set, operation, fd, event);
-}
 
 // The call may have made a descriptor ready for another thread. If it slept after all, it lost the turn.
 static long after_io(long result) {
@@ -88,13 +25,15 @@ static long after_io(long result) {
         sched_reconsider(self);
         runtime_leave(self);
     }
+    if (self)
+        self->timeout.has_signalled = true;
     if (scheduler.polled_waits)
         sched_attend();
     return result;
 }
 
 EXPORT int close(int fd) {
-    mark(fd, false);
+    descriptor_note_closed(fd);
     return (int)after_io(REAL(close)(fd));
 }
 
@@ -130,7 +69,7 @@ static enum wake_reason await_poll(struct pollfd *fds, nfds_t count, int64_t dea
     struct wait wait = {
         .kind = count ? WAIT_IO : WAIT_SLEEP, .deadline = deadline, .ready = poll_is_ready, .context = &set};
     for (nfds_t i = 0; i < count; i++)
-        wait.external |= is_external(fds[i].fd);
+        wait.external |= descriptor_is_external(fds[i].fd);
     return await(wait, mask);
 }
 
@@ -176,9 +115,6 @@ WRAP_TRANSFER(ssize_t, recvmsg, POLLIN, flags, (int fd, struct msghdr *message, 
 WRAP_TRANSFER(ssize_t, recvfrom, POLLIN, flags,
               (int fd, void *to, size_t size, int flags, __SOCKADDR_ARG peer, socklen_t *peer_size),
               (fd, to, size, flags, peer, peer_size))
-WRAP_TRANSFER(int, accept, POLLIN, 0, (int fd, __SOCKADDR_ARG peer, socklen_t *size), (fd, peer, size))
-WRAP_TRANSFER(int, accept4, POLLIN, 0, (int fd, __SOCKADDR_ARG peer, socklen_t *size, int flags),
-              (fd, peer, size, flags))
 WRAP_TRANSFER(ssize_t, writev, POLLOUT, 0, (int fd, const struct iovec *parts, int count), (fd, parts, count))
 WRAP_TRANSFER(ssize_t, sendmsg, POLLOUT, flags, (int fd, const struct msghdr *message, int flags),
               (fd, message, flags))
@@ -186,6 +122,14 @@ WRAP_TRANSFER(ssize_t, sendto, POLLOUT, flags,
               (int fd, const void *from, size_t size, int flags, __CONST_SOCKADDR_ARG peer, socklen_t peer_size),
               (fd, from, size, flags, peer, peer_size))
 // clang-format on
+
+EXPORT int accept(int fd, __SOCKADDR_ARG peer, socklen_t *size) {
+    return descriptor_note_accepted(fd, (int)TRANSFER(accept, POLLIN, 0, (fd, peer, size)));
+}
+
+EXPORT int accept4(int fd, __SOCKADDR_ARG peer, socklen_t *size, int flags) {
+    return descriptor_note_accepted(fd, (int)TRANSFER(accept4, POLLIN, 0, (fd, peer, size, flags)));
+}
 
 EXPORT ssize_t send(int fd, const void *from, size_t size, int flags) {
     if (!await_transfer(fd, POLLOUT, flags, CALLER) || !syscall_may_write(fd, &size, CALLER))
@@ -326,7 +270,7 @@ static int select_until(struct select_sets wanted, int64_t deadline, const sigse
         sched_yield_turn(this_thread);
     for (int i = 0; i < 3; i++)
         for (int fd = 0; wanted.sets[i] && fd < wanted.count; fd++)
-            wait.external |= FD_ISSET(fd, wanted.sets[i]) && is_external(fd);
+            wait.external |= FD_ISSET(fd, wanted.sets[i]) && descriptor_is_external(fd);
     if (await(wait, mask) == WAKE_SIGNAL)
         return interrupted();
     return REAL(select)(wanted.count, wanted.sets[0], wanted.sets[1], wanted.sets[2], &(struct timeval){0});

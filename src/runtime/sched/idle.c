@@ -98,6 +98,10 @@ static bool data_is_in_transit(void) {
     EACH_REGISTERED (is_in_transit, has_data_in_transit)
         if ((*is_in_transit)())
             return true;
+    EACH_THREAD (thread) // It may have arrived just now.
+        if (thread->state == THREAD_BLOCKED && thread->wait.kind == WAIT_IO &&
+            thread->wait.ready(thread->wait.context))
+            return true;
     return false;
 }
 
@@ -105,8 +109,10 @@ static enum idleness classify(void) {
     bool has_timeout = sched_has_timeout_to_wait_for();
     if (outside_may_end_a_wait(has_timeout))
         return IDLE_ON_OUTSIDE;
-    if (some_wait_for(WAIT_IO) && (!has_timeout || data_is_in_transit()))
-        return has_timeout ? IDLE_ON_OUTSIDE : IDLE_ON_OWN_IO;
+    if (some_wait_for(WAIT_IO) && !has_timeout)
+        return IDLE_ON_OWN_IO;
+    if (some_wait_for(WAIT_IO) && data_is_in_transit())
+        return IDLE_ON_OUTSIDE;
     return has_timeout ? IDLE_UNTIL_TIMEOUT : IDLE_FOR_GOOD;
 }
 
