@@ -128,7 +128,8 @@ def test_a_wake_up_from_outside_is_awaited(search, tmp_path):
 def test_a_hang_that_a_fault_excuses_ends_at_once(search):
     # One such run would outlast the campaign, which would then stop short of its runs.
     result = search(f"{HANGS}/echo.py:scenario", runs=40, faults="alloc", timeout=3000, expect=0)
-    assert result["runs"] == 40 and any("hung" in note for note in result["notes"])
+    assert result["runs"] == 40
+    assert any("echo.py:10" in note for note in result["notes"])  # The echo thread died in its recv().
 
 
 def has_short_waits(result):
