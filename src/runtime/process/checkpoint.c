@@ -144,6 +144,7 @@ REGISTER(on_run_begin, begin_run);
 
 static void resume(void) {
     *runtime.result = maker.result;
+    runtime.result->stretch_count = 0; // The run that made the checkpoint may have been explaining.
     runtime.result->saved_time = maker.own->age;
     copy_bytes(runtime.channel->events, maker.events,
                channel_event_count(runtime.channel) * sizeof(struct event));
