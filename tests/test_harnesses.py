@@ -74,8 +74,9 @@ def test_regression_input_fails_on_the_specimen_only(jostle, clusterfuzz, crash)
     jostle(*replay, "--fixed", expect=0)
 
 
-@pytest.mark.parametrize("crash", ["heap-race", "finalized-handle"])
-def test_a_crash_file_becomes_an_ordinary_case(jostle, tmp_path, crash):
+# Forty runs do not exhaust a race's window, so verify stops short of calling its fix safe.
+@pytest.mark.parametrize(("crash", "verdict"), [("heap-race", "not-seen"), ("finalized-handle", "safe")])
+def test_a_crash_file_becomes_an_ordinary_case(jostle, tmp_path, crash, verdict):
     name, kind, _, function = REGRESSIONS[crash]
     file = ROOT / "corpus" / "regressions" / crash
     (finding,) = jostle("fuzz", name, file, "--json", expect=1).json["findings"]
@@ -89,7 +90,7 @@ def test_a_crash_file_becomes_an_ordinary_case(jostle, tmp_path, crash):
     assert jostle("verify", case, "--json", expect=1).json["verdict"] == "still-fails"
     twin = BUILD / "lib" / "jostle" / "harnesses" / f"{name}-fixed-address"
     assert (
-        jostle("verify", case, "--target", twin, "--runs", 40, "--json", expect=0).json["verdict"] == "safe"
+        jostle("verify", case, "--target", twin, "--runs", 40, "--json", expect=0).json["verdict"] == verdict
     )
 
 
