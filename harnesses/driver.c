@@ -82,8 +82,6 @@ int main(int argc, char **argv) {
         runtime_give_up(dlerror());
     if (runtime.channel)
         runtime_prepare_python(library);
-    else
-        runtime.detached = true;
     int (*python_main)(int, char **) = (int (*)(int, char **))dlsym(library, "Py_BytesMain");
     return python_main ? python_main(argc - 2, argv + 2) : run_wide(library, argc - 2, argv + 2);
 }

@@ -175,8 +175,9 @@ bool baseline_run(struct campaign *campaign, struct error *error) {
     if (!has_own_timeout)
         target->run_timeout = fmax(campaign->options.seconds < 600 ? campaign->options.seconds : 600, 10);
     double began = clock_seconds();
-    bool works = short_waits_first_run(
-        campaign, &runner, (struct request){.explain = true, .stops_at_exception = true}, &outcome, error);
+    bool works = short_waits_first_run(campaign, &runner,
+                                       (struct request){.lists_modules = true, .stops_at_exception = true},
+                                       &outcome, error);
     if (works)
         learn_from_first_run(campaign, runner.driver->channel, &outcome, clock_seconds() - began);
     works = works && !is_own_failure(campaign, &runner, &outcome, error);

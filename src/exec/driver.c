@@ -64,11 +64,9 @@ static void write_settings(struct driver *driver) {
 static void write_request(struct driver *driver, const struct plan *plan, struct request request) {
     request.tape_size = (uint32_t)plan_encode(plan, driver->channel->tape);
     request.step_limit = request.mode == MODE_LEAKS ? 0 : driver->target->step_limit;
-    // A run that explains records what a checkpoint does not hold, so it starts from none. The first run of a
-    // search explains too, and still makes them. One test's checkpoints are no use to another.
-    bool is_first = !driver->target->empty_tape.course && !plan->choices.count;
-    request.may_use_checkpoints =
-        !driver->target->no_checkpoints && (!request.explain || is_first) && !driver->selection;
+    // A run that explains records what a checkpoint does not hold, and one test's checkpoints are no use to
+    // another.
+    request.may_use_checkpoints = !driver->target->no_checkpoints && !request.explain && !driver->selection;
     request.empty_tape = driver->target->empty_tape;
     request.usual = driver->target->usual;
     request.is_empty_tape = !plan->choices.count;

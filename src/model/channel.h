@@ -128,6 +128,7 @@ struct request {
     bool stops_at_exception; // even at one that a fault or a timeout explains
     uint8_t mode;
     bool explain;        // record stacks at every choice
+    bool lists_modules;  // publish the loaded binaries even if the run passes, as one that explains does
     uint64_t step_limit; // past it the run is a livelock; 0 for none
     uint32_t stress_ms;
     uint32_t tape_size;

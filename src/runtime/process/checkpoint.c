@@ -6,6 +6,7 @@
 #include "runtime/record/play.h"
 #include "runtime/sched/processor.h"
 #include "runtime/sched/snapshot.h"
+#include "runtime/sched/timeouts.h"
 #include "runtime/sched/timers.h"
 #include "runtime/sched/watchdog.h"
 
@@ -144,10 +145,10 @@ REGISTER(on_run_begin, begin_run);
 
 static void resume(void) {
     *runtime.result = maker.result;
-    runtime.result->stretch_count = 0; // The run that made the checkpoint may have been explaining.
     runtime.result->saved_time = maker.own->age;
     copy_bytes(runtime.channel->events, maker.events,
                channel_event_count(runtime.channel) * sizeof(struct event));
+    timeouts_forget();
     play_change_tape();
     RUN_HOOKS(on_tape);
     sched_lock(this_thread);

@@ -27,10 +27,10 @@ struct checkpoint {
 // Shared by a driver, its checkpoints and its runs. The target can write to it, so the driver uses an id from
 // it only once the kernel has said that the process is its child.
 struct checkpoint_table {
-    uint64_t aims;        // a hash of those that marked the events which the checkpoints hold
-    uint64_t frontier;    // the steps of the empty tape's run that have been considered
-    int64_t age;          // at the frontier
-    int64_t fork_time;    // what making a checkpoint takes
+    uint64_t set_up;   // a hash of what else shaped the run that made them: its aims, and how long it waited
+    uint64_t frontier; // the steps of the empty tape's run that have been considered
+    int64_t age;       // at the frontier
+    int64_t fork_time; // what making a checkpoint takes
     struct losses losses; // not yet reported
     struct checkpoint slots[MAX_CHECKPOINTS];
 };

@@ -27,7 +27,8 @@ static bool run_from(struct checkpoint *checkpoint, int64_t patience) {
 // needs.
 static bool verify(struct checkpoint *checkpoint) {
     struct request *request = &runtime.channel->request, asked = *request;
-    *request = (struct request){.step_limit = asked.step_limit};
+    request->tape_size = 0;
+    request->mode = MODE_PLAIN;
     bool has_run = run_from(checkpoint, VERIFYING_PATIENCE * asked.empty_tape.duration + SECOND);
     checkpoint->is_verified = has_run && channel_course(runtime.channel) == asked.empty_tape.course;
     *request = asked;
@@ -45,14 +46,15 @@ static void drop_from(int64_t age) {
     }
 }
 
-static void forget_if_aims_changed(void) {
+static void forget_if_set_up_changed(void) {
     const struct aims *aims = &runtime.channel->aims;
-    uint64_t hash = hash_pair(aims->native_count, aims->python_count);
-    if (hash == checkpoints->aims)
+    uint64_t hash =
+        hash_pair(hash_pair(aims->native_count, aims->python_count), runtime.channel->request.waits);
+    if (hash == checkpoints->set_up)
         return;
     EACH_CHECKPOINT(checkpoint)
     checkpoint_drop(checkpoint);
-    checkpoints->aims = hash;
+    checkpoints->set_up = hash;
     checkpoints->frontier = checkpoints->age = 0;
 }
 
@@ -60,7 +62,7 @@ bool resume_run(void) {
     const struct request *request = &runtime.channel->request;
     if (!checkpoints)
         return false;
-    forget_if_aims_changed();
+    forget_if_set_up_changed();
     if (!request->may_use_checkpoints || !request->empty_tape.course || !checkpoints->age)
         return false;
     play_read_tape();

@@ -85,7 +85,7 @@ void run_end(void) {
     spin_unlock(&scheduler.lock);
     trace_finish();
     RUN_HOOKS(check_at_end);
-    if (runtime.channel->request.explain)
+    if (runtime.channel->request.explain || runtime.channel->request.lists_modules)
         modules_publish();
     runtime.result->returned = true;
     runtime_leave(self);

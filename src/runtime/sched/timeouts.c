@@ -7,17 +7,18 @@ static struct {
     bool explains_exceptions, explains_hangs, excuse_is_dropped;
 } early;
 
-static void begin_run(void) {
-    fill_bytes(&early, 0, sizeof early);
-    EACH_THREAD (thread)
-        thread->timeout = (struct early_timeout){0};
-}
-REGISTER(on_run_begin, begin_run);
-
 static void set_excuse(bool holds) {
     runtime.result->excuses =
         (runtime.result->excuses & ~(uint32_t)EXCUSE_TIMEOUT) | (holds ? EXCUSE_TIMEOUT : 0);
 }
+
+void timeouts_forget(void) {
+    fill_bytes(&early, 0, sizeof early);
+    EACH_THREAD (thread)
+        thread->timeout = (struct early_timeout){0};
+    set_excuse(false);
+}
+REGISTER(on_run_begin, timeouts_forget);
 
 void timeouts_note_early(struct thread *waiter) {
     early.unsettled += !waiter->timeout.is_unsettled;

@@ -15,3 +15,5 @@ void timeouts_settle(struct thread *self);
 void timeouts_drop_idle_excuse(void);
 // Before a hang is reported that no timeout explains.
 void timeouts_drop_excuse(void);
+// For a new run, or one that starts from a checkpoint: what ran out before that did so with nothing injected.
+void timeouts_forget(void);
