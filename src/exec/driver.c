@@ -198,7 +198,8 @@ static bool explain_failed_start(struct driver *driver, struct error *error) {
              "static or setuid one",
              target->path);
     else
-        fail(error, "%s ended with status %d before the target was loaded", target->python,
+        fail(error, "%s ended with status %d before the target was loaded",
+             target->python ? target->python : target->path,
              WIFEXITED(driver->channel->result.status) ? WEXITSTATUS(driver->channel->result.status)
                                                        : 128 + WTERMSIG(driver->channel->result.status));
     while (length && output[length - 1] == '\n')
