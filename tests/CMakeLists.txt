@@ -21,11 +21,12 @@ endif()
 
 add_subdirectory(preemption)
 
-# The tests build this extension as a user would. This gives it a compile command for the linter.
+# The tests build these extensions as a user would. This gives each a compile command for the linter.
 find_package(Python3 QUIET COMPONENTS Interpreter Development.Module)
 if(Python3_Development.Module_FOUND)
-  add_library(slab_source OBJECT EXCLUDE_FROM_ALL data/slab/slab.c)
-  target_include_directories(slab_source SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
+  file(GLOB sources CONFIGURE_DEPENDS data/slab/*.c data/lasting/*.c data/pytest/*.c data/world/*.c hangs/*.c)
+  add_library(extension_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+  target_include_directories(extension_sources SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
 endif()
 
 # Likewise for programs that the tests build in other ways.

@@ -39,4 +39,4 @@ def test_bug_is_found_and_replays(jostle, name):
 def test_fixed_release_is_clean(jostle, name):
     result = search(jostle, name, "fixed", CLEAN_RUNS, expect=0)
     assert result["findings"] == []
-    assert result["runs"] == CLEAN_RUNS or result["exhausted"]
+    assert result["runs"] == CLEAN_RUNS or result["tested"]["leads"]["left"] == 0

@@ -102,9 +102,10 @@ import threading
 
 
 def hold(first, second):
-    with first:
-        with second:
-            pass
+    first.acquire()
+    second.acquire()
+    second.release()
+    first.release()
 
 
 def scenario():

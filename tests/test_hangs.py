@@ -76,7 +76,7 @@ def test_a_cycle_of_python_locks(hang_of, bystander):
 @pytest.mark.parametrize("workload", ["lost_wake_up", "both_ends_wait"])
 def test_the_main_thread_waits_for_ever(hang_of, workload):
     case = hang_of(workload, timeout=4)
-    assert case["kind"] == "deadlock" and workload in functions(case["culprit"])
+    assert case["kind"] == "deadlock" and workload in functions(case["threads"][0])
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,8 @@ BUGS = [
     ("workload", "kind", "levers", "signed", "made", "freed"), BUGS, ids=[b[0] for b in BUGS]
 )
 def test_bug_is_found_and_blamed(jostle, tmp_path, workload, kind, levers, signed, made, freed):
-    case = case_of(search(jostle, workload, "--focus", "flawed", expect=1), tmp_path)
+    named = ["--faults", "stack"] if kind == "stack-overflow" else []  # Otherwise it is a note.
+    case = case_of(search(jostle, workload, "--focus", "flawed", *named, expect=1), tmp_path)
     assert (case["kind"], case["faults"], case["blame"]) == (
         kind,
         levers,

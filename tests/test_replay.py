@@ -43,9 +43,9 @@ def test_replay_says_when_the_binary_differs_and_the_run_leaves_its_tape(jostle,
     same = jostle("replay", case, expect=1)
     assert "note" not in same.stdout + same.stderr
     shutil.copy(shutil.which("true"), program)
-    other = jostle("replay", case, expect=0)
+    other = jostle("replay", case, expect=2)
     assert f"{program} is not the binary that the case was found with" in other.stderr
-    assert "the run left its tape" in other.stdout
+    assert "stale" in other.stdout
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ function = getattr(importlib.import_module(Path(path).stem), name)
 calls = int(sys.argv[2])
 if calls > 1 and "together" in sys.modules:
     vars(sys.modules["together"])["ROUNDS"] = ROUNDS_ON_EACH_THREAD
-for _ in range(calls):
+for _call in range(calls):
     function()
     if time.process_time() > MOST_CPU_SECONDS:
         break

@@ -39,7 +39,7 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
     VEC_EACH (setting, &overrides->env)
         words_add(&target->env, *setting);
     VEC_FREE(&overrides->env);
-    if (!is_loaded)
+    if (!is_loaded || !reopened->saved.finding)
         return false;
     if (reopened->saved.finding->is_harness && target->form != FORM_HARNESS) {
         char *replay = replay_command_of(reopened->saved.finding);

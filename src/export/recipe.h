@@ -5,18 +5,33 @@
 
 // The files of python/export, in the order in which a script has them. An earlier part's round holds a later
 // one's.
-#define SCRIPT_PARTS(PART)                                                                              \
-    PART(COMMON, common)                                                                                \
-    PART(SANITIZER, sanitizer)                                                                          \
-    PART(DRAWS, draws)                                                                                  \
-    PART(WINDOWS, windows) PART(LOAD_TEST, load_test) PART(LOAD_FUNCTION, load_function)                \
-        PART(LOAD_FILE, load_file) PART(LOAD_MODULE, load_module) PART(LOAD_PROGRAM, load_program)      \
-            PART(TIMERS, timers) PART(LEAKS, leaks) PART(UNMAPPING, unmapping) PART(SHUTDOWN, shutdown) \
-                PART(SMALL_STACK, small_stack) PART(USE_OBJECT, use_object) PART(REVIVE, revive)        \
-                    PART(WALK, walk) PART(COLLECT_ELSEWHERE, collect_elsewhere)                         \
-                        PART(COLLECTIONS, collections) PART(THREADS, threads)                           \
-                            PART(NATIVE_THREADS, native_threads) PART(SIGNALS, signals)                 \
-                                PART(ALLOCATIONS, allocations) PART(MAIN, main)
+// clang-format off
+#define SCRIPT_PARTS(PART) \
+    PART(COMMON, common) \
+    PART(SANITIZER, sanitizer) \
+    PART(DRAWS, draws) \
+    PART(WINDOWS, windows) \
+    PART(LOAD_TEST, load_test) \
+    PART(LOAD_FUNCTION, load_function) \
+    PART(LOAD_FILE, load_file) \
+    PART(LOAD_MODULE, load_module) \
+    PART(LOAD_PROGRAM, load_program) \
+    PART(TIMERS, timers) \
+    PART(LEAKS, leaks) \
+    PART(UNMAPPING, unmapping) \
+    PART(SHUTDOWN, shutdown) \
+    PART(SMALL_STACK, small_stack) \
+    PART(USE_OBJECT, use_object) \
+    PART(REVIVE, revive) \
+    PART(WALK, walk) \
+    PART(COLLECT_ELSEWHERE, collect_elsewhere) \
+    PART(COLLECTIONS, collections) \
+    PART(THREADS, threads) \
+    PART(NATIVE_THREADS, native_threads) \
+    PART(SIGNALS, signals) \
+    PART(ALLOCATIONS, allocations) \
+    PART(MAIN, main)
+// clang-format on
 #define PART_NUMBER(id, file) PART_##id,
 enum part { SCRIPT_PARTS(PART_NUMBER) PART_COUNT };
 

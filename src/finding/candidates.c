@@ -197,8 +197,9 @@ static void survey_points(const struct surveyor *surveyor, const struct choice_a
 static struct choice_anchor anchor_of(const struct made_choice *made) {
     const struct thread_stacks *at = &made->at;
     size_t inlined = 0;
-    while (inlined < at->native.count && at->native.items[inlined++].inlined)
-        continue;
+    while (inlined < at->native.count && at->native.items[inlined].inlined)
+        inlined++;
+    inlined += inlined < at->native.count; // The function that they were inlined in.
     return made->anchor ? *made->anchor
                         : (struct choice_anchor){.caller = {at->native.items, inlined},
                                                  .python = {at->python.items, at->python.count > 0}};

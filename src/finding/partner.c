@@ -40,9 +40,9 @@ static struct suspects find_suspects(const struct channel *channel, const struct
     if (!at)
         return suspects;
     add_suspect(&suspects, at);
-    for (const struct conflict *each = at; each > conflicts && at - each < EARLIER_CONFLICTS;)
-        if ((--each)->thread == at->thread && each->first.pc.module == pause->pc.module)
-            add_suspect(&suspects, each);
+    for (const struct conflict *each = at; each > conflicts && at - each < EARLIER_CONFLICTS; each--)
+        if (each[-1].thread == at->thread && each[-1].first.pc.module == pause->pc.module)
+            add_suspect(&suspects, each - 1);
     return suspects;
 }
 

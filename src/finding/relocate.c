@@ -237,7 +237,7 @@ static bool search(struct relocator *relocator, struct relocation_budget budget,
         return works;
     survey(relocator);
     works = survey_without_faults(relocator, error) && trace_if_needed(relocator, error);
-    struct guess guess;
+    struct guess guess = {0};
     for (size_t made = 0; works && !relocator->result->fails && relocator->result->runs < budget.runs &&
                           (!made || clock_seconds() < deadline) && next_guess(relocator, &guess);
          made++) {

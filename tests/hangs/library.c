@@ -163,6 +163,6 @@ void under_rwlock(void) {
 
 void hold_mutex(void) {
     pthread_mutex_lock(&mutex);
-    sleep(1);
+    sleep(1); // NOLINT(clang-analyzer-unix.BlockInCriticalSection): holding it is the purpose.
     pthread_mutex_unlock(&mutex);
 }

@@ -102,6 +102,7 @@ static int status_at(int folder, const char *path, void *to, int flags) {
     long result = path ? SYS(newfstatat, folder, path, status, flags) : SYS(fstat, folder, status);
     struct timespec *times[] = {&status->st_atim, &status->st_mtim, &status->st_ctim};
     for (size_t i = 0; result == 0 && is_modelled() && i < LENGTH_OF(times); i++)
+        // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): the kernel has filled it.
         *times[i] = shown(status->st_dev, status->st_ino, *times[i]);
     return as_libc_result(result);
 }

@@ -103,6 +103,7 @@ static void add_stacks_at_fork(struct answer *answer, const struct thread *holde
 static void give_answer(int number, siginfo_t *info, void *context) {
     (void)number, (void)info;
     struct answer *answer = &family.shared->answer;
+    answer->forker = family.forker->id;
     answer->own.wait = WAIT_FUTEX;
     const struct thread *holder = holder_of_futex(family.shared->futex, &answer->own.wait);
     if (holder == family.forker || (holder && holder->state == THREAD_FINISHED))
@@ -110,7 +111,6 @@ static void give_answer(int number, siginfo_t *info, void *context) {
     answer->own.holder = holder ? (int32_t)holder->id : -1;
     answer->is_certain = holder;
     answer->lost_threads = family.had_other_threads;
-    answer->forker = family.forker->id;
     failure_capture(&answer->own, context);
     add_stacks_at_fork(answer, holder);
     answer->child = (pid_t)SYS(getpid);

@@ -60,7 +60,7 @@ static bool note(int fd, bool is_driver) {
 }
 
 bool open_files_note(bool is_driver) {
-    _Alignas(struct dirent64) char entries[2048];
+    _Alignas(struct dirent64) char entries[2048] = {0};
     long folder = SYS(openat, AT_FDCWD, "/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     bool can_share = folder >= 0;
     files.count = files.unrewound_count = 0;

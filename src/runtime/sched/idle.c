@@ -99,7 +99,7 @@ static bool data_is_in_transit(void) {
         if ((*is_in_transit)())
             return true;
     EACH_THREAD (thread) // It may have arrived just now.
-        if (thread->state == THREAD_BLOCKED && thread->wait.kind == WAIT_IO &&
+        if (thread->state == THREAD_BLOCKED && thread->wait.kind == WAIT_IO && thread->wait.ready &&
             thread->wait.ready(thread->wait.context))
             return true;
     return false;

@@ -66,7 +66,7 @@ static void find_kinds(struct searcher *searcher, const struct observation *obse
             sites[event->thread] += place;
     }
     counter_free(&visited);
-    for (uint16_t id = 1; id < MAX_COUNTED_THREADS; id++) {
+    for (uint16_t id = 1; id < (uint16_t)MAX_COUNTED_THREADS; id++) {
         size_t kind = 0;
         while (kind < kinds->count && known[kind] != sites[id])
             kind++;

@@ -6,7 +6,7 @@ static void learn(struct searcher *searcher, const struct observation *observati
                                                         [SYSCALL_FALLS_SHORT] = EVENT_MAY_FALL_SHORT,
                                                         [SYSCALL_INTERRUPTED] = EVENT_BLOCKS | EVENT_HANDLER};
     for (size_t i = observation->first_new; i < observation->event_count; i++)
-        for (uint16_t fault = 0; fault < SYSCALL_FAULT_COUNT; fault++) {
+        for (uint16_t fault = 0; fault < (uint16_t)SYSCALL_FAULT_COUNT; fault++) {
             const struct event *event = &observation->events[i];
             double cost = (event->flags & needs[fault]) == needs[fault]
                               ? searcher_event_cost(searcher, observation, i, fault)
