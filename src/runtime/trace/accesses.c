@@ -117,7 +117,9 @@ static struct visits *count_visit(const struct thread *self, struct traced_threa
 
 static void arrive(const struct thread *self, struct traced_thread *thread, uint32_t number,
                    const struct visits *visits) {
+    // A breakpoint traps for every thread, and all callers of a function share its stub.
     bool is_cheap = visits->total <= CHEAP_VISITS && !thread->ran_natively &&
+                    !traced_instructions[number].branches &&
                     runtime.result->steps - accesses.first_step < EARLY_STEPS;
     thread->latest.at = is_cheap ? (struct execution){number, visits->total, 0}
                                  : (struct execution){number, visits->in_step, self->steps};
