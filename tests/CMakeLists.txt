@@ -26,6 +26,8 @@ find_package(Python3 QUIET COMPONENTS Interpreter Development.Module)
 if(Python3_Development.Module_FOUND)
   file(GLOB sources CONFIGURE_DEPENDS data/slab/*.c data/lasting/*.c data/pytest/*.c data/world/*.c hangs/*.c)
   add_library(extension_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+  # CPython fixes the parameters of a method, and leaves most members of a definition zero.
+  target_compile_options(extension_sources PRIVATE -Wno-unused-parameter -Wno-missing-field-initializers)
   target_include_directories(extension_sources SYSTEM PRIVATE ${Python3_INCLUDE_DIRS})
 endif()
 
