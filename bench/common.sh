@@ -5,6 +5,7 @@
 source "$ROOT/scripts/lib/specimens.sh"
 
 JOSTLE=$BUILD/bin/jostle
+CASES=$ROOT/targets/cases
 RESULTS=$BUILD/bench
 SCRATCH=$(mktemp -d)
 trap 'rm -rf "$SCRATCH"' EXIT
@@ -39,7 +40,7 @@ search() {
 # python_for CASE buggy|fixed: that side's interpreter, installed from conda-forge on first use.
 python_for() {
     local specs prefix
-    mapfile -t specs < <(jq -r ".$2 | sort | .[]" "$ROOT/targets/cases/$1/about.json")
+    mapfile -t specs < <(jq -r ".$2 | sort | .[]" "$CASES/$1/about.json")
     prefix=${CASE_ENVS:-$HOME/.cache/jostle-cases}/$(printf %s "${specs[*]}" | sha256sum | cut -c1-12)
     if [ ! -f "$prefix/.ready" ]; then
         have micromamba || die "missing: micromamba, which installs the interpreters of the real cases"
@@ -51,13 +52,13 @@ python_for() {
 }
 
 about() {
-    jq -r "$2" "$ROOT/targets/cases/$1/about.json"
+    jq -r "$2" "$CASES/$1/about.json"
 }
 
 # The names of the cases that need this lever, or of all; $ONLY narrows them.
 cases_for() {
     local folder
-    for folder in "$ROOT"/targets/cases/*/; do
+    for folder in "$CASES"/*/; do
         folder=$(basename "$folder")
         if [[ $folder =~ ${ONLY:-.} && ($1 == all || $(about "$folder" .lever) == "$1") ]]; then
             echo "$folder"

@@ -12,8 +12,8 @@ as_reported() {
 
 # subject NAME buggy|fixed: sets WORKLOAD, WHERE (the options that name that side's binaries) and LEVERS.
 subject() {
-    if [ -d "$ROOT/targets/cases/$1" ]; then
-        WORKLOAD=$ROOT/targets/cases/$1/workload.py
+    if [ -d "$CASES/$1" ]; then
+        WORKLOAD=$CASES/$1/workload.py
         WHERE=(--python "$(python_for "$1" "$2")")
         LEVERS=(--faults "$(about "$1" .lever)")
         return

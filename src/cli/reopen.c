@@ -33,13 +33,15 @@ bool reopen(struct reopened *reopened, const struct operands *operands, struct o
             struct error *error) {
     *reopened = (struct reopened){0};
     struct target *target = &reopened->saved.target;
-    bool is_loaded = (operands->count == 1 && !operands->rest_count)
-                         ? case_load(&reopened->saved, operands->words[0], error)
-                         : fail(error, "name one case: a folder that `jostle run` wrote");
+    if (operands->count != 1 || operands->rest_count) {
+        VEC_FREE(&overrides->env);
+        return fail(error, "name one case: a folder that `jostle run` wrote");
+    }
+    bool is_loaded = case_load(&reopened->saved, operands->words[0], error);
     VEC_EACH (setting, &overrides->env)
         words_add(&target->env, *setting);
     VEC_FREE(&overrides->env);
-    if (!is_loaded || !reopened->saved.finding)
+    if (!is_loaded)
         return false;
     if (reopened->saved.finding->is_harness && target->form != FORM_HARNESS) {
         char *replay = replay_command_of(reopened->saved.finding);
