@@ -1,6 +1,9 @@
-// What the layers above need of a processor's own code: stopping a thread at any instruction of a stock
-// binary. Each folder here serves one processor, and takes part only through hooks. A build without one still
-// schedules threads at every call that the runtime wraps.
+// What the layers above need of this one: stopping a thread at any instruction of a stock binary. It takes
+// part only through hooks. A build without it still schedules threads at every call that the runtime wraps.
+//
+//     breakpoints.c   stops a thread at an instruction
+//     cache.c         runs a trace from translated code; it uses probes.c and log.c
+//     translator.h    what these need of a processor, which each folder here gives for one
 #pragma once
 
 #include "runtime/base/base.h"

@@ -18,6 +18,7 @@ static inline long machine_syscall(long number, long a, long b, long c, long d, 
     return number;
 }
 
+typedef greg_t machine_word;
 enum { MACHINE_REGISTERS = REG_RIP + 1 };
 #define MACHINE_REGISTER(context, index) ((context)->uc_mcontext.gregs[index])
 #define MACHINE_PC(context) MACHINE_REGISTER(context, REG_RIP)
@@ -25,6 +26,13 @@ enum { MACHINE_REGISTERS = REG_RIP + 1 };
 // Where a signal's frame keeps the floating-point and vector registers.
 enum { MACHINE_VECTOR_BYTES = 384 };
 #define MACHINE_VECTORS(context) ((uintptr_t)(context)->uc_mcontext.fpregs + 32)
+
+// The shortest instruction, and the part of a probe that is exchanged for a jump.
+typedef uint8_t code_unit;
+typedef uint16_t probe_head __attribute__((aligned(1)));
+#define MACHINE_TRAP 0x06 // invalid in 64-bit mode
+#define MACHINE_NO_OPERATION 0x90
+enum { MACHINE_LONGEST_RELOCATION = 256 };
 
 // Whether the two bytes are the hint that spin loops use.
 static inline bool machine_is_spin_hint(const uint8_t *code) {
@@ -76,3 +84,8 @@ static inline void machine_undo_call(ucontext_t *context) {
 #else
 #error "Jostle's runtime knows x86-64 and AArch64; add this processor to machine.h"
 #endif
+
+// Makes instruction fetch see what was written. That costs nothing where the processor sees to it itself.
+static inline void machine_flush_code(void *start, size_t size) {
+    __builtin___clear_cache((char *)start, (char *)start + size);
+}

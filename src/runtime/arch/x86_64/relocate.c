@@ -1,5 +1,7 @@
 #include "runtime/arch/x86_64/relocate.h"
 
+#include "runtime/arch/breakpoints.h"
+
 THREAD_LOCAL struct spill spill;
 
 static bool is_branch(const ZydisDecodedInstruction *instruction) {
@@ -8,7 +10,7 @@ static bool is_branch(const ZydisDecodedInstruction *instruction) {
            category == ZYDIS_CATEGORY_COND_BR || category == ZYDIS_CATEGORY_UNCOND_BR;
 }
 
-bool decode(struct decoded *decoded, uintptr_t pc, uint8_t first_byte) {
+bool decode(struct decoded *decoded, uintptr_t pc) {
     static ZydisDecoder decoder;
     if (!decoder.stack_width)
         ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -17,7 +19,7 @@ bool decode(struct decoded *decoded, uintptr_t pc, uint8_t first_byte) {
         __builtin_memcpy(decoded->bytes, (const void *)pc, sizeof decoded->bytes);
     else if (!read_safely(decoded->bytes, pc, available))
         copy_bytes(decoded->bytes, (const void *)pc, available = on_this_page);
-    decoded->bytes[0] = first_byte;
+    decoded->bytes[0] = breakpoint_original(pc);
     decoded->pc = pc;
     decoded->memory = NULL;
 
@@ -178,7 +180,7 @@ static void emit_return_dropping(struct emitter *out, uint32_t dropped) {
         EMIT(out, 0x48, 0x8D, 0xA4, 0x24); // lea rsp, [rsp + dropped]
         emit_32(out, dropped);
     }
-    out->leave_by_rcx(out);
+    out->leave_indirectly(out);
 }
 
 void emit_return(struct emitter *out) {
@@ -206,7 +208,7 @@ static void relocate_branch(struct emitter *out, const struct decoded *decoded) 
             EMIT(out, 0x48 | reg >> 3, OP_LOAD, 0xC8 | (reg & 7)); // mov rcx, reg
         if (is_call)
             emit_push(out, end_of(decoded));
-        out->leave_by_rcx(out);
+        out->leave_indirectly(out);
     }
 }
 

@@ -1,13 +1,11 @@
-// Making an instruction run at another address. The stack holds the original return addresses throughout, so
-// unwinding, longjmp and stack switching work as ever. Nothing emitted here changes the flags.
+// Making an instruction run at another address. Nothing emitted here changes the flags.
 #pragma once
 
-#include "runtime/base/base.h"
+#include "runtime/arch/emitter.h"
 
 #include <Zydis/Zydis.h>
 
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI };
-enum { TRAP_BYTE = 0x06, LONGEST_RELOCATION = 256 }; // That opcode is invalid in 64-bit mode.
 
 // Each thread's scratch words for emitted code.
 struct spill {
@@ -24,9 +22,8 @@ struct decoded {
     const ZydisDecodedOperand *memory; // the one that the ModRM byte names, or NULL
 };
 
-// `first_byte` stands in for the byte at `pc`, which may be a breakpoint. False if we cannot move the
-// instruction.
-bool decode(struct decoded *decoded, uintptr_t pc, uint8_t first_byte);
+// False if we cannot move the instruction.
+bool decode(struct decoded *decoded, uintptr_t pc);
 
 // Whether it reads and writes its memory operand without being atomic.
 bool decoded_splits(const struct decoded *decoded);
@@ -34,25 +31,13 @@ bool decoded_is_atomic(const struct decoded *decoded);
 // Where the memory operand is when the registers are these.
 uintptr_t decoded_address(const struct decoded *decoded, const ucontext_t *context);
 
-struct emitter {
-    uint8_t *at;
-    void (*leave_to)(struct emitter *, uintptr_t target);
-    void (*leave_by_rcx)(struct emitter *); // The program's own rcx is in spill.rcx.
-};
-
-// True if the instruction transfers control, and so nothing need follow it.
+// True if the instruction transfers control, and so nothing need follow it. A computed target is
+// left in rcx, and the program's own rcx in spill.rcx.
 bool relocate(struct emitter *out, const struct decoded *decoded);
 // A return, as `ret` would make it.
 void emit_return(struct emitter *out);
 
 #define EMIT(out, ...) emit_bytes(out, (const uint8_t[]){__VA_ARGS__}, sizeof((const uint8_t[]){__VA_ARGS__}))
-static inline void emit_bytes(struct emitter *out, const void *bytes, size_t size) {
-    __builtin_memcpy(out->at, bytes, size);
-    out->at += size;
-}
-static inline void emit_32(struct emitter *out, uint32_t value) {
-    emit_bytes(out, &value, 4);
-}
 void emit_constant(struct emitter *out, int reg, uint64_t value);
 void emit_jump(struct emitter *out, const void *near_target);
 

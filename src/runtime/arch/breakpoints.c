@@ -1,11 +1,11 @@
-// A choice that acts at an instruction puts a one-byte illegal instruction there, and the run is otherwise
+// A choice that acts at an instruction puts an illegal instruction there, and the run is otherwise
 // native. Visits count from the moment that a second thread could first run, or for a signal from the start,
 // unless the choice names a step to count from. Each visit costs a trap, so a late one needs that.
-#include "runtime/arch/x86_64/breakpoints.h"
+#include "runtime/arch/breakpoints.h"
 
 #include "runtime/arch/arch.h"
-#include "runtime/arch/x86_64/log.h"
-#include "runtime/arch/x86_64/relocate.h"
+#include "runtime/arch/log.h"
+#include "runtime/arch/translator.h"
 #include "runtime/base/modules.h"
 #include "runtime/base/unwind.h"
 #include "runtime/record/anchors.h"
@@ -13,13 +13,14 @@
 #include "runtime/sched/signals.h"
 
 #include <fcntl.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
-enum { MOST_COPIES = 1024, NO_OPERATION = 0x90 };
+enum { MOST_COPIES = 1024 };
 
 struct breakpoint {
     uintptr_t pc;
-    uint8_t original;
+    code_unit original;
     unsigned waiting; // choices that have yet to fire here
     uint8_t *detour;  // runs the instruction and jumps back
 };
@@ -48,8 +49,8 @@ static struct {
 
 // The detours are mapped now, so that no tape moves the addresses of later mappings.
 static void start(void) {
-    long pages = SYS(mmap, 0, MAX_BREAKPOINTS * LONGEST_RELOCATION, PROT_READ | PROT_WRITE | PROT_EXEC,
-                     MAP_PRIVATE | MAP_ANONYMOUS, -1);
+    long pages = SYS(mmap, 0, MAX_BREAKPOINTS * MACHINE_LONGEST_RELOCATION,
+                     PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
     breakpoints.detours = pages < 0 ? NULL : (uint8_t *)pages;
     runtime.channel->abilities.can_preempt = true;
 }
@@ -62,10 +63,10 @@ static struct breakpoint *breakpoint_at(uintptr_t pc) {
     return NULL;
 }
 
-uint8_t breakpoint_original_byte(uintptr_t pc) {
-    uint8_t byte = *(const uint8_t *)pc;
-    const struct breakpoint *breakpoint = byte == TRAP_BYTE ? breakpoint_at(pc) : NULL;
-    return breakpoint ? breakpoint->original : byte;
+code_unit breakpoint_original(uintptr_t pc) {
+    code_unit unit = *(const code_unit *)pc;
+    const struct breakpoint *breakpoint = unit == MACHINE_TRAP ? breakpoint_at(pc) : NULL;
+    return breakpoint ? breakpoint->original : unit;
 }
 
 bool breakpoint_copy(uintptr_t pc, uint8_t *copy) {
@@ -78,26 +79,17 @@ bool breakpoint_copy(uintptr_t pc, uint8_t *copy) {
     return true;
 }
 
-static bool write_code(uintptr_t pc, uint8_t byte) {
-    if (SYS(mprotect, pc & -(uintptr_t)4096, 4096, PROT_READ | PROT_WRITE | PROT_EXEC) == 0) {
-        *(volatile uint8_t *)pc = byte;
+static bool write_code(uintptr_t pc, code_unit unit) {
+    uintptr_t page = getauxval(AT_PAGESZ);
+    if (SYS(mprotect, pc & -page, page, PROT_READ | PROT_WRITE | PROT_EXEC) == 0) {
+        patch_code((void *)pc, unit);
         return true;
     }
+    // The kernel flushes what it writes.
     long memory = SYS(openat, AT_FDCWD, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
-    bool written = SYS(pwrite64, memory, &byte, 1, pc) == 1;
+    bool written = SYS(pwrite64, memory, &unit, sizeof unit, pc) == sizeof unit;
     SYS(close, memory);
     return written;
-}
-
-static void jump_back(struct emitter *out, uintptr_t target) {
-    EMIT(out, 0xFF, 0x25, 0, 0, 0, 0); // jmp [rip]
-    emit_bytes(out, &target, sizeof target);
-}
-
-static void jump_back_by_rcx(struct emitter *out) {
-    emit_thread_local(out, OP_STORE, RCX, &spill.target);
-    emit_thread_local(out, OP_LOAD, RCX, &spill.rcx);
-    emit_jump_through(out, &spill.target);
 }
 
 static struct breakpoint *refuse(enum limit why) {
@@ -108,18 +100,16 @@ static struct breakpoint *refuse(enum limit why) {
 static struct breakpoint *make_breakpoint(uintptr_t pc) {
     if (!breakpoints.detours)
         return refuse(LIMIT_UNWRITABLE_CODE);
-    struct decoded decoded;
-    uint8_t original;
     if (breakpoints.count == MAX_BREAKPOINTS)
         return refuse(LIMIT_BREAKPOINTS);
-    if (!read_safely(&original, pc, 1) || !decode(&decoded, pc, original))
+    code_unit original;
+    uint8_t *detour = breakpoints.detours + breakpoints.count * MACHINE_LONGEST_RELOCATION;
+    if (pc % sizeof original || !read_safely(&original, pc, sizeof original) ||
+        !translator_write_detour(detour, pc))
         return refuse(LIMIT_UNDECODED);
-    struct breakpoint *breakpoint = &breakpoints.all[breakpoints.count];
-    *breakpoint =
-        (struct breakpoint){pc, original, 0, breakpoints.detours + breakpoints.count++ * LONGEST_RELOCATION};
-    struct emitter out = {breakpoint->detour, jump_back, jump_back_by_rcx};
-    if (!relocate(&out, &decoded))
-        jump_back(&out, pc + decoded.instruction.length);
+    machine_flush_code(detour, MACHINE_LONGEST_RELOCATION);
+    struct breakpoint *breakpoint = &breakpoints.all[breakpoints.count++];
+    *breakpoint = (struct breakpoint){pc, original, 0, detour};
     return breakpoint;
 }
 
@@ -136,14 +126,14 @@ static void set_breakpoint(struct appointment *appointment, const struct module 
 
 static void arm(struct appointment *appointment) {
     struct breakpoint *breakpoint = appointment->breakpoint;
-    if (!breakpoint->waiting && !write_code(breakpoint->pc, TRAP_BYTE)) {
+    if (!breakpoint->waiting && !write_code(breakpoint->pc, MACHINE_TRAP)) {
         count_loss(LIMIT_UNWRITABLE_CODE, 1);
         appointment->visits_left = 0;
         return;
     }
     for (size_t i = 0; i < breakpoints.copy_count; i++)
         if (breakpoints.copies[i].of == breakpoint)
-            *breakpoints.copies[i].at = TRAP_BYTE;
+            patch_code(breakpoints.copies[i].at, MACHINE_TRAP);
     breakpoint->waiting++;
     appointment->is_armed = true;
 }
@@ -193,9 +183,10 @@ static void look_for_modules(struct thread *self, enum point_kind kind, uintptr_
 REGISTER(on_point, look_for_modules);
 
 static void clear(struct breakpoint *breakpoint) {
-    uint8_t byte;
+    code_unit unit;
     breakpoint->waiting = 0;
-    if (read_safely(&byte, breakpoint->pc, 1) && byte == TRAP_BYTE) // Its library may have been unloaded.
+    // Its library may have been unloaded.
+    if (read_safely(&unit, breakpoint->pc, sizeof unit) && unit == MACHINE_TRAP)
         write_code(breakpoint->pc, breakpoint->original);
 }
 
@@ -233,25 +224,22 @@ REGISTER(on_concurrency, begin_concurrency);
 // The word that a split instruction has read. Putting it back just before the instruction runs has the effect
 // of a load before the pause and a store after it.
 struct loaded {
-    void *address;
+    uintptr_t address;
     size_t size; // 0 unless the instruction was split
     uint64_t value;
 };
 
 static struct loaded load_early(const struct breakpoint *breakpoint, const ucontext_t *context) {
-    struct decoded decoded;
     struct loaded loaded = {0};
-    if (decode(&decoded, breakpoint->pc, breakpoint->original) && decoded_splits(&decoded)) {
-        loaded.address = (void *)decoded_address(&decoded, context);
-        if (read_safely(&loaded.value, (uintptr_t)loaded.address, decoded.memory->size / 8))
-            loaded.size = decoded.memory->size / 8;
-    }
+    size_t size = translator_split_operand(breakpoint->pc, context, &loaded.address);
+    if (size && read_safely(&loaded.value, loaded.address, size))
+        loaded.size = size;
     return loaded;
 }
 
 static void put_back(void *argument) {
     const struct loaded *loaded = argument;
-    copy_bytes(loaded->address, &loaded->value, loaded->size);
+    copy_bytes((void *)loaded->address, &loaded->value, loaded->size);
 }
 
 // Returns whether one of them splits the instruction.
@@ -321,20 +309,21 @@ static bool on_trap(int number, const siginfo_t *info, ucontext_t *context) {
     errno = saved_errno;
 
     if (is_copy && !breakpoint->waiting)
-        *(uint8_t *)pc = NO_OPERATION;
+        patch_code((void *)pc, MACHINE_NO_OPERATION);
     else if (is_copy)
-        MACHINE_PC(context)++;
+        MACHINE_PC(context) += sizeof(code_unit);
     else if (breakpoint->waiting && is_interrupted)
         self->resumed_breakpoint = pc; // It will trap again after the handler, and that is the same visit.
     else if (breakpoint->waiting)
-        MACHINE_PC(context) = (greg_t)breakpoint->detour;
+        MACHINE_PC(context) = (machine_word)breakpoint->detour;
     return true;
 }
 REGISTER(handle_trap, on_trap);
 
 static void leave_detour(ucontext_t *context) {
-    size_t index = ((uintptr_t)MACHINE_PC(context) - (uintptr_t)breakpoints.detours) / LONGEST_RELOCATION;
+    size_t index =
+        ((uintptr_t)MACHINE_PC(context) - (uintptr_t)breakpoints.detours) / MACHINE_LONGEST_RELOCATION;
     if (breakpoints.detours && index < breakpoints.count)
-        MACHINE_PC(context) = (greg_t)breakpoints.all[index].pc;
+        MACHINE_PC(context) = (machine_word)breakpoints.all[index].pc;
 }
 REGISTER(restore_pc, leave_detour);

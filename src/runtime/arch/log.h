@@ -5,15 +5,6 @@
 #include "runtime/trace/trace.h"
 
 void trace_begin(void);
-// False if the system refuses the memory.
-bool cache_start(void);
-
-// In gate.S. cache_enter() returns into the cache, and cache_leave() out of it. cache_gate calls
-// cache_on_gate with all registers saved.
-void cache_enter(void);
-void cache_leave(void);
-void cache_gate(void);
-void cache_log(void);
 // Hands the calling thread's log to the trace.
 void log_drain(void);
 // The same as the thread enters the runtime. It runs natively, also when called from the cache.

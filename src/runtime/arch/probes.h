@@ -1,9 +1,9 @@
 // A probe is the code that logs one translated instruction's access. A muted one is jumped over.
 #pragma once
 
-#include "runtime/arch/x86_64/relocate.h"
+#include "runtime/arch/emitter.h"
 
-bool probes_start(void);
+bool probes_start(uint8_t *cache);
 // Whether a block of this many instructions can still get its probes.
 bool probes_have_room(size_t instructions);
 // The probe runs from `start` to where the emitter is now.

@@ -1,6 +1,8 @@
-#include "runtime/arch/x86_64/log.h"
+#include "runtime/arch/log.h"
 
-#include "runtime/arch/x86_64/probes.h"
+#include "runtime/arch/cache.h"
+#include "runtime/arch/probes.h"
+#include "runtime/arch/translator.h"
 #include "runtime/record/failure.h"
 
 // Short, so that the Python code at its end stands for all of it.
