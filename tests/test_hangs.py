@@ -60,6 +60,12 @@ def test_a_gil_holder_waits_for_a_task_that_needs_the_gil(hang_of, how, kind):
     assert task["state"] == "waits for the GIL, which T0 holds"
 
 
+def test_a_gil_holder_waits_for_a_python_thread(hang_of):
+    case = hang_of("python_task_needs_gil", "await_by_condition", timeout=4)
+    assert (case["kind"], case["blame"]["module"]) == ("deadlock", "pooled.so")
+    assert case["culprit"]["state"].startswith("holds the GIL")
+
+
 @pytest.mark.parametrize("how", ["under_once", "under_mutex", "under_rwlock"])
 def test_a_cycle_through_the_gil(hang_of, how):
     case = hang_of("lock_around_gil", how)
@@ -100,6 +106,8 @@ def test_a_forked_child_waits_for_a_thread_that_is_gone(hang_of):
         *[("task_takes_long", how) for how in WAYS_TO_WAIT],
         ("holder_gives_up",),
         ("holder_computes",),
+        ("holder_counts", "yield_often"),
+        ("holder_counts", "nap_often"),
         ("locks_as_signals",),
         ("child_parked_on_purpose",),
         # These two would take ten minutes in real time.
@@ -116,13 +124,14 @@ def test_what_only_looks_stuck(search, arguments):
 def test_a_wake_up_from_outside_is_awaited(search, tmp_path):
     def write_late():
         with open(fifo, "wb") as writer:  # This returns once the target has opened it.
-            threading.Event().wait(1)
+            threading.Event().wait(3)  # Longer than a stall is given to prove itself.
             writer.write(b"x")
 
     fifo = tmp_path / "fifo"
     os.mkfifo(fifo)
     threading.Thread(target=write_late, daemon=True).start()
-    assert search(HANGS / "workloads.py", "--", "task_awaits_outsider", fifo, expect=0)["runs"] == 1
+    result = search(HANGS / "workloads.py", "--", "task_awaits_outsider", fifo, timeout=5, expect=0)
+    assert result["runs"] == 1
 
 
 def test_a_hang_that_a_fault_excuses_ends_at_once(search):

@@ -92,9 +92,10 @@ static void *read_input(void *fd) {
     return read((int)(long)fd, &byte, 1) == 1 ? finish() : NULL;
 }
 
-// A task is one of three kinds.
+// A task is one of three kinds. With negative seconds it is the caller's own, who calls finish_task().
 static void submit(long seconds, long fd) {
-    start(fd ? read_input : seconds ? take_time : call_back, fd ? fd : seconds);
+    if (seconds >= 0)
+        start(fd ? read_input : seconds ? take_time : call_back, fd ? fd : seconds);
 }
 
 void await_by_condition(long seconds, long fd) {
@@ -126,6 +127,20 @@ void await_by_spinning(long seconds, long fd) {
 void await_in_kernel(long seconds, long fd) {
     for (submit(seconds, fd); !is_done;)
         raw_futex(&is_done, FUTEX_WAIT_PRIVATE, 0);
+}
+
+void yield_often(long times) {
+    while (times--)
+        sched_yield();
+}
+
+void nap_often(long times) {
+    while (times--)
+        usleep(1000);
+}
+
+void finish_task(void) {
+    finish();
 }
 
 void give_up_waiting(long seconds) {

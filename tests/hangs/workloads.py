@@ -32,6 +32,16 @@ def task_needs_gil(how):
     getattr(WITH_GIL, how)(0, 0)
 
 
+def python_task_needs_gil(how):
+    start(lambda: (time.sleep(1), WITH_GIL.finish_task()))
+    getattr(WITH_GIL, how)(-1, 0)
+
+
+def holder_counts(how):
+    start(beat)
+    getattr(WITH_GIL, how)(200_000)
+
+
 def task_takes_long(how):
     start(beat)
     getattr(WITH_GIL, how)(1000, 0)

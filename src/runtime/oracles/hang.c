@@ -45,6 +45,16 @@ static bool waits_for_outside(const struct thread *thread) {
            (thread->wait.external || (thread->wait.kind == WAIT_IO && sched_has_children()));
 }
 
+bool hang_is_bystander(const struct thread *waiter) {
+    return !waiter->id || waiter->started_by_interpreter;
+}
+
+static bool says_more(const struct thread *waiter, const struct thread *other) {
+    if (hang_is_bystander(waiter) != hang_is_bystander(other))
+        return hang_is_bystander(other);
+    return waiter->wait_number < other->wait_number;
+}
+
 // Each release of the GIL wakes all its waiters, so one wait that lasts shows that there has been none.
 struct thread *hang_starved_of_gil(void) {
     const struct thread *holder = scheduler.gil_holder;
@@ -53,7 +63,7 @@ struct thread *hang_starved_of_gil(void) {
     struct thread *starved = NULL;
     EACH_THREAD (thread)
         if (thread->state == THREAD_BLOCKED && thread->wait.kind == WAIT_GIL &&
-            (!starved || thread->wait_number < starved->wait_number))
+            (!starved || says_more(thread, starved)))
             starved = thread;
     return starved && !waits_for_outside(holder) ? starved : NULL;
 }

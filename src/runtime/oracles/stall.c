@@ -69,7 +69,8 @@ static uint64_t witness_for(enum suspicion suspicion) {
     const struct thread *main = thread_numbered(0), *starved;
     switch (suspicion) {
     case SUSPECT_GIL:
-        return (starved = hang_starved_of_gil()) ? starved->wait_number + 1 : 0;
+        starved = hang_starved_of_gil();
+        return starved && !hang_is_bystander(starved) ? starved->wait_number + 1 : 0;
     case SUSPECT_CYCLE:
         return cycle_witness();
     case SUSPECT_CHILD:
@@ -101,7 +102,7 @@ static _Noreturn void report_main(void) {
 
 static _Noreturn void report(enum suspicion suspicion) {
     note_cost(&watch.stalls[suspicion]);
-    if (suspicion == SUSPECT_GIL)
+    if (suspicion == SUSPECT_GIL || (suspicion == SUSPECT_MAIN && hang_starved_of_gil()))
         hang_report_gil();
     if (suspicion == SUSPECT_CYCLE)
         hang_report_cycle(wait_graph_find_cycle(CYCLE_PROBABLE));
@@ -153,7 +154,8 @@ static void put_to_the_test(enum suspicion suspicion, struct stall *stall, int64
             report(suspicion);
         scheduler.outside_is_silent_since = repetition.news;
     }
-    scheduler.yields_are_futile |= suspicion == SUSPECT_GIL && scheduler.points - stall->points > SOME_POINTS;
+    scheduler.yields_are_futile |= hang_starved_of_gil() && scheduler.points - stall->points >
+                                                                (suspicion == SUSPECT_GIL ? SOME_POINTS : MANY_POINTS);
     if (!stall->stride && !has_repeated_enough(suspicion, stall, is_excused))
         return;
     if (stall->stride >= LONGEST_STRIDE || is_excused)
