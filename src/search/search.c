@@ -22,7 +22,7 @@ enum {
 };
 
 static const struct strategy *const strategies[] = {
-    &strategy_trace, &strategy_conflicts,
+    &strategy_trace, &strategy_conflicts, &strategy_starts,
 #define LEVER(id, name, ...) &lever_strategy_##name,
 #define CHOICE(...)
 #include "model/levers.def"

@@ -9,10 +9,12 @@ enum {
     AIMED_BONUS = 5, // A report names this code.
     THREAD_SETUP_COST = 5, // Starting a thread is the same well-tested code in every target.
     OFF_FOCUS_COST = 2,
-    IMPORT_COST = 2, // An import has thousands of sites, and other threads mostly wait for it.
     REPEATED_ORDER_COST = 1,
     SAMPLING_DELAY = 20, // in runs: sampling at COST_INVENTED starts once the first leads have had their turn
 };
+// For each doubling of its points so far: an import has thousands of sites, and other threads mostly wait for
+// it.
+#define IMPORT_COST 0.5
 #define LATER_VISIT_COST 1.5 // for each doubling: a loop's later rounds seldom differ from its first
 #define OTHER_TAPE_COST \
     0.5 // for each tape on which the site has been tried, and twice more for not being new
@@ -81,7 +83,7 @@ double searcher_event_cost(struct searcher *searcher, const struct observation *
     return observation->depth + log2(1 + contexts) + LATER_VISIT_COST * log2(1 + visit) +
            (tapes ? OTHER_TAPE_COST * (2 + tapes) : 0) +
            (event->flags & EVENT_THREAD_SETUP ? THREAD_SETUP_COST : 0) +
-           (event->flags & EVENT_IMPORT ? IMPORT_COST : 0) + (is_off_focus ? OFF_FOCUS_COST : 0);
+           IMPORT_COST * log2(1 + observation->ranks[index].import_age) + (is_off_focus ? OFF_FOCUS_COST : 0);
 }
 
 void searcher_promise(struct searcher *searcher, double cost) {

@@ -38,9 +38,10 @@ struct base {
 };
 
 struct event_rank {
-    uint32_t place; // its site, or in a rare place its site under its callers
-    uint16_t visit; // how often its thread had been there before, with the same threads ready
-    float rarity;   // by rarity_of()
+    uint32_t place;      // its site, or in a rare place its site under its callers
+    uint16_t visit;      // how often its thread had been there before, with the same threads ready
+    float rarity;        // by rarity_of()
+    uint32_t import_age; // the points under an import since anything changed for the other threads
 };
 // How many times over the threads must be halved to leave those that reach a place. 0 unless it is rare.
 double rarity_of(unsigned crowd, unsigned threads);
@@ -114,6 +115,7 @@ struct strategy {
 #define LEVER(id, name, ...) extern const struct strategy lever_strategy_##name;
 #define CHOICE(...)
 #include "model/levers.def"
+extern const struct strategy strategy_starts;
 extern const struct strategy strategy_trace, strategy_conflicts, strategy_pairs, strategy_pos,
     strategy_uniform, strategy_reads_from, strategy_pct, strategy_walk, strategy_stress, strategy_mix,
     strategy_data;

@@ -37,6 +37,12 @@ static unsigned count_crowds(struct visits *visits, const struct event *events, 
     return threads;
 }
 
+// While one thread imports and the others stay as they are, its points differ little for them.
+static bool continues_import(const struct event *previous, const struct event *event) {
+    return (event->flags & EVENT_IMPORT) && previous->thread == event->thread &&
+           previous->runnable == event->runnable;
+}
+
 const struct event_rank *visits_rank(struct visits *visits, const struct event *events, size_t count) {
     counter_clear(&visits->counts);
     visits->ranks.count = 0;
@@ -54,6 +60,8 @@ const struct event_rank *visits_rank(struct visits *visits, const struct event *
         rank.visit =
             (uint16_t)counter_add(&visits->counts, (uint64_t)rank.place << 32 | 1u << 24 |
                                                        (uint32_t)event->runnable << 16 | event->thread);
+        if (event > events && continues_import(event - 1, event))
+            rank.import_age = visits->ranks.items[visits->ranks.count - 1].import_age + 1;
         VEC_PUSH(&visits->ranks, rank);
     }
     return visits->ranks.items;

@@ -14,8 +14,8 @@ int64_t hang_patience(void);
 
 // A thread that has waited for the GIL since its holder, who waits for something in this process, took it.
 struct thread *hang_starved_of_gil(void);
-// Python's own threads wait for the GIL during any long call that keeps it, so their waiting proves nothing. A
-// library's thread that wants it is most likely doing what the holder waits for.
+// Python's own threads wait for the GIL during any long call that keeps it, so their waiting proves nothing.
+// A library's thread that wants it is most likely doing what the holder waits for.
 bool hang_is_bystander(const struct thread *waiter);
 _Noreturn void hang_report_gil(void);
 

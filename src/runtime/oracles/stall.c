@@ -154,8 +154,9 @@ static void put_to_the_test(enum suspicion suspicion, struct stall *stall, int64
             report(suspicion);
         scheduler.outside_is_silent_since = repetition.news;
     }
-    scheduler.yields_are_futile |= hang_starved_of_gil() && scheduler.points - stall->points >
-                                                                (suspicion == SUSPECT_GIL ? SOME_POINTS : MANY_POINTS);
+    scheduler.yields_are_futile |=
+        hang_starved_of_gil() &&
+        scheduler.points - stall->points > (suspicion == SUSPECT_GIL ? SOME_POINTS : MANY_POINTS);
     if (!stall->stride && !has_repeated_enough(suspicion, stall, is_excused))
         return;
     if (stall->stride >= LONGEST_STRIDE || is_excused)

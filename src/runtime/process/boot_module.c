@@ -4,6 +4,7 @@
 #include "runtime/python/module.h"
 #include "runtime/record/failure.h"
 #include "runtime/record/play.h"
+#include "runtime/sched/policy.h"
 #include "util/random.h"
 
 extern const char boot_main[], boot_loading[], boot_finalizers[], boot_stress[], boot_leaks[], boot_blame[],
@@ -197,7 +198,33 @@ MODULE_FUNCTION(give_up) {
     return NULL;
 }
 
+#define LAST_TURN (200 * MICROSECOND) // some thousands of points
+
+static bool end_pauses(const struct thread *self) {
+    bool has_any = false;
+    EACH_THREAD (thread)
+        if (thread != self && thread->state == THREAD_RUNNABLE && thread->rank >= PAUSED_RANK) {
+            sched_promote(thread);
+            has_any = true;
+        }
+    return has_any;
+}
+
+// A process lives on after a function has returned. So a background thread that is still paused gets to meet
+// what the function left, unless it is kept for the interpreter's shutdown.
+static void let_paused_threads_go_on(void) {
+    struct thread *self = scheduled_thread();
+    if (!self || !runtime.running || runtime.channel->settings.form != FORM_FUNCTION ||
+        runtime_is_first_world() || play_find(CHOICE_SHUTDOWN, 0) || !end_pauses(self))
+        return;
+    void *state = py.PyEval_SaveThread();
+    sched_block(self, (struct wait){.kind = WAIT_SLEEP, .deadline = scheduler.now + LAST_TURN});
+    sched_promote(self);
+    py.PyEval_RestoreThread(state);
+}
+
 MODULE_FUNCTION(end) {
+    let_paused_threads_go_on();
     run_end();
     if (!runtime_is_reporting()) // A child of the target ends as it would have.
         return NONE;

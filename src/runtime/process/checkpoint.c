@@ -17,9 +17,11 @@
 
 // Less work than this is not worth a checkpoint and the run that verifies it.
 #define LEAST_SAVING (4 * MILLISECOND)
+// The processor's clock takes a system call, which costs as much as ten points. The wall clock does not.
+#define TIME_BETWEEN_LOOKS MILLISECOND
 enum {
-    POINTS_BETWEEN_LOOKS = 64, // Reading the clock costs as much as several points.
-    SPACING_IN_FORKS = 20,     // Making checkpoints then adds about a tenth to the run, with its page faults.
+    POINTS_BETWEEN_LOOKS = 64,
+    SPACING_IN_FORKS = 20, // Making checkpoints then adds about a tenth to the run, with its page faults.
 };
 
 struct checkpoint_table *checkpoints;
@@ -31,6 +33,7 @@ static struct {
     pid_t driver;
     bool is_making;
     int64_t looked_at;      // the processor time at which the table's age was last brought up to date, or -1
+    int64_t next_look;      // by the monotonic clock
     int64_t refused_at;     // the age at which the latest one could not be made
     struct checkpoint *own; // in a checkpoint
     struct result result;
@@ -271,14 +274,25 @@ static bool is_due(bool is_last_serial) {
     return checkpoints->age - latest > spacing + LEAST_SAVING;
 }
 
+static bool is_time_to_look(void) {
+    struct timespec clock;
+    REAL(clock_gettime)(CLOCK_MONOTONIC, &clock);
+    int64_t now = clock.tv_sec * SECOND + clock.tv_nsec;
+    if (now < maker.next_look)
+        return false;
+    maker.next_look = now + TIME_BETWEEN_LOOKS;
+    return true;
+}
+
 static void consider(struct thread *self, enum point_kind kind, uintptr_t caller) {
     (void)caller;
     if (!maker.is_making || runtime.result->steps < checkpoints->frontier)
         return;
     bool is_last_serial = !scheduler.concurrent && scheduler.runnable > 1;
     // Native work may lie between two locks, so those points all get a look.
-    if (!is_last_serial && kind != POINT_GIL_TAKE && kind != POINT_SYNC &&
-        runtime.result->steps % POINTS_BETWEEN_LOOKS && maker.looked_at >= 0)
+    bool may_be_late =
+        kind == POINT_GIL_TAKE || kind == POINT_SYNC || runtime.result->steps % POINTS_BETWEEN_LOOKS == 0;
+    if (!is_last_serial && maker.looked_at >= 0 && !(may_be_late && is_time_to_look()))
         return;
     if (!(maker.is_making = is_on_the_empty_tapes_path()))
         return;

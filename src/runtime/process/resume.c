@@ -48,8 +48,8 @@ static void drop_from(int64_t age) {
 
 static void forget_if_set_up_changed(void) {
     const struct aims *aims = &runtime.channel->aims;
-    uint64_t hash =
-        hash_pair(hash_pair(aims->native_count, aims->python_count), runtime.channel->request.waits);
+    bool has_short_waits = runtime.channel->request.waits == WAITS_SHORT; // On trial they are whole.
+    uint64_t hash = hash_pair(hash_pair(aims->native_count, aims->python_count), has_short_waits);
     if (hash == checkpoints->set_up)
         return;
     EACH_CHECKPOINT(checkpoint)

@@ -1,6 +1,7 @@
 #include "runtime/python/gil.h"
 
 #include "runtime/python/api.h"
+#include "runtime/sched/solitude.h"
 #include "runtime/sched/threads.h"
 
 #include <limits.h>
@@ -168,6 +169,8 @@ static bool is_finalizing(void) {
 
 static void request_drop(struct thread *self) {
     if (scheduler.gil_holder != self || model.users < 2 || !model.was_taken || is_finalizing())
+        return;
+    if (solitude_is_certain())
         return;
     if (model.found.breaker_offset >= 0)
         __atomic_fetch_or(&FIELD(int32_t, model.holder_state, model.found.breaker_offset), 1,

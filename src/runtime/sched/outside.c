@@ -52,13 +52,17 @@ void outside_read_proc(pid_t process, pid_t tid, const char *name, char *text, s
     text[length > 0 ? length : 0] = '\0';
 }
 
-bool outside_finds_asleep(pid_t process, pid_t tid) {
+char outside_state_of(pid_t process, pid_t tid) {
     char line[96] = "";
     outside_read_proc(process, tid, "stat", line, sizeof line);
     const char *state = NULL;
     for (const char *at = line; *at; at++) // The thread's name may hold brackets too.
         state = *at == ')' ? at : state;
-    return state && text_has_prefix(state, ") S");
+    return state && state[1] ? state[2] : '\0';
+}
+
+bool outside_finds_asleep(pid_t process, pid_t tid) {
+    return outside_state_of(process, tid) == 'S';
 }
 
 // Reads a decimal or 0x number, and the space after it. libc's strtoul() is one that sanitizers intercept.

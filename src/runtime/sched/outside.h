@@ -11,6 +11,8 @@ enum activity {
     ACTIVITY_AWAKE,
 };
 
+// The kernel's letter for it, as `ps` shows, or 0 if it is gone.
+char outside_state_of(pid_t process, pid_t tid);
 bool outside_finds_asleep(pid_t process, pid_t tid);
 // The futex that the thread is dormant on, or 0.
 uintptr_t outside_dormant_futex(pid_t process, pid_t tid);

@@ -13,6 +13,7 @@ enum {
     GUARDED_RUN_COST = 1 // The empty tape with guard pages shows a bad read that needs no lever.
 };
 #define HELD_LOCK_BONUS 0.5 // Pausing a lock's holder is how lock orders get inverted.
+#define GIL_ORDER_BONUS 2.0 // more, if it is letting go of the GIL: whoever takes that may want the lock
 #define RARITY_BONUS 1.0    // for each halving of the threads that come there
 
 static double cost_of_kind(const struct event *event) {
@@ -29,6 +30,11 @@ static double cost_of_kind(const struct event *event) {
     default:
         return UNLIKELY_COST;
     }
+}
+
+static double bonus_for_locks(const struct event *event) {
+    double held = event->kind == POINT_GIL_DROP ? HELD_LOCK_BONUS + GIL_ORDER_BONUS : HELD_LOCK_BONUS;
+    return event->flags & EVENT_HOLDS_LOCK ? held : 0;
 }
 
 // Between a thread's points the traces find what matters. So in native code a pause right after one call
@@ -113,8 +119,7 @@ static void learn(struct searcher *searcher, const struct observation *observati
             is_worth_a_pause(event) ? searcher_event_cost(searcher, observation, i, event->runnable) : -1;
         if (cost < 0)
             continue;
-        cost += cost_of_kind(event) + cost_of_equivalence(searcher, observation, i) -
-                (event->flags & EVENT_HOLDS_LOCK ? HELD_LOCK_BONUS : 0) -
+        cost += cost_of_kind(event) + cost_of_equivalence(searcher, observation, i) - bonus_for_locks(event) -
                 RARITY_BONUS * observation->ranks[i].rarity;
         bool is_long = observation->base->steps > STEPS_IN_A_QUANTUM;
         searcher_queue_at(searcher, observation, event,

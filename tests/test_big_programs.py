@@ -1,0 +1,26 @@
+"""Programs that are long, that start background threads, or that run commands."""
+
+import json
+
+from conftest import ROOT
+
+BIG = ROOT / "tests" / "workloads" / "big.py"
+COMMON = ("--json", "--seed", 1, "--jobs", 1, "--faults", "schedule")
+
+
+def test_a_background_thread_that_starts_late_meets_what_the_function_left(jostle):
+    options = (*COMMON, "--strategies", "starts", "--runs", 4, f"{BIG}:close_under_a_poller")
+    (finding,) = jostle("run", *options, expect=1).json["findings"]
+    assert finding["signature"].startswith("KeyError in poll")
+    assert jostle("run", "--env", "FIXED=1", *options, expect=0).json["runs"] > 1
+
+
+def test_a_quick_command_does_not_change_the_course(jostle):
+    (finding,) = jostle("run", *COMMON, "--runs", 1, f"{BIG}:run_a_command", expect=1).json["findings"]
+    assert jostle("replay", finding["case"], "--times", 10, "--json", expect=1).json["same_course"] == 10
+
+
+def test_the_gil_is_not_offered_to_a_thread_that_cannot_run(jostle, tmp_path):
+    (finding,) = jostle("run", *COMMON, "--runs", 1, f"{BIG}:work_beside_a_waiter", expect=1).json["findings"]
+    # It is a hundred times the first run's points, which would be two for each round of the loop.
+    assert json.loads((tmp_path / finding["case"] / "case.json").read_text())["target"]["step_limit"] < 20e6
