@@ -19,6 +19,7 @@ struct campaign *campaign_create(struct target *target, const struct campaign_op
         .symbols = loans->symbols ? loans->symbols : symbols_create(),
         .drivers = loans->drivers ? loans->drivers : xalloc((size_t)options->jobs * sizeof(struct driver)),
         .proposals = xalloc((size_t)options->jobs * sizeof(struct proposal)),
+        .is_set_aside = xalloc((size_t)options->jobs * sizeof(bool)),
         .deadline = options->began + options->seconds};
     clock_gettime(CLOCK_REALTIME_COARSE, &campaign->began_at);
     return campaign;
@@ -53,6 +54,7 @@ void campaign_free(struct campaign *campaign) {
     if (!campaign->options.loans.drivers)
         free(campaign->drivers);
     free(campaign->proposals);
+    free(campaign->is_set_aside);
     free(campaign);
 }
 
@@ -99,7 +101,7 @@ static long keep_drivers_busy(struct campaign *campaign) {
         struct driver *driver = &campaign->drivers[i];
         bool is_allowed =
             !campaign->options.runs || campaign->summary.record.runs + running < campaign->options.runs;
-        if (driver->state == DRIVER_IDLE && is_allowed &&
+        if (driver->state == DRIVER_IDLE && is_allowed && !campaign->is_set_aside[i] &&
             search_propose(campaign->search, &campaign->proposals[i])) {
             begin_run(campaign, driver, &campaign->proposals[i]);
             running++;
@@ -146,6 +148,7 @@ static void show_to_search(struct campaign *campaign, const struct proposal *pro
 
 static bool take_run(struct campaign *campaign, struct driver *driver, struct error *error) {
     struct proposal *proposal = &campaign->proposals[driver - campaign->drivers];
+    campaign->is_set_aside[driver - campaign->drivers] = false;
     struct outcome outcome = {0};
     // A trace that has used up its share of the time has not failed, and what it saw until then counts.
     bool was_cut_off = proposal->seconds > 0 && driver->ending == ENDED_BY_TIMEOUT, works = true;
@@ -173,6 +176,41 @@ static bool take_run(struct campaign *campaign, struct driver *driver, struct er
     return works;
 }
 
+// False if the run needs more than a look, which has to wait: one failure is examined at a time.
+static bool take_run_in_passing(struct campaign *campaign, struct driver *driver) {
+    struct proposal *proposal = &campaign->proposals[driver - campaign->drivers];
+    struct outcome outcome;
+    outcome_judge(&outcome, driver, campaign->symbols);
+    bool is_taken = outcome.verdict == VERDICT_PASSED || outcome.verdict == VERDICT_EXCUSED;
+    if (is_taken) {
+        summary_count_run(campaign, driver, outcome.verdict);
+        show_to_search(campaign, proposal, driver->channel, false);
+    }
+    if (outcome.verdict == VERDICT_EXCUSED)
+        excused_take(campaign, driver, proposal, &outcome);
+    outcome_free(&outcome);
+    return is_taken;
+}
+
+void campaign_search_meanwhile(void *context, const struct driver *awaited) {
+    struct campaign *campaign = context;
+    if (campaign->search && clock_seconds() < campaign->deadline)
+        keep_drivers_busy(campaign);
+    struct driver *driver = drivers_wait(campaign->drivers, (size_t)campaign->options.jobs, PROGRESS_PERIOD);
+    struct error ignored; // What stops one driver from starting will stop the next replay too.
+    if (driver && driver->state == DRIVER_STARTING)
+        driver_await_ready(driver, &ignored);
+    else if (driver && driver != awaited)
+        campaign->is_set_aside[driver - campaign->drivers] = !take_run_in_passing(campaign, driver);
+}
+
+static struct driver *one_set_aside(const struct campaign *campaign) {
+    for (long i = 0; i < campaign->options.jobs; i++)
+        if (campaign->is_set_aside[i] && campaign->drivers[i].channel)
+            return &campaign->drivers[i];
+    return NULL;
+}
+
 static void update_summary(struct campaign *campaign) {
     campaign->summary.record.seconds = clock_seconds() - campaign->options.began;
     if (campaign->search)
@@ -194,6 +232,11 @@ static bool is_idle(const struct campaign *campaign) {
 static bool search_on(struct campaign *campaign, struct error *error) {
     double next_progress = 0;
     while (!campaign->is_over && !campaign->starts_afresh && !drivers_interrupted) {
+        struct driver *driver = one_set_aside(campaign);
+        if (driver && !take_run(campaign, driver, error))
+            return drivers_interrupted;
+        if (driver)
+            continue;
         double now = clock_seconds();
         if ((campaign->summary.is_out_of_time = now >= campaign->deadline))
             break;
@@ -207,8 +250,7 @@ static bool search_on(struct campaign *campaign, struct error *error) {
             update_summary(campaign);
             campaign->options.on_progress(campaign, campaign->options.context);
         }
-        struct driver *driver =
-            drivers_wait(campaign->drivers, (size_t)campaign->options.jobs, PROGRESS_PERIOD);
+        driver = drivers_wait(campaign->drivers, (size_t)campaign->options.jobs, PROGRESS_PERIOD);
         if (driver && !(driver->state == DRIVER_STARTING ? driver_await_ready(driver, error)
                                                          : take_run(campaign, driver, error)))
             return drivers_interrupted;
@@ -229,6 +271,7 @@ static bool search_from_start(struct campaign *campaign, struct error *error) {
     campaign->search = NULL;
     words_free(&campaign->summary.record.notes);
     counter_clear(&campaign->attempts);
+    memset(campaign->is_set_aside, 0, (size_t)campaign->options.jobs * sizeof(bool));
     for (long i = 0; !campaign->options.loans.drivers && i < campaign->options.jobs; i++)
         if (campaign->drivers[i].state == DRIVER_STOPPED &&
             !driver_start(&campaign->drivers[i], campaign->target, 0, error))

@@ -45,6 +45,7 @@ struct campaign {
     struct driver *drivers;
     struct driver spare;        // for the next replay
     struct proposal *proposals; // one for each driver
+    bool *is_set_aside;         // for each: its run failed while another's was being examined
     struct aim_list stress_aims;
     struct aims aims;
     struct counter attempts; // by signature
@@ -66,6 +67,9 @@ struct campaign {
     double deadline;
     bool is_over;
 };
+
+// In campaign.c. A runner's `meanwhile`, whose context is the campaign: the other drivers search on.
+void campaign_search_meanwhile(void *context, const struct driver *awaited);
 
 // In failures.c. A failed run, with the driver that made it. False if a finding could not be saved.
 bool failures_take(struct campaign *campaign, struct driver *driver, const struct proposal *proposal,

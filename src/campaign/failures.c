@@ -228,6 +228,13 @@ bool failures_take(struct campaign *campaign, struct driver *driver, const struc
     struct runner runner = campaign_runner(campaign, driver, proposal->mode);
     if (!campaign->options.runs && !campaign->options.times_only_search)
         runner.deadline = campaign->deadline + SECONDS_OF_GRACE;
+    // Only then does the search outlive a finding. Bounded by runs, it must not depend on how long this
+    // takes.
+    const struct campaign_options *options = &campaign->options;
+    if ((options->keep_going || options->until || options->match) && !options->runs && options->jobs > 1) {
+        runner.meanwhile = campaign_search_meanwhile;
+        runner.context = campaign;
+    }
     bool works = true;
     runner.statement = statement_hash(outcome->statement);
     plan_copy(&original, &proposal->plan);

@@ -144,9 +144,17 @@ static bool is_teardown(const struct stack *stack) {
     struct recursion recursion;
     if (!stack_find_recursion(stack, &recursion))
         return false;
-    for (size_t i = recursion.start; i < recursion.start + recursion.length; i++)
-        if (lower_name_in(stack->items[i].function,
-                          "*dealloc* *::~* *drop_in_place* *destroy* *release* *unref* *decref* *free*"))
+    // In a stripped library the cycle may have no names, and then what it calls there has to tell.
+    const struct frame *cycle = &stack->items[recursion.start];
+    bool has_names = false;
+    for (size_t i = 0; i < recursion.length; i++)
+        has_names |= cycle[i].function != NULL;
+    for (const struct frame *frame = has_names ? cycle : stack->items; frame < cycle + recursion.length;
+         frame++)
+        if ((has_names || text_equals(frame->module, cycle->module)) &&
+            lower_name_in(
+                frame->function,
+                "*dealloc* *::~* *drop_in_place* *destroy* *delete* *release* *unref* *decref* *free*"))
             return true;
     return false;
 }

@@ -10,7 +10,8 @@
 
 enum { REPLAYS_ALONE = 2, REPLAYS_BEFORE_GIVING_UP = 3 };
 // With a deadline, a target that is slow to start gets only as many replays as fit in this time.
-#define REPLAY_SECONDS 10.0
+#define REPLAY_SECONDS 5.0
+#define LEAST_TRACE_SECONDS 2.0 // A trace is cut off at the deadline, but gets this long in any case.
 
 uint64_t statement_hash(const char *statement) {
     return statement ? hash_text(statement) : 0;
@@ -54,7 +55,11 @@ bool runner_run(struct runner *runner, const struct plan *plan, struct request r
     if (drivers_interrupted || !driver_await_ready(runner->driver, error))
         return drivers_interrupted ? fail(error, "interrupted") : false;
     request.stops_at_exception = runner->replays_notes;
+    if (runner->deadline && request.mode == MODE_TRACE_CONFLICTS && request.seconds <= 0)
+        request.seconds = fmax(runner->deadline - clock_seconds(), LEAST_TRACE_SECONDS);
     driver_begin_run(runner->driver, plan, request);
+    while (runner->meanwhile && runner->driver->state == DRIVER_RUNNING && !drivers_interrupted)
+        runner->meanwhile(runner->context, runner->driver);
     return finish_run(runner, runner->driver, outcome, error);
 }
 

@@ -17,6 +17,9 @@ struct runner {
     double deadline;    // clock_seconds() after which only the fewest replays are made, or 0
     bool replays_notes; // A run stops at an excused exception, and an excused failure has a signature too.
     uint64_t statement; // statement_hash() of the failure, which two with one signature may differ in
+    // If not NULL, this is called again and again in place of waiting for a run on `driver`.
+    void (*meanwhile)(void *context, const struct driver *awaited);
+    void *context;
 };
 
 // 0 for NULL, which stands for any statement.

@@ -14,6 +14,9 @@
 #define SLOW_RUN 0.1          // In seconds. In a quicker run it matters little where a choice lies.
 #define RUN_OVERHEAD 0.01     // in seconds, for the fork and the page faults that follow it
 #define SHORTEST_LENGTH 0.125 // or the end of a run would get all the time
+// A run that is quicker than usual gets its full credit only if this few usual ones fit in the campaign. With
+// time for many, it matters more which choice is promising than which is cheap.
+#define FEW_RUNS 10
 
 enum { MILESTONES = 16 };
 
@@ -99,5 +102,8 @@ double budget_length_of(const struct budget *budget, const struct choice *choice
         if (later == count)
             saved = fmax(saved, milestone->age);
     }
-    return budget->milestones.count ? fmax((budget->whole - saved) / budget->usual, SHORTEST_LENGTH) : 1;
+    if (!budget->milestones.count)
+        return 1;
+    double length = fmax((budget->whole - saved) / budget->usual, SHORTEST_LENGTH);
+    return length < 1 ? pow(length, fmin(FEW_RUNS * budget->usual / budget->seconds, 1)) : length;
 }

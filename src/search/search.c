@@ -243,7 +243,17 @@ static double fatigue_of(const struct searcher *searcher) {
     return searcher->strategy->tires ? TIRING_COST * log2(1 + (double)searcher->runs / TIRING_RUNS) : 0;
 }
 
+static bool has_yet_to_run(const struct search *search, const struct strategy *strategy) {
+    for (const struct searcher *each = search->searchers; each < search->searchers + search->searcher_count;
+         each++)
+        if (each->strategy == strategy)
+            return !each->runs && (each->leads.count || each->has_slow);
+    return false;
+}
+
 static bool has_to_wait(const struct searcher *searcher) {
+    if (searcher->strategy->follows && has_yet_to_run(searcher->search, searcher->strategy->follows))
+        return true;
     return searcher->leads.count && searcher->leads.items[0].mode == MODE_TRACE_CONFLICTS &&
            !budget_allows_trace(&searcher->search->budget);
 }

@@ -79,6 +79,8 @@ double searcher_event_cost(struct searcher *searcher, const struct observation *
     uint32_t contexts = visit || tapes ? 0 : counter_add(&searcher->seen, place);
     if (event->call_path && !(event->flags & EVENT_CONCURRENT)) // It tells repeats apart better than a site.
         visit = counter_add(&searcher->seen, hash_pair(event->call_path, context));
+    if (observation->ranks[index].is_new_round && visit > 1)
+        visit = 1;
     bool is_off_focus = searcher_has_focus(searcher) && !(event->flags & EVENT_FOCUS);
     return observation->depth + log2(1 + contexts) + LATER_VISIT_COST * log2(1 + visit) +
            (tapes ? OTHER_TAPE_COST * (2 + tapes) : 0) +

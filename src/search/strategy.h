@@ -41,6 +41,8 @@ struct event_rank {
     uint32_t place;      // its site, or in a rare place its site under its callers
     uint16_t visit;      // how often its thread had been there before, with the same threads ready
     float rarity;        // by rarity_of()
+    bool is_new_round;   // It has been there before, but has since run new code, as a worker with a new task
+                         // has.
     uint32_t import_age; // the points under an import since anything changed for the other threads
 };
 // How many times over the threads must be halved to leave those that reach a place. 0 unless it is rare.
@@ -106,8 +108,9 @@ struct strategy {
     // Either may be NULL.
     void (*learn)(struct searcher *searcher, const struct observation *observation);
     bool (*invent)(struct searcher *searcher, struct proposal *proposal);
-    bool only_when_named; // It is a yardstick for benchmarks, which the other strategies beat.
-    bool tires;           // Its finds come early or not at all, so its leads grow dearer as it runs.
+    bool only_when_named;           // It is a yardstick for benchmarks, which the other strategies beat.
+    const struct strategy *follows; // It starts once that one has had a run, whose findings are graver.
+    bool tires; // Its finds come early or not at all, so its leads grow dearer as it runs.
 };
 
 // Each lever has a strategy in levers/ that tries it once wherever it can act. Those in strategies/ go

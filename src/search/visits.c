@@ -43,9 +43,18 @@ static bool continues_import(const struct event *previous, const struct event *e
            previous->runnable == event->runnable;
 }
 
+// `new_sites` counts those that the thread has reached so far.
+static bool is_new_round(struct visits *visits, const struct event *event, uint32_t *new_sites) {
+    uint64_t key = hash_pair(event->site, ~(uint64_t)event->thread);
+    bool is_new = !counter_add(&visits->counts, key);
+    *new_sites += is_new;
+    return !counter_add(&visits->counts, hash_pair(key, *new_sites)) && !is_new;
+}
+
 const struct event_rank *visits_rank(struct visits *visits, const struct event *events, size_t count) {
     counter_clear(&visits->counts);
     visits->ranks.count = 0;
+    uint32_t new_sites[MAX_COUNTED_THREADS] = {0};
     bool has_crowd = false;
     for (size_t i = 0; i < count; i++)
         has_crowd |= events[i].thread >= RARE_SHARE;
@@ -60,6 +69,8 @@ const struct event_rank *visits_rank(struct visits *visits, const struct event *
         rank.visit =
             (uint16_t)counter_add(&visits->counts, (uint64_t)rank.place << 32 | 1u << 24 |
                                                        (uint32_t)event->runnable << 16 | event->thread);
+        if (event->thread && event->thread < MAX_COUNTED_THREADS)
+            rank.is_new_round = is_new_round(visits, event, &new_sites[event->thread]);
         if (event > events && continues_import(event - 1, event))
             rank.import_age = visits->ranks.items[visits->ranks.count - 1].import_age + 1;
         VEC_PUSH(&visits->ranks, rank);

@@ -25,4 +25,5 @@ static void learn(struct searcher *searcher, const struct observation *observati
     }
 }
 
-const struct strategy lever_strategy_alloc = {"alloc", LEVER_ALLOC, 3, learn};
+const struct strategy lever_strategy_alloc = {"alloc", LEVER_ALLOC, 3, learn,
+                                              .follows = &lever_strategy_stack};

@@ -16,10 +16,21 @@ enum {
 #define GIL_ORDER_BONUS 2.0 // more, if it is letting go of the GIL: whoever takes that may want the lock
 #define RARITY_BONUS 1.0    // for each halving of the threads that come there
 
-static double cost_of_kind(const struct event *event) {
+// Beside a library's pool, Python's every instruction is a hand-over that nobody takes up.
+static bool several_use_gil(const struct observation *observation) {
+    const struct event *first = NULL, *end = observation->events + observation->event_count;
+    for (const struct event *event = observation->events; event < end; event++) {
+        if (event->kind == POINT_GIL_TAKE && first && event->thread != first->thread)
+            return true;
+        first = !first && event->kind == POINT_GIL_TAKE ? event : first;
+    }
+    return false;
+}
+
+static double cost_of_kind(const struct event *event, bool is_gil_shared) {
     switch (event->kind) {
     case POINT_GIL_DROP:
-        return GIL_DROP_COST;
+        return is_gil_shared ? GIL_DROP_COST : UNLIKELY_COST;
     case POINT_ACCESS:
         return 0;
     case POINT_SYNC:
@@ -105,6 +116,7 @@ static void queue_other_kinds(struct searcher *searcher, const struct observatio
 
 static void learn(struct searcher *searcher, const struct observation *observation) {
     struct kinds kinds = {0};
+    bool is_gil_shared = several_use_gil(observation);
     if (observation->base->thread_count > FEW_THREADS)
         find_kinds(searcher, observation, &kinds);
     if (is_baseline(observation))
@@ -119,8 +131,8 @@ static void learn(struct searcher *searcher, const struct observation *observati
             is_worth_a_pause(event) ? searcher_event_cost(searcher, observation, i, event->runnable) : -1;
         if (cost < 0)
             continue;
-        cost += cost_of_kind(event) + cost_of_equivalence(searcher, observation, i) - bonus_for_locks(event) -
-                RARITY_BONUS * observation->ranks[i].rarity;
+        cost += cost_of_kind(event, is_gil_shared) + cost_of_equivalence(searcher, observation, i) -
+                bonus_for_locks(event) - RARITY_BONUS * observation->ranks[i].rarity;
         bool is_long = observation->base->steps > STEPS_IN_A_QUANTUM;
         searcher_queue_at(searcher, observation, event,
                           (struct choice){.kind = CHOICE_PAUSE, .value = is_long ? LONGEST_HOLD_MS : 0},
