@@ -28,5 +28,6 @@ bench_mutants() {
     local with_gil=$PYTHON
     install_for_verdicts 3.14.7t
     rm -rf "$RESULTS/mutants"
-    python3 "$ROOT/bench/verdicts/mutants.py" "$JOSTLE" "$RESULTS/mutants" "$with_gil" "$PYTHON"
+    need_clang
+    CLANG=$CLANG python3 "$ROOT/bench/verdicts/mutants.py" "$JOSTLE" "$RESULTS/mutants" "$with_gil" "$PYTHON"
 }

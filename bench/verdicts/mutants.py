@@ -1,10 +1,12 @@
 """Removes one lock or one Py_INCREF at a time, and sees whether Jostle notices.
 
-A mutant counts only if TSan or stress shows that it is broken. Each one that Jostle catches is then built
-again with other options, which fixes nothing, and `jostle verify` judges that build.
+A mutant counts only if gcc's TSan or stress shows that it is broken. Jostle gets a stock build first. A race
+need not change any result, so it then gets a build for `--sanitizer thread`. Each mutant that it catches is
+built again with other options, which fixes nothing, and `jostle verify` judges that build. Searches are
+bounded by their runs and timed by the processor, so that a busy machine gives the same result.
 
 Arguments: jostle, a folder for the builds and results, an interpreter with the GIL, and a free-threaded one.
-ONLY is a regular expression for the subjects, and LIMIT the seconds that Jostle gets.
+ONLY is a regular expression for the subjects. LIMIT is the seconds within which a catch counts.
 """
 
 from __future__ import annotations
@@ -12,25 +14,26 @@ from __future__ import annotations
 import json
 import os
 import re
+import resource
 import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 HERE = Path(__file__).resolve().parent
 TARGETS = HERE.parents[1] / "targets"
 JOSTLE, FOLDER, WITH_GIL, FREE_THREADED = sys.argv[1], Path(sys.argv[2]), sys.argv[3], sys.argv[4]
-LIMIT = os.environ.get("LIMIT", "20")
-STRESS_CALLS, TSAN_CALLS, TSAN_TRIES, CONTROL_RUNS, HUNG_SECONDS = 300, 10, 3, 100, 30
-BUILDS = {"first": "-O2", "again": "-O1", "tsan": "-O1 -fsanitize=thread"}
+LIMIT = float(os.environ.get("LIMIT", 20))
+STRESS_CALLS, TSAN_CALLS, HUNG_SECONDS = 300, 10, 60
+CONTROL_RUNS, SEARCH_RUNS, VERIFY_RUNS = 10, 150, 150
 
 
 class Subject(NamedTuple):
     name: str  # of the module, if it is one
     sources: str  # patterns under targets/, or a release
-    workloads: tuple[str, ...] = ("",)  # under targets/; a program has none
+    workloads: tuple[str, ...] = ("",)  # a program has none
     python: str = ""
 
     @property
@@ -38,52 +41,89 @@ class Subject(NamedTuple):
         return "==" in self.sources
 
 
-def pattern(name: str) -> Subject:
-    return Subject(name, f"patterns/{name}.c patterns/pattern.c")
+def pattern(path: str) -> Subject:
+    return Subject(Path(path).name, f"patterns/{path}.c patterns/pattern.c")
 
 
-def release(name: str, version: str, *functions: str) -> Subject:
-    workloads = tuple(f"trial/use_{name}.py:{function}" for function in functions)
+def specimen(module: str, sources: str, workload: str) -> Subject:
+    return Subject(module, sources, (f"{TARGETS / workload}:scenario",), WITH_GIL)
+
+
+def release(name: str, version: str) -> Subject:
+    workloads = tuple(f"{HERE}/with_{name}.py:{function}" for function in ("alone", "shared"))
     return Subject(name, f"{name}=={version}", workloads, FREE_THREADED)
 
 
 SUBJECTS = [
-    *map(pattern, ["two_stage", "lost_wakeup", "lock_order"]),
-    Subject("dependency_engine", "engine/**/*.c", ("engine/recycled_operator.py:scenario",), WITH_GIL),
-    Subject("sampling_heap", "heap_race/*.c", ("heap_race/workload.py:scenario",), WITH_GIL),
-    release("wrapt", "2.5.2", "shared", "alone"),
-    release("bitarray", "3.13.0", "shared", "alone"),
-    release("simplejson", "4.3.0", "alone"),
+    *map(pattern, ["two_stage", "lost_wakeup", "lock_order", "deep/stale_length", "deep/double_collect"]),
+    specimen("dependency_engine", "engine/**/*.c", "engine/recycled_operator.py"),
+    specimen("sampling_heap", "heap_race/*.c", "heap_race/workload.py"),
+    release("wrapt", "2.5.2"),
+    release("bitarray", "3.13.0"),
 ]
+
+
+class Build(NamedTuple):
+    level: str
+    sanitizer: str = "none"  # "thread" is Jostle's; "gcc" is TSan without Jostle
+
+
+STOCK, GCC_TSAN, INSTRUMENTED = Build("-O2"), Build("-O1", "gcc"), Build("-O1", "thread")
+REBUILT = {STOCK: Build("-O1"), INSTRUMENTED: Build("-O0", "thread")}
+
+
+class Mutant(NamedTuple):
+    subject: Subject
+    workload: str
+    operation: str
+    site: str = ""  # FILE:LINE, or nothing for the unchanged code
+
+    @property
+    def variables(self) -> dict[str, str]:
+        return {"MUTANT": self.site, "OPERATION": self.operation}
 
 
 class Row(NamedTuple):
     subject: str
     kind: str
     site: str
+    operation: str
     shown_by: str  # empty if nothing showed the mutant to be broken
+    sanitizer: str = ""  # under which it was caught
     caught: str = ""  # the finding's signature
     runs: int = 0
     seconds: float = 0
     verdict: str = ""  # of `jostle verify`
 
 
-def output_of(*command: str) -> str:
-    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+def output_of(*command: str, **variables: str) -> str:
+    environment = {**os.environ, **variables}
+    return subprocess.run(
+        command, env=environment, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout.strip()
 
 
-def build(subject: Subject, variant: str) -> Path:
-    folder = FOLDER / subject.name / variant
-    flags = f"{BUILDS[variant]} -g -w -D_GNU_SOURCE -DFIXED -include {HERE / 'mutate.h'}"
+def compiler_for(subject: Subject, build: Build) -> tuple[str, str, str]:
+    """The compiler, its flags and the linker's."""
+    flags = f"{build.level} -g -w -D_GNU_SOURCE -DFIXED -include {HERE / 'mutate.h'}"
+    if build.sanitizer != "thread":
+        return "gcc", flags + (" -fsanitize=thread" if build is GCC_TSAN else ""), ""
+    ask = [JOSTLE, "flags", "--sanitizer", "thread", *([] if subject.python else ["--program"])]
+    return os.environ["CLANG"], f"{output_of(*ask, '--cflags')} {flags}", output_of(*ask, "--ldflags")
+
+
+def built(subject: Subject, build: Build) -> Path:
+    folder = FOLDER / "builds" / f"{subject.name}{build.level}-{build.sanitizer}"
     if folder.exists():
         return folder
+    compiler, flags, link = compiler_for(subject, build)
     unfinished = folder.with_name("unfinished")
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir(parents=True)
     if subject.is_release:
         pip = [subject.python, "-m", "pip", "install", "-q", "--no-deps", "--no-cache-dir", "--target"]
         command = [*pip, str(unfinished), "--no-binary", subject.name, subject.sources]
-        subprocess.run(command, check=True, env={**os.environ, "CFLAGS": flags, "CC": "gcc"})
+        output_of(*command, CC=compiler, LDSHARED=f"{compiler} -shared", CFLAGS=flags, LDFLAGS=link)
     else:
         sources = [str(path) for each in subject.sources.split() for path in sorted(TARGETS.glob(each))]
         output = unfinished / subject.name
@@ -93,19 +133,24 @@ def build(subject: Subject, variant: str) -> Path:
             )
             sources += ["-shared", "-fPIC", "-I", headers, "-I", str(HERE.parents[1] / "include")]
             output = output.with_suffix(".so")
-        output_of("gcc", *flags.split(), "-pthread", *sources, "-o", str(output))
+        output_of(compiler, *flags.split(), "-pthread", *sources, *link.split(), "-o", str(output))
     return unfinished.rename(folder)
 
 
-def run_plainly(subject: Subject, workload: str, variant: str, site: str, calls: int) -> tuple[bool, str]:
+def run_plainly(mutant: Mutant, build: Build, calls: int) -> tuple[bool, str]:
     """Whether the run failed, and its standard error."""
-    folder = build(subject, variant)
-    environment = {**os.environ, "MUTANT": site, "PYTHONPATH": str(folder), "PYTHONMALLOC": "debug"}
+    subject, folder = mutant.subject, built(mutant.subject, build)
+    variables = {
+        "PYTHONPATH": str(folder),
+        "PYTHONMALLOC": "debug",
+        "TSAN_OPTIONS": "exitcode=0:atexit_sleep_ms=0",
+    }
     command = [str(folder / subject.name), "4"]
     if subject.python:
-        command = [subject.python, "-B", str(HERE / "call_often.py"), str(TARGETS / workload), str(calls)]
-    if subject.python and variant == "tsan":
+        command = [subject.python, "-B", str(HERE / "call_often.py"), mutant.workload, str(calls)]
+    if subject.python and build is GCC_TSAN:
         command = ["env", "LD_PRELOAD=" + output_of("gcc", "-print-file-name=libtsan.so"), *command]
+    environment = {**os.environ, **variables, **mutant.variables}
     try:
         done = subprocess.run(
             ["setarch", "-R", *command], env=environment, capture_output=True, timeout=HUNG_SECONDS
@@ -115,88 +160,129 @@ def run_plainly(subject: Subject, workload: str, variant: str, site: str, calls:
     return done.returncode != 0, done.stderr.decode(errors="replace")
 
 
-def shown_broken_by(subject: Subject, workload: str, site: str) -> str:
-    if not subject.is_release:  # TSan cannot follow a free-threaded interpreter that was built without it.
-        for _ in range(TSAN_TRIES):
-            failed, said = run_plainly(subject, workload, "tsan", site, TSAN_CALLS)
-            if failed:
-                return "TSan" if "WARNING: ThreadSanitizer" in said else "stress"
-    return "stress" if run_plainly(subject, workload, "first", site, STRESS_CALLS)[0] else ""
+def tsan_shows_race(mutant: Mutant) -> bool:
+    """TSan cannot see the interpreter's own locks, so both accesses must be the subject's."""
+    said = run_plainly(mutant, GCC_TSAN, TSAN_CALLS)[1]
+    # Frame 0 may be TSan's own memcpy.
+    own = r"[^\n]*\n(?: +#0 [^\n]*libtsan[^\n]*\n)? +#\d [^\n]*\((?!python|libpython|libc\.|libtsan)[^(\n]*\n"
+    return bool(re.search(rf"ThreadSanitizer: data race[^\n]*\n{own}(?:[^\n]+\n)*\n +Previous {own}", said))
 
 
-def install(subject: Subject, variant: str) -> Path:
+def shown_broken_by(mutant: Mutant, kind: str) -> str:
+    if kind != "reference" and tsan_shows_race(mutant):
+        return "TSan"
+    return "stress" if run_plainly(mutant, STOCK, STRESS_CALLS)[0] else ""
+
+
+def install(subject: Subject, build: Build) -> Path:
     """A case names its binaries by path, so each build takes the same place."""
     folder = FOLDER / subject.name / "installed"
     shutil.rmtree(folder, ignore_errors=True)
-    return Path(shutil.copytree(build(subject, variant), folder))
+    return Path(shutil.copytree(built(subject, build), folder))
 
 
-def jostle(subject: Subject, command: str, *arguments: str) -> dict[str, object]:
-    line = [JOSTLE, command, "--json", "--time", LIMIT, "--out", "out", *arguments]
-    done = subprocess.run(line, cwd=FOLDER / subject.name, capture_output=True, text=True)
-    return dict(json.loads(done.stdout)) if done.stdout else {"refused": done.stderr.partition("\n")[0]}
+def processor_seconds() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
 
-def search(subject: Subject, workload: str, site: str, *options: str) -> dict[str, object]:
-    folder = install(subject, "first")
+def jostle(mutant: Mutant, command: str, runs: int, *arguments: str) -> dict[str, Any]:
+    out = f"{command}-{mutant.site or mutant.operation}"
+    line = [JOSTLE, command, "--json", "--runs", str(runs), "--time", "600", "--out", out, *arguments]
+    before = processor_seconds()
+    done = subprocess.run(line, cwd=FOLDER / mutant.subject.name, capture_output=True, text=True)
+    if not done.stdout:
+        print(f"refused: {mutant.subject.name} {mutant.site}: {done.stderr}")
+    result = json.loads(done.stdout or '{"runs": 0, "findings": [], "verdict": "refused"}')
+    return {**result, "seconds": processor_seconds() - before}
+
+
+def search(mutant: Mutant, build: Build, runs: int) -> dict[str, Any]:
+    subject, folder = mutant.subject, install(mutant.subject, build)
     target = ["--", str(folder / subject.name), "4"]
     if subject.python:
         target = ["--python", subject.python, "--env", f"PYTHONPATH={folder}", "--focus", subject.name]
-        target += ["--leaks", str(TARGETS / workload)]
-    common = ["--faults", "schedule", "--seed", "1", "--jobs", "1", "--no-shrink", "--env", f"MUTANT={site}"]
-    return jostle(subject, "run", *common, *options, *target)
+        target += ["--leaks", mutant.workload] if build is STOCK else [mutant.workload]
+    common = [
+        "--faults",
+        "schedule",
+        "--seed",
+        "1",
+        "--jobs",
+        "1",
+        "--no-shrink",
+        "--sanitizer",
+        build.sanitizer,
+    ]
+    settings = [f"--env={name}={value}" for name, value in mutant.variables.items()]
+    return jostle(mutant, "run", runs, *common, *settings, *target)
 
 
-def judge(subject: Subject, workload: str, kind: str, site: str) -> Row:
-    row = Row(subject.name, kind, site, shown_broken_by(subject, workload, site))
-    if not row.shown_by:
-        return row
-    result = search(subject, workload, site)
-    findings = result.get("findings")
-    if not isinstance(findings, list) or not findings:
-        return row._replace(runs=int(str(result.get("runs", 0))), verdict=str(result.get("refused", "")))
-    install(subject, "again")
-    verdict = jostle(subject, "verify", findings[0]["case"]).get("verdict", "refused")
-    return row._replace(
-        caught=findings[0]["signature"],
-        runs=findings[0]["first_run"],
-        seconds=findings[0]["first_seconds"],
-        verdict=str(verdict),
-    )
+def judge(mutant: Mutant, kind: str) -> Row:
+    row = Row(mutant.subject.name, kind, mutant.site, mutant.operation, shown_broken_by(mutant, kind))
+    for build in (STOCK, INSTRUMENTED) if row.shown_by else ():
+        result = search(mutant, build, SEARCH_RUNS)
+        row = row._replace(runs=row.runs + result["runs"], seconds=round(row.seconds + result["seconds"], 2))
+        for finding in result["findings"][:1] if row.seconds <= LIMIT else ():
+            install(mutant.subject, REBUILT[build])
+            return row._replace(
+                sanitizer=build.sanitizer,
+                caught=finding["signature"],
+                verdict=jostle(mutant, "verify", VERIFY_RUNS, finding["case"])["verdict"],
+            )
+    return row
+
+
+def unchanged(subject: Subject) -> Iterator[Mutant]:
+    for workload in subject.workloads:
+        path, _, function = workload.rpartition(":")
+        folder = str(built(subject, STOCK))
+        names = (
+            output_of(subject.python, "-B", path, PYTHONPATH=folder).split() if function == "shared" else [""]
+        )
+        yield from (Mutant(subject, workload, operation) for operation in names)
 
 
 def rows_of(subject: Subject) -> Iterator[Row]:
+    shutil.rmtree(FOLDER / subject.name, ignore_errors=True)
     settled = set()
-    for workload in subject.workloads:
-        control = search(subject, workload, "", "--runs", str(CONTROL_RUNS))
-        if control.get("findings") != [] or shown_broken_by(subject, workload, ""):
-            print(f"left out: {subject.name} {workload} fails with nothing removed")
+    for control in unchanged(subject):
+        listed = run_plainly(control._replace(site="list"), STOCK, 1)[1]
+        is_alone = control.workload.endswith(":alone")
+        sites = {
+            (kind, site)
+            for kind, site in re.findall(r"^site (\w+) (\S+)$", listed, re.MULTILINE)
+            if site not in settled and not (kind == "lock" and is_alone)
+        }
+        builds = [STOCK] if is_alone else [STOCK, INSTRUMENTED]
+        if sites and (
+            shown_broken_by(control, "")
+            or any(search(control, build, CONTROL_RUNS)["findings"] for build in builds)
+        ):
+            print(f"left out: {subject.name} {control.operation} fails with nothing removed")
             continue
-        listed = run_plainly(subject, workload, "first", "list", 1)[1]
-        for kind, site in sorted(set(re.findall(r"^site (\w+) (\S+)$", listed, re.MULTILINE))):
-            if site not in settled and not (kind == "lock" and workload.endswith(":alone")):
-                settled.add(site)
-                yield judge(subject, workload, kind, site)
+        for kind, site in sorted(sites):
+            settled.add(site)
+            yield judge(control._replace(site=site), kind)
 
 
 def summarize(rows: list[Row]) -> None:
-    print("| removed | mutants | shown broken | caught | slowest, s | `verify`: still fails, safe, other |")
-    print("|---|---|---|---|---|---|")
+    print("| removed | mutants | broken | caught | only under TSan | slowest, s | still fails, safe, other |")
+    print("|---|---|---|---|---|---|---|")
     for kind in ("lock", "reference"):
         own = [row for row in rows if row.kind == kind]
         caught = [row for row in own if row.caught]
         fails, safe = (sum(row.verdict == verdict for row in caught) for verdict in ("still-fails", "safe"))
-        broken = sum(bool(row.shown_by) for row in own)
+        counts = [len(own), sum(bool(row.shown_by) for row in own), len(caught)]
+        counts.append(sum(row.sanitizer == "thread" for row in caught))
         slowest = max((row.seconds for row in caught), default=0)
-        print(
-            f"| {kind} | {len(own)} | {broken} | {len(caught)} | {slowest:.1f} "
-            f"| {fails}, {safe}, {len(caught) - fails - safe} |"
-        )
+        verdicts = f"{fails}, {safe}, {len(caught) - fails - safe}"
+        print(f"| {kind} | {' | '.join(map(str, counts))} | {slowest:.1f} | {verdicts} |")
     for row in rows:
         if row.shown_by and not row.caught:
-            print(f"survived {row.runs} runs: {row.subject} {row.site} ({row.shown_by}) {row.verdict}")
-        elif row.verdict == "safe":
-            print(f"called safe: {row.subject} {row.kind} {row.site}")
+            print(f"survived {row.runs} runs: {row.subject} {row.kind} {row.site} ({row.shown_by})")
+        elif row.caught and row.verdict != "still-fails":
+            print(f"verify said {row.verdict}: {row.subject} {row.kind} {row.site}")
 
 
 def main() -> None:

@@ -71,29 +71,37 @@ static inline PyObject *mutant_new_reference(void *instance, const char *file, i
 #define Py_XINCREF(instance) (void)Py_NewRef(instance)
 #endif
 
+// gcc's TSan runs without Jostle, and has to be told of a critical section.
+#if defined(__SANITIZE_THREAD__) && !defined(__clang__)
+#include <sanitizer/tsan_interface.h>
+#else
+#define __tsan_acquire(lock) (void)0
+#define __tsan_release(lock) (void)0
+#endif
+
 #ifdef Py_GIL_DISABLED
 #undef Py_BEGIN_CRITICAL_SECTION
 #undef Py_END_CRITICAL_SECTION
 #undef Py_BEGIN_CRITICAL_SECTION2
 #undef Py_END_CRITICAL_SECTION2
-#define Py_BEGIN_CRITICAL_SECTION(instance)     \
-    {                                           \
-        PyCriticalSection _py_cs;               \
-        int mutant_kept = !MUTANT_HERE("lock"); \
-        if (mutant_kept)                        \
-            PyCriticalSection_Begin(&_py_cs, (PyObject *)(instance));
-#define Py_END_CRITICAL_SECTION()       \
-    if (mutant_kept)                    \
-        PyCriticalSection_End(&_py_cs); \
-    }
-#define Py_BEGIN_CRITICAL_SECTION2(first, second) \
-    {                                             \
-        PyCriticalSection2 _py_cs2;               \
-        int mutant_kept = !MUTANT_HERE("lock");   \
-        if (mutant_kept)                          \
-            PyCriticalSection2_Begin(&_py_cs2, (PyObject *)(first), (PyObject *)(second));
-#define Py_END_CRITICAL_SECTION2()        \
-    if (mutant_kept)                      \
-        PyCriticalSection2_End(&_py_cs2); \
+#define Py_BEGIN_CRITICAL_SECTION(instance) Py_BEGIN_CRITICAL_SECTION2(instance, mutant_locks[0])
+#define Py_END_CRITICAL_SECTION() Py_END_CRITICAL_SECTION2()
+#define Py_BEGIN_CRITICAL_SECTION2(first, second)                                        \
+    {                                                                                    \
+        PyCriticalSection2 mutant_section;                                               \
+        PyObject *mutant_locks[2] = {(PyObject *)(first)};                               \
+        mutant_locks[1] = (PyObject *)(second);                                          \
+        int mutant_kept = !MUTANT_HERE("lock");                                          \
+        if (mutant_kept) {                                                               \
+            PyCriticalSection2_Begin(&mutant_section, mutant_locks[0], mutant_locks[1]); \
+            __tsan_acquire(mutant_locks[0]);                                             \
+            __tsan_acquire(mutant_locks[1]);                                             \
+        }
+#define Py_END_CRITICAL_SECTION2()               \
+    if (mutant_kept) {                           \
+        __tsan_release(mutant_locks[1]);         \
+        __tsan_release(mutant_locks[0]);         \
+        PyCriticalSection2_End(&mutant_section); \
+    }                                            \
     }
 #endif
