@@ -3,6 +3,8 @@
 
 # shellcheck source=scripts/lib/specimens.sh
 source "$ROOT/scripts/lib/specimens.sh"
+# shellcheck source=scripts/lib/conda.sh
+source "$ROOT/scripts/lib/conda.sh"
 
 JOSTLE=$BUILD/bin/jostle
 CASES=$ROOT/targets/cases
@@ -39,16 +41,10 @@ search() {
 
 # python_for CASE buggy|fixed: that side's interpreter, installed from conda-forge on first use.
 python_for() {
-    local specs prefix
-    mapfile -t specs < <(jq -r ".$2 | sort | .[]" "$CASES/$1/about.json")
-    prefix=${CASE_ENVS:-$HOME/.cache/jostle-cases}/$(printf %s "${specs[*]}" | sha256sum | cut -c1-12)
-    if [ ! -f "$prefix/.ready" ]; then
-        have micromamba || die "missing: micromamba, which installs the interpreters of the real cases"
-        rm -rf "$prefix"
-        micromamba create -q -y -p "$prefix" -c conda-forge "${specs[@]}" >&2 || die "could not install ${specs[*]}"
-        touch "$prefix/.ready"
-    fi
-    echo "$prefix/bin/python"
+    local specs
+    mapfile -t specs < <(jq -r ".$2[]" "$CASES/$1/about.json")
+    conda_environment "${specs[@]}"
+    echo "$PREFIX/bin/python"
 }
 
 about() {

@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # Whether findings last and travel, for each real case and specimen. Needs explain.sh.
 
+MOST_RUNS=5000
+
 # make_project NAME FOLDER buggy|fixed [COMPILER_FLAG...]: lays a subject out as a user's checkout would be, and sets
 # WHERE and LEVERS.
 make_project() {
@@ -27,7 +29,7 @@ search_project() {
 
 # first_case FOLDER: finds the project's bug, and prints its case's path from there. Prints nothing for a miss.
 first_case() {
-    search_project "$1" --seed 1 --time "$LIMIT" --out cases | jq -r '.findings[0].case // empty'
+    search_project "$1" --seed 1 --runs $MOST_RUNS --out cases | jq -r '.findings[0].case // empty'
 }
 
 # Moves every line, and has the import and the scenario do more before they reach the bug.
@@ -49,7 +51,7 @@ bench_replays() {
     for name in $(cases_for all) $(specimens); do
         make_project "$name" "$SCRATCH/$name" buggy -O1
         found=$(first_case "$SCRATCH/$name")
-        [ -n "$found" ] || die "$name was not found in $LIMIT seconds"
+        [ -n "$found" ] || die "$name was not found in $MOST_RUNS runs"
         moved=$RESULTS/replays/$name
         rm -rf "$moved" && mkdir -p "$RESULTS/replays" && mv "$SCRATCH/$name" "$moved"
         edit_workload "$moved/workload.py"
@@ -70,18 +72,20 @@ count_bugs() {
     "$JOSTLE" report --format sarif "$@" | jq '.runs[0].results | length'
 }
 
+# Each seed gets RUNS more runs than the first needs to find the bug.
 bench_grouping() {
-    local name seed counts rows=$RESULTS/grouping.tsv kept=$RESULTS/grouping
+    local name seed counts runs rows=$RESULTS/grouping.tsv kept=$RESULTS/grouping
     rm -rf "$kept"
     for name in $(cases_for all) $(specimens); do
         make_project "$name" "$kept/$name" buggy
+        runs=$(search_project "$kept/$name" --seed 1 --runs $MOST_RUNS --no-shrink | jq ".runs + ${RUNS:-200}")
         counts=$(for seed in $(seq "$SEEDS"); do
-            search_project "$kept/$name" --seed "$seed" --runs "${RUNS:-200}" --keep-going --out "seed-$seed" |
+            search_project "$kept/$name" --seed "$seed" --runs "$runs" --keep-going --out "seed-$seed" |
                 jq '.findings | length'
         done | xargs)
-        printf '%s\t%s\t%s\n' "$name" "$counts" "$(count_bugs "$kept/$name")"
+        printf '%s\t%s\t%s\t%s\n' "$name" "$counts" "$(count_bugs "$kept/$name")" "$runs"
     done | tee "$rows"
-    echo "Columns: case, findings of each seed, findings in a report of all seeds."
+    echo "Columns: case, findings of each seed, findings in a report of all seeds, runs of each seed."
     awk -F'\t' -v together="$(count_bugs "$kept")" '$3 { found++; apart += $3; each += $2 !~ /[2-9]|1[0-9]/; all += $3 == 1 }
         END { printf "Of %d bugs, %d have at most one finding with each seed, and %d have one over all seeds.\n", found, each, all
               printf "A report of all cases merges %d findings of different cases.\n", apart - together }' "$rows"
@@ -95,7 +99,7 @@ bench_exports() {
         rm -rf "$project"
         make_project "$name" "$project" buggy
         found=$(first_case "$project")
-        [ -n "$found" ] || die "$name was not found in $LIMIT seconds"
+        [ -n "$found" ] || die "$name was not found in $MOST_RUNS runs"
         "$JOSTLE" export "$project/$found" -o "$project/crash.py" --tries 0 >/dev/null 2>&1
         buggy=$(cd "$project" && timed "${WHERE[1]}" crash.py --seconds "$LIMIT") && buggy=-
         grep -q '^FAILED' "$SCRATCH/log" || buggy=-
