@@ -34,6 +34,9 @@ static void end_for_outside_change(struct campaign *campaign, char *what, char *
     text_append(&what, ". Something outside the process has changed");
     if (files)
         text_append(&what, ", perhaps what earlier runs left: %s", files);
+    if (files)
+        text_append(&what, ". Every run starts with the same clock, and with what the imports drew to seed "
+                           "`random`, so names made from those repeat");
     text_append(&what, ". Let each call set up what it needs, in a temporary folder");
     summary_tested_nothing(campaign, "%s", what);
     campaign->is_over = true;

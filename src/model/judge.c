@@ -38,6 +38,8 @@ const struct rule judge_rules[] = {
      .levers = LEVER_BIT(LEVER_ALLOC)},
     {"abort-after-alloc", "called abort() after a failed allocation", .kind = KIND_ABORT,
      .levers = LEVER_BIT(LEVER_ALLOC), .unless_named = true},
+    {"assert-after-alloc", "failed a C assertion after a failed allocation", .kind = KIND_ASSERTION,
+     .levers = LEVER_BIT(LEVER_ALLOC), .unless_named = true},
     {"abort-in-handler", "called abort() on purpose when a signal came", .kind = KIND_ABORT,
      .all_facts = FACT_HANDLER_ABORT, .levers = LEVER_BIT(LEVER_SIGNAL), .unless_named = true},
     {"abort-after-timeout", "called abort() on purpose after an early timeout", .kind = KIND_ABORT,
