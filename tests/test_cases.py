@@ -20,11 +20,11 @@ CASES = [
 MOST_RUNS_TO_FIND, CLEAN_RUNS = 1000, 100
 
 
-def search(jostle, name, side, runs, expect):
+def search(jostle, name, side, runs, expect, more=()):
     folder = ROOT / "targets" / "cases" / name
     about = json.loads((folder / "about.json").read_text())
     options = ["--python", get_python(*about[side]), "--faults", about["lever"], "--runs", runs]
-    options += ["--seed", 1, "--jobs", 1, "--json"]
+    options += ["--seed", 1, "--jobs", 1, "--json", *more]
     return jostle("run", *options, f"{folder}/workload.py:scenario", expect=expect).json
 
 
@@ -40,3 +40,9 @@ def test_fixed_release_is_clean(jostle, name):
     result = search(jostle, name, "fixed", CLEAN_RUNS, expect=0)
     assert result["findings"] == []
     assert result["runs"] == CLEAN_RUNS or result["tested"]["leads"]["left"] == 0
+
+
+@pytest.mark.parametrize(("name", "runs"), [("exception-args", 80), ("lmdb-close-reader", 30)])
+def test_the_forms_of_one_bug_are_one_finding(jostle, name, runs):
+    (finding,) = search(jostle, name, "buggy", runs, expect=1, more=["--keep-going"])["findings"]
+    assert finding["forms"]

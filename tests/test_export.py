@@ -254,7 +254,7 @@ def test_the_markdown_report_is_enough_for_a_stranger(jostle, tmp_path, case):
     def report():
         return jostle("report", case, "--format", "markdown", expect=0).stdout
 
-    assert "Not measured" in report()
+    assert "Not measured" in report() and f"- Python: `{sys.version.split()[0]}`" in report()
     export(jostle, case)
     markdown = report()
     assert "- Variable: `SHOP=open`" in markdown

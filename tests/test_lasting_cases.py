@@ -152,6 +152,8 @@ def test_the_story_names_both_halves_in_the_extension(race):
     saved = json.loads((race / "case.json").read_text())
     told = [row["native"]["function"] for row in saved["story"] if row["native"]]
     assert {"get", "set"} <= set(told) and "fill_mem_debug" not in told
+    touches = [row["native"]["function"] for row in saved["story"] if "the same memory" in row["text"]]
+    assert touches and set(touches) <= {"get", "set"}
     assert (saved["identity"], saved["blame"]["module"]) == (RACE, "slot.so")
 
 
@@ -159,6 +161,17 @@ def test_one_race_is_one_finding(jostle, race, free_threaded_python):
     options = ("--python", free_threaded_python, "--faults", "schedule", "--runs", 150, "--keep-going")
     done = jostle("run", *QUICK, *options, "race.py:read_and_write_instance", expect=1)
     assert [finding["identity"] for finding in done.json["findings"]] == [RACE]
+
+
+def test_races_on_one_list_are_one_finding_and_those_on_another_a_second(jostle, tmp_path):
+    subprocess.run(["cc", "-g", "-O1", "-pthread", DATA / "pairs.c", "-o", tmp_path / "pairs"], check=True)
+    for seed in (1, 2):
+        options = ("--faults", "schedule", "--runs", 200, "--keep-going", "--jobs", 1, "--seed", seed)
+        done = jostle("run", *options, "--out", f"cases/{seed}", "--json", "--", "./pairs", expect=1)
+        assert sorted(sorted(each["rivals"]) for each in done.json["findings"]) == [
+            [f"pop_{side} (pairs.c)", f"push_{side} (pairs.c)"] for side in ("left", "right")
+        ]
+    assert jostle("report", "cases", "--format", "markdown").stdout.startswith("**2 findings")
 
 
 def test_git_bisect_finds_the_commit_and_skips_what_cannot_be_told(race, tmp_path, free_threaded_python):

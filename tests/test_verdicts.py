@@ -118,6 +118,13 @@ def test_only_a_message_about_running_out_excuses_an_abort(jostle, build, flags,
     jostle("run", "--faults", "alloc", "--runs", 20, "--jobs", 1, "--", "./program", expect=status)
 
 
+def test_an_assertion_that_memory_came_is_a_note_unless_the_lever_is_named(jostle, build):
+    build("asserted.c", "program")
+    options = ("--runs", 20, "--jobs", 1, "--json", "--", "./program")
+    assert excused(jostle("run", *options, expect=0).json, "assert-after-alloc")
+    jostle("run", "--faults", "alloc", *options, expect=1)
+
+
 def test_a_caught_cxx_exception_is_no_failure_under_asan(run, build):
     build("thrower.cc", "libthrower.so")
     source = """
@@ -355,3 +362,9 @@ def test_verify_does_not_call_half_a_fix_safe(jostle, run, build, free_threaded_
     result = jostle("verify", found["findings"][0]["case"], "--runs", 60, "--json").json
     assert result["verdict"] in ("still-fails", "not-seen")
     assert any("keys (recent.c" in pair for pair in result["tested"]["unlocked_conflicts"])
+
+
+def test_the_cause_of_half_a_fix_is_the_function_without_a_lock(run, build, free_threaded_python):
+    build("recent.c", "recent.so", "-DHALF", python=free_threaded_python)
+    found = run(RECENT, "--faults", "schedule", runs=3000, python=free_threaded_python, expect=1)
+    assert "keys (recent.c)" in found["findings"][0]["identity"]

@@ -2,6 +2,7 @@
 // among them that no lock covered.
 #include "campaign/campaign_state.h"
 
+#include "finding/rivals.h"
 #include "finding/run_stacks.h"
 #include "util/files.h"
 #include "util/text.h"
@@ -61,12 +62,6 @@ bool tested_take_binaries(struct campaign *campaign, const struct channel *chann
     return has_own;
 }
 
-static bool is_unlocked(const struct conflict *conflict) {
-    unsigned either = conflict->flags | conflict->other_flags;
-    return !(either & (ACCESS_LOCKED | ACCESS_GUARDED | ACCESS_BOOKKEEPING | ACCESS_CHECKS | ACCESS_VAGUE)) &&
-           !(conflict->flags & conflict->other_flags & ACCESS_ATOMIC);
-}
-
 static bool is_watched(const struct campaign *campaign, struct module_pc pc, unsigned flags) {
     return campaign->target->focus.count ? flags & ACCESS_FOCUS : is_own(campaign, pc.module);
 }
@@ -75,7 +70,7 @@ void tested_take_conflicts(struct campaign *campaign, const struct channel *chan
     for (uint32_t i = 0; i < channel_conflict_count(channel); i++) {
         const struct conflict *conflict = &channel->conflicts[i];
         struct module_pc first = conflict->first.pc, second = conflict->second.pc;
-        if (!is_unlocked(conflict) || !is_watched(campaign, first, conflict->flags) ||
+        if (!conflict_is_unlocked(conflict) || !is_watched(campaign, first, conflict->flags) ||
             !is_watched(campaign, second, conflict->other_flags))
             continue;
         campaign->summary.unlocked_in_window |= (conflict->flags | conflict->other_flags) & ACCESS_AIMED;

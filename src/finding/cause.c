@@ -3,6 +3,7 @@
 #include "finding/statement.h"
 #include "finding/story_frame.h"
 #include "util/files.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -102,12 +103,29 @@ static void add_racer(struct finding *finding, const struct driver *driver, cons
     }
 }
 
+// Closing an object under another thread breaks whatever that thread is doing with it. NULL for other calls.
+static char *teardown_of(const struct driver *driver, const struct thread_stacks *at) {
+    const struct frame *called = at && at->python.count ? story_called_frame(&at->native) : NULL;
+    if (!called || !story_extension_frame(&at->native) ||
+        !lower_name_in(called->function, "*close* *destroy* *dispose* *shutdown* *terminate*"))
+        return NULL;
+    char *name = name_of(called), *line = line_of(driver, at->python.items),
+         *teardown = text_format("%s, under %s", name, line);
+    free(name);
+    free(line);
+    return teardown;
+}
+
 static char *race_identity(struct finding *finding, const struct race *race, const struct driver *driver) {
     struct words *racers = &finding->cause.racers;
     add_racer(finding, driver, &race->pause->at, race->pause->at_instruction);
     // What CPython does to an extension's object varies, and is only the consequence.
     if (race->other && (!finding->cause.functions.count || story_extension_frame(&race->other->native)))
         add_racer(finding, driver, race->other, race->pause->at_instruction);
+    if (!kind_has(finding->kind.id, KIND_IS_ORDINARY | KIND_IS_HANG))
+        finding->cause.teardown = teardown_of(driver, race->other);
+    VEC_EACH (rival, race->rivals)
+        add_once(&finding->cause.rivals, name_of(rival));
     if (racers->count < 2)
         return racers->count ? text_format("race in %s", racers->items[0]) : NULL;
     bool is_sorted = strcmp(racers->items[0], racers->items[1]) < 0;
@@ -191,6 +209,56 @@ static char *failure_identity(const struct finding *finding, const struct thread
     return identity;
 }
 
+static bool is_collecting(const struct stack *native) {
+    for (size_t i = 0; i < native->count && !frame_runs_python(&native->items[i]); i++)
+        if (name_in(native->items[i].function, "collect gc_collect* *GC_Collect*"))
+            return true;
+    return false;
+}
+
+static const struct frame *operation_of(const struct thread_stacks *at) {
+    const struct frame *own = story_extension_frame(&at->native);
+    return own ? own : story_called_frame(&at->native);
+}
+
+bool cause_interrupts_failure(const struct finding *finding, const struct made_choice *choice) {
+    const struct thread_at_failure *failed = finding_failed_thread(finding);
+    const struct stack *python = &choice->at.python;
+    return failed && failed->at.thread == choice->at.thread && python->count && failed->at.python.count &&
+           python->items->line == failed->at.python.items->line &&
+           text_equals(python->items->file, failed->at.python.items->file) && operation_of(&choice->at) &&
+           !is_collecting(&failed->at.native);
+}
+
+// Another thread, a collection or a handler runs in the middle of an operation, which then fails in any of
+// several ways.
+static void add_interrupted_operations(struct finding *finding, const struct driver *driver) {
+    const uint32_t intruding = LEVER_BIT(LEVER_SCHEDULE) | LEVER_BIT(LEVER_GC) | LEVER_BIT(LEVER_FINALIZER) |
+                               LEVER_BIT(LEVER_SIGNAL);
+    VEC_EACH (choice, &finding->choices) {
+        if (choice->lever == LEVER_NONE || !(intruding & LEVER_BIT(choice->lever)) ||
+            !cause_interrupts_failure(finding, choice) || is_generated(finding, choice->at.python.items))
+            continue;
+        char *name = name_of(operation_of(&choice->at)), *line = line_of(driver, choice->at.python.items);
+        add_once(&finding->cause.symptoms, text_format("%s is interrupted, under %s", name, line));
+        free(name);
+        free(line);
+    }
+}
+
+// Addresses are the same in every run, so a pointer into memory that was unmapped gives itself away in each
+// function that follows it. Low addresses are null pointers, which any bug may have.
+static char *unmapped_page(const struct finding *finding, const struct thread_stacks *failed) {
+    enum { PAGE = 4096, LOWEST_MAPPING = 1 << 24 };
+    const char *digits =
+        finding->kind.id == KIND_SEGV ? text_after(finding->message, "invalid access at ") : NULL;
+    const struct frame *frame = digits && failed ? story_frame(&failed->native) : NULL;
+    unsigned long long address = frame && frame->file ? strtoull(digits, NULL, 16) : 0;
+    return address < LOWEST_MAPPING ? NULL
+                                    : text_format("bad access to the page at %#llx in %s",
+                                                  address - address % PAGE, path_name(frame->file));
+}
+
 void cause_find(struct finding *finding, const struct race *race, const struct driver *driver) {
     const struct thread_at_failure *thread = finding_failed_thread(finding);
     const struct thread_stacks *failed = thread ? &thread->at : NULL;
@@ -201,6 +269,8 @@ void cause_find(struct finding *finding, const struct race *race, const struct d
         return;
     }
     add_once(&cause->symptoms, failure_identity(finding, failed));
+    add_once(&cause->symptoms, unmapped_page(finding, failed));
+    add_interrupted_operations(finding, driver);
     const struct frame *freeing = finding->memory.freed ? story_frame(&finding->memory.freed->native) : NULL;
     if (freeing && freeing->function) // One stale pointer is used on many lines.
         add_once(&cause->symptoms,
@@ -212,6 +282,10 @@ void cause_find(struct finding *finding, const struct race *race, const struct d
                  text_format("bad access under %s, after a free in %s", called->function, freeing->function));
     char *raced = race ? race_identity(finding, race, driver) : NULL,
          *allocated = allocation_identity(finding, driver, failed);
+    // The extension freed the block and then used it, whichever of its threads had to wait for that.
+    if (freeing && freeing->function && cause->functions.count && finding->statement &&
+        !frame_is_cpython(freeing) && !allocated)
+        add_once(&cause->functions, name_of(freeing));
     cause->identity = xstrdup(kind_has(finding->kind.id, KIND_IS_ORDINARY) ? cause->symptoms.items[0]
                               : allocated                                  ? allocated
                               : raced                                      ? raced
@@ -237,14 +311,22 @@ static bool looks_the_same(const struct finding *first, const struct finding *se
     return is_same;
 }
 
+// Whether both halves of this race use the memory of the other's. A function that races with itself also
+// races with the others that use its data.
+static bool races_within(const struct cause *part, const struct cause *whole) {
+    VEC_EACH (racer, &part->racers)
+        if (!words_have(&whole->racers, *racer) && !words_have(&whole->rivals, *racer))
+            return false;
+    return part->racers.count;
+}
+
 bool same_cause(const struct finding *first, const struct finding *second) {
     const struct cause *one = &first->cause, *other = &second->cause;
     if (!one->identity || !other->identity)
         return looks_the_same(first, second);
-    // A function that races with itself also races with the others that use its data.
-    size_t racers = count_shared(&one->racers, &other->racers);
     if (text_equals(one->identity, other->identity) ||
-        (racers && (racers == one->racers.count || racers == other->racers.count)))
+        (one->teardown && text_equals(one->teardown, other->teardown)) || races_within(one, other) ||
+        races_within(other, one))
         return true;
     bool are_apart =
         one->functions.count && other->functions.count && !count_shared(&one->functions, &other->functions);
@@ -259,6 +341,10 @@ bool cause_add_form(struct finding *finding, const struct finding *form) {
             !text_equals(finding->signature, *signature) && add_once(&finding->forms, xstrdup(*signature));
     VEC_EACH (symptom, &form->cause.symptoms)
         is_new |= add_once(&finding->cause.symptoms, xstrdup(*symptom));
+    if (!finding->cause.teardown && form->cause.teardown) {
+        finding->cause.teardown = xstrdup(form->cause.teardown);
+        is_new = true;
+    }
     return is_new;
 }
 

@@ -8,10 +8,14 @@
 // The text of the line that failed, if it is the code under test's; or NULL. The caller frees it.
 char *cause_statement(const struct driver *driver, const struct crash_report *report);
 
-// The two halves of a race. Both are borrowed, and `other` may be NULL.
+// Whether the choice acted inside a native call from the Python line on which that thread then failed.
+bool cause_interrupts_failure(const struct finding *finding, const struct made_choice *choice);
+
+// The two halves of a race. All is borrowed, and `other` may be NULL.
 struct race {
     const struct made_choice *pause;
     const struct thread_stacks *other;
+    const struct stack *rivals; // See finding/rivals.h.
 };
 // Sets the finding's cause. `race` is NULL if no thread had to be stopped.
 void cause_find(struct finding *finding, const struct race *race, const struct driver *driver);

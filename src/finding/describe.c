@@ -241,6 +241,10 @@ struct finding *describe_failure(const struct driver *driver, const struct plan 
     if (channel->result.script_size)
         finding->script =
             text_format("%.*s", (int)(channel->result.script_size % MAX_SCRIPT), channel->script);
+    const struct abilities *abilities = &channel->abilities;
+    if (abilities->python)
+        finding->python_version = text_format("%.*s%s", (int)sizeof abilities->version, abilities->version,
+                                              abilities->free_threaded ? "t" : "");
     struct describer describer = {channel, plan, outcome, symbols, output, finding, driver};
     describe_choices(&describer);
     describe_threads(&describer);

@@ -102,8 +102,10 @@ struct failure_kind {
 // See finding/cause.h.
 struct cause {
     char *identity;         // "race between get (slot.c) and set (slot.c)"
+    char *teardown;         // the call that closed an object while another thread was using it, or NULL
     struct words symptoms;  // the ways that it was seen to fail
     struct words racers;    // the two halves of a race, or one if they are the same
+    struct words rivals;    // the extension's functions that use the same memory with no lock
     struct words functions; // the extension's own that are at fault
 };
 
@@ -130,6 +132,7 @@ struct finding {
     VEC(struct story_step) story;
     char *course; // a hash of the run's scheduling points
     char *output, *script;
+    char *python_version; // "3.14.7t"
     VEC(struct binary) binaries;
 
     // Set once it has been saved.

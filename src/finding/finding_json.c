@@ -187,8 +187,10 @@ static const struct schema choices_schema = SCHEMA_LIST(choice_schema),
 
 const struct schema cause_schema = SCHEMA_STRUCT(struct cause,
     MEMBER(struct cause, "identity", identity, schema_text, DEFAULT_OMITTED),
+    MEMBER(struct cause, "teardown", teardown, schema_text, DEFAULT_OMITTED),
     MEMBER(struct cause, "symptoms", symptoms, schema_texts, DEFAULT_OMITTED),
     MEMBER(struct cause, "racers", racers, schema_texts, DEFAULT_OMITTED),
+    MEMBER(struct cause, "rivals", rivals, schema_texts, DEFAULT_OMITTED),
     MEMBER(struct cause, "faulty_functions", functions, schema_texts, DEFAULT_OMITTED));
 
 static const struct schema brief_schema = SCHEMA_STRUCT(struct finding,
@@ -220,6 +222,7 @@ static const struct schema finding_schema = SCHEMA_STRUCT(struct finding,
     MEMBER(struct finding, "course", course, schema_text, DEFAULT_OMITTED),
     MEMBER(struct finding, "output", output, schema_text, DEFAULT_OMITTED),
     MEMBER(struct finding, "script", script, schema_text, DEFAULT_OMITTED),
+    MEMBER(struct finding, "python_version", python_version, schema_text, DEFAULT_OMITTED),
     MEMBER(struct finding, "binaries", binaries, binaries_schema),
     MEMBER(struct finding, "saved_in", saved_in, schema_text, DEFAULT_OMITTED),
     MEMBER(struct finding, "tape_hash", tape_hash, schema_text, DEFAULT_OMITTED),

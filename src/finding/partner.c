@@ -1,6 +1,7 @@
 #include "finding/partner.h"
 
 #include "finding/anchors.h"
+#include "finding/rivals.h"
 #include "finding/run_stacks.h"
 #include "finding/story_frame.h"
 #include "util/scan.h"
@@ -46,6 +47,17 @@ static struct suspects find_suspects(const struct channel *channel, const struct
     return suspects;
 }
 
+// The window may open with the access before the pause, or close with the one after it.
+static void add_rivals(struct stack *rivals, const struct runner *runner, const struct choice *pause) {
+    const struct channel *channel = runner->driver->channel;
+    for (uint32_t i = 0; i < channel_conflict_count(channel); i++) {
+        const struct conflict *each = &channel->conflicts[i];
+        if (each->thread == pause->thread &&
+            (is_visit_of(each->first, pause) || is_visit_of(each->next, pause)))
+            rivals_add(rivals, channel, runner->symbols, each);
+    }
+}
+
 static bool is_freeing(const struct stack *stack) {
     for (size_t i = 0; i < stack->count && !frame_runs_python(&stack->items[i]); i++)
         if (name_in(stack->items[i].function,
@@ -61,7 +73,8 @@ static struct partner look_at(struct runner *runner, const struct plan *before,
     struct partner partner = {{conflict->other_thread},
                               conflict->other_flags & ACCESS_WRITE,
                               .is_past_access = !is_visit_of(conflict->first, pause),
-                              .own_writes = conflict->flags & ACCESS_WRITE};
+                              .own_writes = conflict->flags & ACCESS_WRITE,
+                              .is_unlocked = conflict_is_unlocked(conflict)};
     struct plan probe = {0};
     struct outcome outcome;
     struct error ignored;
@@ -89,7 +102,7 @@ static struct partner look_at(struct runner *runner, const struct plan *before,
 }
 
 bool partner_find(struct runner *runner, const struct plan *plan, size_t index,
-                  const struct made_choice *pause, struct partner *partner) {
+                  const struct made_choice *pause, struct partner *partner, struct stack *rivals) {
     const struct choice *choice = &plan->choices.items[index];
     struct plan before = {0};
     struct outcome outcome;
@@ -100,9 +113,12 @@ bool partner_find(struct runner *runner, const struct plan *plan, size_t index,
         if (before.choices.items[i].pc.module)
             plan_remove(&before, i, 1);
     bool traced =
-        runner_run(runner, &before, (struct request){.mode = MODE_TRACE_CONFLICTS}, &outcome, &ignored);
+        runner_run(runner, &before, (struct request){.mode = MODE_TRACE_CONFLICTS, .lists_modules = true},
+                   &outcome, &ignored);
     outcome_free(&outcome);
     struct suspects suspects = traced ? find_suspects(runner->driver->channel, choice) : (struct suspects){0};
+    if (traced)
+        add_rivals(rivals, runner, choice);
     // The nearest conflict is often with CPython's allocator, long after the extension's own code let go of
     // the object.
     bool wants_extension = story_extension_frame(&pause->at.native);
@@ -118,4 +134,31 @@ bool partner_find(struct runner *runner, const struct plan *plan, size_t index,
     }
     plan_free(&before);
     return suspects.count;
+}
+
+bool partner_find_writer(struct runner *runner, const struct plan *plan, long thread,
+                         struct partner *partner) {
+    struct outcome outcome;
+    struct error ignored;
+    bool traced =
+        runner_run(runner, plan, (struct request){.mode = MODE_TRACE_CONFLICTS}, &outcome, &ignored);
+    outcome_free(&outcome);
+    const struct channel *channel = runner->driver->channel;
+    for (uint32_t i = traced ? channel_conflict_count(channel) : 0; i--;) {
+        const struct conflict *last = &channel->conflicts[i];
+        if (last->other_thread != thread || !(last->flags & ACCESS_WRITE) ||
+            (last->flags & ACCESS_BOOKKEEPING) ||
+            last->first.pc.module == channel->abilities.interpreter_module ||
+            last->first.pc.module != last->second.pc.module)
+            continue;
+        struct conflict reversed = {.first = last->second,
+                                    .second = last->first,
+                                    .thread = last->other_thread,
+                                    .other_thread = last->thread,
+                                    .flags = last->other_flags,
+                                    .other_flags = last->flags};
+        *partner = look_at(runner, plan, &reversed, &(struct choice){0});
+        return true;
+    }
+    return false;
 }

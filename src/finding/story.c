@@ -16,6 +16,8 @@ struct teller {
     const struct made_choice *pause; // the one that most likely opened the window, or NULL
     struct partner partner;          // what overtook it, if `has_partner`
     bool has_partner;
+    int weight;          // of that pause
+    struct stack rivals; // of all pauses
 };
 
 static struct stack one_frame(const struct frame *frame) {
@@ -47,6 +49,11 @@ static void tell_within(struct finding *finding, const struct thread_stacks *at,
     free(whole);
 }
 
+// Once an extension's code is stopped, what CPython then does to the object is only the consequence.
+static bool is_consequence(const struct made_choice *pause, const struct partner *partner) {
+    return story_extension_frame(&pause->at.native) && !story_extension_frame(&partner->at.native);
+}
+
 static void tell_race(struct finding *finding, const struct made_choice *pause, bool splits,
                       const struct partner *partner) {
     const char *text = partner->is_past_access
@@ -55,10 +62,36 @@ static void tell_race(struct finding *finding, const struct made_choice *pause, 
                            : (partner->own_writes ? "is stopped just before it writes shared memory"
                                                   : "is stopped just before it reads shared memory");
     tell_within(finding, &pause->at, splits ? pause->text : text);
+    if (is_consequence(pause, partner) && finding->memory.freed) // The row of the free follows.
+        return;
     tell_within(finding, &partner->at,
                 partner->frees    ? "frees it"
                 : partner->writes ? "writes the same memory"
                                   : "reads the same memory");
+}
+
+// How likely a pause is to have opened the window. One that starts a thread late, stops it in Python code or
+// lets another take a lock first mostly prepares for another.
+static int weight_of(const struct finding *finding, const struct made_choice *pause,
+                     const struct partner *partner) {
+    bool is_own = story_extension_frame(&pause->at.native),
+         has_own_partner = partner && story_extension_frame(&partner->at.native);
+    const bool signs[] = {is_own && has_own_partner && partner->is_unlocked,
+                          is_own && has_own_partner,
+                          cause_interrupts_failure(finding, pause),
+                          partner,
+                          is_own,
+                          pause->at.native.count};
+    int weight = 0;
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        weight = 2 * weight + signs[i];
+    return weight;
+}
+
+// An extension's call is stopped and then crashes, and no free or report says what another thread did to it.
+static bool lacks_other_half(const struct finding *finding, const struct made_choice *pause) {
+    return story_extension_frame(&pause->at.native) && cause_interrupts_failure(finding, pause) &&
+           !finding->memory.freed && !finding->memory.raced && !kind_has(finding->kind.id, KIND_IS_HANG);
 }
 
 static void tell_pause(struct teller *teller, const struct made_choice *pause) {
@@ -69,22 +102,27 @@ static void tell_pause(struct teller *teller, const struct made_choice *pause) {
            finding_choice(teller->finding, &plan->choices.items[index]) != pause)
         index++;
     bool has_partner = pause->at_instruction && index < plan->choices.count &&
-                       partner_find(teller->runner, plan, index, pause, &partner);
-    if (has_partner)
+                       !story_is_locking(&pause->at.native) &&
+                       partner_find(teller->runner, plan, index, pause, &partner, &teller->rivals);
+    if (has_partner) {
         tell_race(teller->finding, pause, choice_splits(&plan->choices.items[index]), &partner);
-    else
-        tell_within(teller->finding, &pause->at, pause->text);
-    // A pause that only starts a thread late, or stops it in Python code, mostly prepares for another.
-    const struct made_choice *held = teller->pause;
-    int weight = 4 * has_partner + 2 * (story_extension_frame(&pause->at.native) != NULL) +
-                 (pause->at.native.count > 0);
-    if (weight >
-        (held ? 4 * teller->has_partner + 2 * (story_extension_frame(&held->at.native) != NULL) + 1 : 0)) {
-        partner_free(&teller->partner);
-        *teller = (struct teller){teller->finding, teller->runner, plan, pause, partner, has_partner};
     } else {
-        partner_free(&partner);
+        tell_within(teller->finding, &pause->at, pause->text);
+        has_partner = lacks_other_half(teller->finding, pause) &&
+                      partner_find_writer(teller->runner, plan, pause->at.thread, &partner);
+        if (has_partner)
+            tell_within(teller->finding, &partner.at, "writes memory that the stopped thread goes on to use");
     }
+    int weight = weight_of(teller->finding, pause, has_partner ? &partner : NULL);
+    if (weight <= teller->weight) {
+        partner_free(&partner);
+        return;
+    }
+    partner_free(&teller->partner);
+    teller->pause = pause;
+    teller->partner = partner;
+    teller->has_partner = has_partner;
+    teller->weight = weight;
 }
 
 // A change of rank matters to a reader only where the thread then loses its turn.
@@ -138,11 +176,11 @@ static const struct thread_stacks *other_half(const struct teller *teller) {
 static void find_cause(const struct teller *teller) {
     struct finding *finding = teller->finding;
     const struct thread_at_failure *failed = finding_failed_thread(finding);
-    struct race race = {teller->pause, teller->pause ? other_half(teller) : NULL};
+    struct race race = {teller->pause, teller->pause ? other_half(teller) : NULL, &teller->rivals};
     struct made_choice access = {.at_instruction = true};
     if (finding->memory.raced && failed) { // A sanitizer has named both halves.
         access.at = failed->at;
-        race = (struct race){&access, finding->memory.raced};
+        race = (struct race){&access, finding->memory.raced, &teller->rivals};
     }
     cause_find(finding, race.pause ? &race : NULL, teller->runner->driver);
     if (teller->has_partner)
@@ -170,4 +208,5 @@ void story_add(struct runner *runner, const struct plan *plan, struct finding *f
     }
     find_cause(&teller);
     partner_free(&teller.partner);
+    stack_free(&teller.rivals);
 }

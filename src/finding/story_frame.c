@@ -8,13 +8,19 @@
 // The code of the GIL and of Python's locks tells a reader nothing: the Python line says where the thread
 // was.
 static bool is_locking(const struct frame *frame) {
-    static const char *const names[] = {"PyEval_SaveThread", "PyEval_RestoreThread", "_Py_HandlePending",
-                                        "eval_frame_handle_pending"};
+    static const char *const names[] = {
+        "PyEval_SaveThread",     "PyEval_RestoreThread",  "_Py_HandlePending", "eval_frame_handle_pending",
+        "_PyThreadState_Detach", "_PyThreadState_Attach", "detach_thread"};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         if (text_equals(frame->function, names[i]))
             return true;
     return text_ends_with(frame->file, "ceval_gil.c") || text_ends_with(frame->function, "_gil") ||
-           text_starts_with(frame->function, "PyThread_");
+           text_starts_with(frame->function, "PyThread_") || text_starts_with(frame->function, "_Py_qsbr_");
+}
+
+bool story_is_locking(const struct stack *stack) {
+    const struct frame *innermost;
+    return stack_telling_frames(stack, &innermost, 1) && is_locking(innermost);
 }
 
 // A small function from a header, or a linker's stub, says less than its caller.

@@ -7,6 +7,8 @@
 const struct frame *story_frame(const struct stack *stack);
 // The native operation that was left half done, if that frame does not already say it; or NULL.
 const struct frame *story_operation(const struct stack *stack);
+// Whether the thread was in the code of the GIL, or of one of Python's locks.
+bool story_is_locking(const struct stack *stack);
 
 bool frame_is_cpython(const struct frame *frame);
 // The native function that the innermost Python code called, or NULL.

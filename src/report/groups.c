@@ -40,14 +40,33 @@ static void add_case(struct group *group, const struct finding *finding) {
     group->signature = group->cases.items[0]->signature;
 }
 
+// Two forms of a bug may be linked only through a third.
+static bool belongs(const struct finding *finding, const struct group *group) {
+    VEC_EACH (member, &group->cases)
+        if (same_cause(*member, finding))
+            return true;
+    return false;
+}
+
+static void absorb_group(struct groups *groups, size_t into, size_t from) {
+    VEC_EACH (member, &groups->items[from].cases)
+        add_case(&groups->items[into], *member);
+    VEC_FREE(&groups->items[from].cases);
+    groups->items[from] = groups->items[--groups->count];
+}
+
 void groups_make(const struct report *report, struct groups *groups) {
     *groups = (struct groups){0};
     VEC_EACH (finding, &report->findings) {
         size_t at = 0;
-        while (at < groups->count && !same_cause(groups->items[at].cases.items[0], *finding))
+        while (at < groups->count && !belongs(*finding, &groups->items[at]))
             at++;
         if (at == groups->count)
-            VEC_PUSH(groups, (struct group){.signature = (*finding)->signature, .position = at});
+            VEC_PUSH(groups, (struct group){.signature = (*finding)->signature,
+                                            .position = (size_t)(finding - report->findings.items)});
+        for (size_t other = groups->count - 1; other > at; other--)
+            if (belongs(*finding, &groups->items[other]))
+                absorb_group(groups, at, other);
         add_case(&groups->items[at], *finding);
     }
     if (groups->count)

@@ -77,8 +77,10 @@ static void put_folded_block(FILE *out, const char *title, char *text) {
 static void put_setting(FILE *out, const struct finding *finding) {
     const struct target *target = &finding->target;
     put_span(out, "- Target: ", target_label(target), "\n");
+    if (finding->python_version)
+        put_span(out, "- Python: ", finding->python_version, target->python ? "" : "\n");
     if (target->python)
-        put_span(out, "- Python: ", target->python, "\n");
+        put_span(out, finding->python_version ? ", at " : "- Python: ", target->python, "\n");
     VEC_EACH (setting, &target->env)
         if (setting < target->env.items + MOST_LISTED)
             put_span(out, "- Variable: ", *setting, "\n");

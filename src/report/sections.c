@@ -115,7 +115,10 @@ void sections_make(const struct finding *finding, enum report_detail detail, str
     group_threads(finding, detail != REPORT_EVERYTHING, &groups);
     for (enum role role = FAILED; role < BYSTANDER; role++)
         VEC_EACH (group, &groups) {
-            if (group->role != role)
+            const struct thread_stacks *at = &group->thread->at;
+            // A leak is found after the calls, when no stack is left to show.
+            if (group->role != role ||
+                (kind_has(finding->kind.id, KIND_IS_LEAK) && !at->native.count && !at->python.count))
                 continue;
             if (detail == REPORT_BRIEF && sections->count == BRIEF_THREAD_SECTIONS)
                 sections->threads_left_out += group->count;
