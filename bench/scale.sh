@@ -41,13 +41,14 @@ frameworks_python() {
 }
 
 bench_frameworks() {
-    local python name plain rate
+    local python name plain forked rate
     python=$(frameworks_python)
-    echo "Runs a second: Jostle with one job, a plain loop, and their ratio"
+    echo "Runs a second: Jostle with one job, a plain loop, a bare fork for each call, and Jostle's ratio to each"
     for name in torch_inference arrow_grouping; do
         plain=$(calculate "1 / $(plain_time "$python" "$SCALE/$name.py" 500)")
+        forked=$("$python" -B -W ignore "$ROOT/bench/peers/fork_loop.py" "$SCALE/$name.py" 200)
         rate=$(search --python "$python" --seed 1 --jobs 1 --faults schedule --time "$LIMIT" "$SCALE/$name.py:scenario" | jq '.runs / .seconds')
-        echo "$name $(calculate "$rate") $plain $(calculate "$rate / $plain")"
+        echo "$name $(calculate "$rate") $plain $forked $(calculate "$rate / $plain") $(calculate "$rate / $forked")"
     done
 }
 

@@ -3,22 +3,23 @@
 #include "util/clock.h"
 
 #include <math.h>
+#include <string.h>
 
 #define LONGEST_TRACE 0.25    // of the campaign
 #define LEAST_TRACE_LIMIT 1.0 // in seconds; even a small trace may take this on a busy machine
 // Traces get as much time as plain runs have had, and this part of the campaign in advance. So a cheap trace
 // comes at once, and a dear one after plain runs.
 #define TRACE_ADVANCE 0.15
+// Runs that each take more than this part of the campaign likewise get as much as the shorter ones have had.
+#define LONG_RUN 0.04
 #define FIRST_TRACE_IN_RUNS 8 // a guess, until one has been timed
 
-#define SLOW_RUN 0.1          // In seconds. In a quicker run it matters little where a choice lies.
-#define RUN_OVERHEAD 0.01     // in seconds, for the fork and the page faults that follow it
-#define SHORTEST_LENGTH 0.125 // or the end of a run would get all the time
+#define SLOW_RUN 0.025       // In seconds. In a quicker run it matters little where a choice lies.
+#define RUN_OVERHEAD 0.01    // in seconds, for the fork and the page faults that follow it
+#define SHORTEST_LENGTH 0.03 // or the end of a run would get all the time
 // A run that is quicker than usual gets its full credit only if this few usual ones fit in the campaign. With
 // time for many, it matters more which choice is promising than which is cheap.
 #define FEW_RUNS 10
-
-enum { MILESTONES = 16 };
 
 void budget_start(struct budget *budget, double seconds, double baseline_seconds) {
     *budget = (struct budget){seconds, FIRST_TRACE_IN_RUNS * baseline_seconds};
@@ -28,29 +29,31 @@ void budget_free(struct budget *budget) {
     VEC_FREE(&budget->milestones);
 }
 
-// Checkpoints come and go, so they are guessed: one wherever a second thread can first run, and the others
-// evenly spread. Time is taken to pass with the steps.
+static int by_age(const void *left, const void *right) {
+    const struct checkpoint_mark *first = left, *second = right;
+    return (first->age > second->age) - (first->age < second->age);
+}
+
+// The checkpoints that the first run left. Every other driver comes to have much the same.
 static void note_milestones(struct budget *budget, const struct observation *baseline) {
     const struct result *result = &baseline->channel->result;
-    double work = (double)result->processor_time / 1e9, steps = 0, next = 0;
-    budget->whole = budget->usual = work + RUN_OVERHEAD;
+    budget->whole = budget->usual =
+        (double)(result->processor_time + result->saved_time) / 1e9 + RUN_OVERHEAD;
+    struct checkpoint_mark marks[MAX_CHECKPOINTS];
+    size_t count = budget->whole > SLOW_RUN ? result->checkpoint_count % (MAX_CHECKPOINTS + 1) : 0;
+    memcpy(marks, baseline->channel->checkpoints, sizeof marks);
+    qsort(marks, count, sizeof *marks, by_age);
     struct milestone here = {0};
-    for (size_t i = 0; work > SLOW_RUN && result->steps && i < baseline->event_count; i++) {
-        const struct event *event = &baseline->events[i];
-        if (event->thread >= MAX_COUNTED_THREADS || event->step <= here.steps[event->thread])
-            continue;
-        steps += event->step - here.steps[event->thread];
-        here.steps[event->thread] = event->step - 1;
-        here.age = work * fmin(steps / (double)result->steps, 1);
-        bool is_last_serial =
-            !here.is_concurrent && (event->thread || __builtin_popcount(event->runnable) > 1);
-        if (is_last_serial || here.age > next + work / MILESTONES) {
-            VEC_PUSH(&budget->milestones, here);
-            next = here.age;
-            budget->usual = here.is_concurrent ? budget->usual : budget->whole - here.age;
+    const struct event *event = baseline->events, *end = event + baseline->event_count;
+    for (const struct checkpoint_mark *mark = marks; mark < marks + count; mark++) {
+        for (; event < end && event < baseline->events + mark->event_count; event++) {
+            if (event->thread < MAX_COUNTED_THREADS)
+                here.steps[event->thread] = event->step;
+            here.is_concurrent |= event->thread != 0;
         }
-        here.steps[event->thread] = event->step;
-        here.is_concurrent |= is_last_serial;
+        here.age = fmin((double)mark->age / 1e9, budget->whole - RUN_OVERHEAD);
+        VEC_PUSH(&budget->milestones, here);
+        budget->usual = here.is_concurrent ? budget->usual : budget->whole - here.age;
     }
     budget->next_trace *= budget->usual / budget->whole;
 }
@@ -65,6 +68,8 @@ void budget_observe(struct budget *budget, const struct observation *observation
     double seconds = clock_seconds() - observation->proposal->began;
     if (is_traced(observation->proposal))
         budget->traced_seconds += budget->next_trace = seconds;
+    else if (seconds > LONG_RUN * budget->seconds)
+        budget->long_seconds += seconds;
     else
         budget->plain_seconds += seconds;
 }
@@ -74,12 +79,15 @@ double budget_trace_limit(const struct budget *budget) {
 }
 
 bool budget_allows_trace(const struct budget *budget) {
-    if (budget->whole > 2 * budget->usual &&
-        budget->plain_seconds <= 0) // Only a plain run makes checkpoints.
-        return false;
     return budget->seconds <= 0 ||
            budget->traced_seconds + fmin(budget->next_trace, budget_trace_limit(budget)) <=
-               budget->plain_seconds + TRACE_ADVANCE * budget->seconds;
+               budget->plain_seconds + budget->long_seconds + TRACE_ADVANCE * budget->seconds;
+}
+
+bool budget_allows_length(const struct budget *budget, double length) {
+    double seconds = length * budget->usual;
+    return seconds <= LONG_RUN * budget->seconds ||
+           budget->long_seconds + seconds <= budget->plain_seconds + TRACE_ADVANCE * budget->seconds;
 }
 
 // An estimate of what the driver decides; see runtime/process/checkpoint.c.

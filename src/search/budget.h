@@ -4,7 +4,7 @@
 
 #include "search/strategy.h"
 
-// Where a run can most likely start from a checkpoint.
+// Where a run can start from a checkpoint.
 struct milestone {
     double age; // in seconds
     bool is_concurrent;
@@ -12,9 +12,9 @@ struct milestone {
 };
 
 struct budget {
-    double seconds;    // of the campaign; 0 turns all of this off
-    double next_trace; // what it is expected to take
-    double plain_seconds, traced_seconds;
+    double seconds;                                     // of the campaign; 0 turns all of this off
+    double next_trace;                                  // what it is expected to take
+    double plain_seconds, long_seconds, traced_seconds; // Long runs do not count as plain.
     double whole,
         usual; // processor seconds: of a run from the start, and of one that only changes the schedule
     VEC(struct milestone) milestones; // none unless runs are slow
@@ -26,6 +26,8 @@ void budget_free(struct budget *budget);
 
 // Whether traces have not had more than their share so far.
 bool budget_allows_trace(const struct budget *budget);
+// The same for long runs. `length` is as budget_length_of() gives it.
+bool budget_allows_length(const struct budget *budget, double length);
 // After how many seconds a trace is cut off, or 0.
 double budget_trace_limit(const struct budget *budget);
 // How long a run with these choices takes from its checkpoint on, where a usual run takes 1.

@@ -254,6 +254,10 @@ static bool has_yet_to_run(const struct search *search, const struct strategy *s
 static bool has_to_wait(const struct searcher *searcher) {
     if (searcher->strategy->follows && has_yet_to_run(searcher->search, searcher->strategy->follows))
         return true;
+    if (searcher->has_slow && !is_traced(&searcher->slow))
+        return !budget_allows_length(&searcher->search->budget, length_of(searcher->search, &searcher->slow));
+    if (searcher->has_slow)
+        return !budget_allows_trace(&searcher->search->budget);
     return searcher->leads.count && searcher->leads.items[0].mode == MODE_TRACE_CONFLICTS &&
            !budget_allows_trace(&searcher->search->budget);
 }
@@ -331,7 +335,7 @@ static bool choose(struct search *search, struct proposal *proposal) {
             charge(searcher, length * duration_of(search, proposal), cost);
         search->progress.leads_tried += is_claimed && has_lead;
         repeats += !is_claimed && !has_lead;
-        if (is_claimed && length < SLOW_LENGTH)
+        if (is_claimed && length < SLOW_LENGTH && budget_allows_length(&search->budget, length))
             return true;
         if ((searcher->has_slow = is_claimed))
             exchange(proposal, &searcher->slow);

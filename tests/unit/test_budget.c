@@ -24,6 +24,20 @@ static void a_dear_trace_waits_for_plain_runs_and_is_cut_off(void **state) {
     assert_false(budget_allows_trace(&budget));
 }
 
+static void a_long_run_waits_for_short_ones(void **state) {
+    (void)state;
+    struct budget budget;
+    budget_start(&budget, 100, 30);
+    budget.usual = 30;
+    assert_true(budget_allows_length(&budget, 0.1));
+    assert_false(budget_allows_length(&budget, 1));
+    for (int run = 0; run < 6; run++)
+        spend(&budget, MODE_PLAIN, 3);
+    assert_true(budget_allows_length(&budget, 1));
+    spend(&budget, MODE_PLAIN, 30);
+    assert_false(budget_allows_length(&budget, 1));
+}
+
 static void a_cheap_trace_comes_at_once(void **state) {
     (void)state;
     struct budget budget;
@@ -45,7 +59,8 @@ static void a_choice_before_the_checkpoint_costs_the_whole_run(void **state) {
     struct channel *channel = xalloc(sizeof *channel);
     const struct event events[] = {{.step = 10, .runnable = 1}, {.step = 5000, .runnable = 3}};
     channel->result.processor_time = 2000000000;
-    channel->result.steps = 5010;
+    channel->result.checkpoint_count = 1;
+    channel->checkpoints[0] = (struct checkpoint_mark){1, 1990000000};
     struct budget budget;
     budget_start(&budget, 60, 2);
     budget_observe(&budget, &(struct observation){&(struct proposal){.searcher = SIZE_MAX}, channel,
@@ -59,6 +74,7 @@ static void a_choice_before_the_checkpoint_costs_the_whole_run(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_dear_trace_waits_for_plain_runs_and_is_cut_off),
+                                       cmocka_unit_test(a_long_run_waits_for_short_ones),
                                        cmocka_unit_test(a_cheap_trace_comes_at_once),
                                        cmocka_unit_test(a_campaign_that_is_bounded_by_runs_ignores_the_clock),
                                        cmocka_unit_test(a_choice_before_the_checkpoint_costs_the_whole_run)};

@@ -45,6 +45,7 @@ void *fill_bytes(void *to, int byte, size_t size);
 
 // Zeroed pages that cost nothing until touched, or NULL.
 void *reserve_pages(size_t size);
+enum { HUGE_PAGE = 2 << 20 };
 // Reads memory that may be unmapped.
 bool read_safely(void *to, uintptr_t from, size_t size);
 int64_t real_nanoseconds(int clock);

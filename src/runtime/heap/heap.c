@@ -3,6 +3,8 @@
 #include "runtime/heap/block.h"
 #include "runtime/heap/lent.h"
 #include "runtime/record/failure.h"
+#include "runtime/sched/repetition.h"
+#include "runtime/sched/solitude.h"
 #include "runtime/trace/trace.h"
 
 #include <sys/mman.h>
@@ -16,6 +18,7 @@ enum {
     MOST_JUNK = 4096,
     QUARANTINE_BYTES = 32 << 20,
     PREFETCHED = 8, // The oldest blocks of the quarantine have long left the cache.
+    ROUTINE_SLOTS = 1024,
     PREFAULT = 64 << 10,
 };
 enum state { LIVE = 0xA110, QUARANTINED = 0xDEAD, SPARE = 0xF4EE };
@@ -35,7 +38,7 @@ static struct {
     enum heap_mode mode;
     char *region, *next, *faulted, *run_start;
     uint64_t live;
-    size_t oldest, newest, quarantined_bytes;
+    size_t oldest, newest, quarantined_bytes, routine_frees;
     struct header *spare[CLASSES];
     struct header *quarantine[MAX_QUARANTINE];
 } heap = {.mode = HEAP_REUSE}; // A quarantine during imports would only make each fork dearer.
@@ -196,9 +199,30 @@ static void make_spare(struct header *header) {
     heap.spare[header->class] = header;
 }
 
+static void release(size_t slot) {
+    count_loss(LIMIT_QUARANTINE, 1);
+    check_poison(slot);
+    struct header *released = heap.quarantine[slot % MAX_QUARANTINE];
+    heap.quarantined_bytes -= released->size;
+    make_spare(released);
+}
+
+// A lone thread in a long loop has shown what its rounds do with freed blocks. So they take turns in a few
+// slots, which keeps them in the cache, and keeps what was freed before the loop in quarantine.
+static size_t take_slot(void) {
+    bool is_routine = repetition.routine > LONG_ROUTINE && heap.mode != HEAP_REUSE &&
+                      heap.newest - heap.oldest >= ROUTINE_SLOTS && solitude_is_certain();
+    if (!is_routine)
+        return heap.mode == HEAP_REUSE ? heap.newest : heap.newest++;
+    size_t slot = heap.newest - ROUTINE_SLOTS + heap.routine_frees++ % ROUTINE_SLOTS;
+    release(slot);
+    return slot;
+}
+
 static void free_small(struct header *header) {
     block_note_freed(header->serial);
-    uint64_t *words = (uint64_t *)(header + 1), poison = poison_for(heap.newest);
+    size_t slot = take_slot();
+    uint64_t *words = (uint64_t *)(header + 1), poison = poison_for(slot);
     for (size_t i = 0; i * 8 < header->size; i++)
         words[i] = poison;
     if (heap.mode == HEAP_REUSE) {
@@ -206,15 +230,11 @@ static void free_small(struct header *header) {
         return;
     }
     header->state = QUARANTINED;
-    heap.quarantine[heap.newest++ % MAX_QUARANTINE] = header;
+    heap.quarantine[slot % MAX_QUARANTINE] = header;
     heap.quarantined_bytes += header->size;
     while (heap.newest - heap.oldest == MAX_QUARANTINE || heap.quarantined_bytes > QUARANTINE_BYTES) {
-        count_loss(LIMIT_QUARANTINE, 1);
         __builtin_prefetch(heap.quarantine[(heap.oldest + PREFETCHED) % MAX_QUARANTINE]);
-        check_poison(heap.oldest);
-        struct header *released = heap.quarantine[heap.oldest++ % MAX_QUARANTINE];
-        heap.quarantined_bytes -= released->size;
-        make_spare(released);
+        release(heap.oldest++);
     }
 }
 

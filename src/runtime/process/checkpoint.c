@@ -5,6 +5,7 @@
 #include "runtime/process/open_files.h"
 #include "runtime/record/play.h"
 #include "runtime/sched/processor.h"
+#include "runtime/sched/repetition.h"
 #include "runtime/sched/snapshot.h"
 #include "runtime/sched/timeouts.h"
 #include "runtime/sched/timers.h"
@@ -176,7 +177,8 @@ static struct checkpoint *make_room(uint64_t bytes) {
         int64_t least = NEVER;
         for (struct checkpoint *slot = checkpoints->slots; slot < checkpoints->slots + MAX_CHECKPOINTS;
              slot++) {
-            int64_t gain = slot->age - age_of_latest(slot->age);
+            int64_t gain = slot->age - age_of_latest(slot->age) +
+                           (slot->is_after_routine ? checkpoints->age / MAX_CHECKPOINTS : 0);
             if (slot->state == CHECKPOINT_FREE)
                 unused = slot;
             else
@@ -218,10 +220,16 @@ static bool is_on_the_empty_tapes_path(void) {
            !runtime.shutting_down && !runtime.failing;
 }
 
+// New code after a long loop is where the next choices will lie.
+static bool has_left_a_routine(void) {
+    return !repetition.routine && repetition.last_routine > LONG_ROUTINE;
+}
+
 static void describe(struct checkpoint *checkpoint) {
     checkpoint->is_verified = false;
     checkpoint->is_concurrent = scheduler.concurrent;
     checkpoint->is_last_serial = !scheduler.concurrent && scheduler.runnable > 1;
+    checkpoint->is_after_routine = has_left_a_routine();
     checkpoint->has_sleepers = scheduler.timed_waits;
     checkpoint->age = checkpoints->age;
     checkpoint->event_count = runtime.result->event_count;
@@ -265,9 +273,9 @@ static void make(struct thread *self) {
     checkpoints->fork_time = maker.looked_at - began;
 }
 
-static bool is_due(bool is_last_serial) {
+static bool is_due(bool is_turning_point) {
     int64_t latest = age_of_latest(NEVER), spacing = 2 * checkpoints->fork_time;
-    if (!is_last_serial) { // Spacing grows with the run, so a long one makes few more than it keeps.
+    if (!is_turning_point) { // Spacing grows with the run, so a long one makes few more than it keeps.
         latest = maker.refused_at > latest ? maker.refused_at : latest;
         spacing = SPACING_IN_FORKS * checkpoints->fork_time + checkpoints->age / MAX_CHECKPOINTS;
     }
@@ -288,11 +296,11 @@ static void consider(struct thread *self, enum point_kind kind, uintptr_t caller
     (void)caller;
     if (!maker.is_making || runtime.result->steps < checkpoints->frontier)
         return;
-    bool is_last_serial = !scheduler.concurrent && scheduler.runnable > 1;
+    bool is_turning_point = (!scheduler.concurrent && scheduler.runnable > 1) || has_left_a_routine();
     // Native work may lie between two locks, so those points all get a look.
     bool may_be_late =
         kind == POINT_GIL_TAKE || kind == POINT_SYNC || runtime.result->steps % POINTS_BETWEEN_LOOKS == 0;
-    if (!is_last_serial && maker.looked_at >= 0 && !(may_be_late && is_time_to_look()))
+    if (!is_turning_point && maker.looked_at >= 0 && !(may_be_late && is_time_to_look()))
         return;
     if (!(maker.is_making = is_on_the_empty_tapes_path()))
         return;
@@ -300,7 +308,7 @@ static void consider(struct thread *self, enum point_kind kind, uintptr_t caller
     checkpoints->age += maker.looked_at < 0 ? 0 : now - maker.looked_at;
     maker.looked_at = now;
     checkpoints->frontier = runtime.result->steps + 1;
-    if (!is_due(is_last_serial) ||
+    if (!is_due(is_turning_point) ||
         snapshot_is_hindered()) // A hindrance soon passes, so the next look tries again.
         return;
     static struct checkpoint here;

@@ -16,8 +16,9 @@ struct checkpoint {
     atomic_int state;
     pid_t pid, run; // its own, and that of the run which it has just forked
     bool is_verified;
-    bool is_concurrent;  // A second thread had already been able to run.
-    bool is_last_serial; // A second thread was about to run, so every schedule can start here.
+    bool is_concurrent;    // A second thread had already been able to run.
+    bool is_after_routine; // The run has just left a long loop.
+    bool is_last_serial;   // A second thread was about to run, so every schedule can start here.
     bool has_sleepers;
     int64_t age;    // the processor time that a run from here saves
     uint64_t bytes; // the memory that the run had changed since the checkpoint before

@@ -5,7 +5,6 @@
 
 enum {
     PAGE = 4096,
-    HUGE_PAGE = 2 << 20,
     PAGES_IN_HUGE = HUGE_PAGE / PAGE,
     LARGE_KIB = 32 << 10, // For a process of this size the copying pays at once.
     MANY_RUNS = 50,       // For a smaller one it pays only in a search that has gone on for this long.

@@ -1,5 +1,7 @@
 #include "runtime/record/thinning.h"
 
+#include "runtime/sched/repetition.h"
+
 enum {
     // This many are all kept. Work by one thread alone is counted apart, so it takes no room from the races.
     DENSE_EVENTS = 1 << 14,
@@ -48,7 +50,7 @@ bool thinning_keeps(const struct thread *self, bool is_concurrent, uint32_t call
     }
     if (self->steps == self->next_choice_step)
         return true;
-    if (!is_concurrent && result->event_count >= SERIAL_EVENTS)
+    if (!is_concurrent && (result->event_count >= SERIAL_EVENTS || repetition_is_routine(self->site)))
         return false;
     uint64_t key = hash_pair((uint64_t)callers << 32 | self->site, is_concurrent);
     if (thinning_has_spare_room()) {

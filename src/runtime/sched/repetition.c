@@ -22,6 +22,7 @@ static void forget_sites(void) {
 static void begin_run(void) {
     forget_sites();
     seen.is_watching = false;
+    repetition.routine = repetition.last_routine = 0;
     repetition_note_news();
 }
 REGISTER(on_run_begin, begin_run);
@@ -30,16 +31,24 @@ void repetition_watch(void) {
     seen.is_watching = true;
 }
 
+bool repetition_is_routine(uint32_t site) {
+    return repetition.routine > LONG_ROUTINE && (seen.bits[site % SITE_BITS / 8] >> site % 8 & 1);
+}
+
 void repetition_note_point(const struct thread *self) {
     if (seen.is_watching || runtime.result->steps > UNWATCHED_STEPS) {
         uint8_t *byte = &seen.bits[self->site % SITE_BITS / 8], bit = (uint8_t)(1 << self->site % 8);
-        if (*byte & bit)
+        if (*byte & bit) {
+            repetition.routine++;
             return;
+        }
         if (seen.count == MOST_SITES)
             forget_sites();
         *byte |= bit;
         seen.count++;
     }
     repetition.sites++;
+    repetition.last_routine = repetition.routine;
+    repetition.routine = 0;
     repetition_note_news();
 }

@@ -11,7 +11,6 @@
 #include <sys/mman.h>
 
 enum {
-    HUGE_PAGE = 2 << 20,
     // A thread that is left alone may still meet what the others did, so it is traced for this many steps.
     LONELY_STEPS = 8192,
 };
