@@ -50,8 +50,9 @@ static bool settle_levers(struct campaign *campaign, const struct abilities *abi
     return true;
 }
 
-// An exception on the empty tape is a finding only if some other schedule passes.
-static bool passes_otherwise(struct campaign *campaign, struct runner *runner, const struct result *failed) {
+// An exception on the empty tape is a finding only if some other schedule passes. Counts their exit statuses.
+static bool passes_otherwise(struct campaign *campaign, struct runner *runner, const struct result *failed,
+                             unsigned exits[UINT8_MAX + 1]) {
     struct random random = {campaign->target->seed};
     struct plan plan = {0};
     struct error ignored;
@@ -71,10 +72,26 @@ static bool passes_otherwise(struct campaign *campaign, struct runner *runner, c
                                         : (uint32_t)random_below(&random, failed->thread_steps[thread] + 1)});
         passes = runner_run(runner, &plan, (struct request){0}, &outcome, &ignored) &&
                  outcome.verdict == VERDICT_PASSED;
+        if (outcome.report.kind_id == KIND_EXIT)
+            exits[WEXITSTATUS(runner->driver->channel->result.status)]++;
         outcome_free(&outcome);
     }
     plan_free(&plan);
     return passes;
+}
+
+// A native program need not mean anything by its status, as when `main` returns nothing.
+static bool adopt_usual_status(struct campaign *campaign, const unsigned exits[UINT8_MAX + 1]) {
+    uint8_t usual = 0;
+    for (int status = 1; status <= UINT8_MAX; status++)
+        usual = exits[status] > (usual ? exits[usual] : 0) ? (uint8_t)status : usual;
+    if ((campaign->target->usual.status = usual))
+        summary_note(
+            campaign,
+            "The program exits with status %d whatever the schedule, so that counts as a pass. If it "
+            "means a failure, fix that first.",
+            usual);
+    return usual;
 }
 
 static const char ONLY_UNDER_JOSTLE[] =
@@ -127,9 +144,14 @@ static bool is_own_failure(struct campaign *campaign, struct runner *runner, con
     size_t length = strlen(output), room = sizeof error->text - 1024;
     while (length && output[length - 1] == '\n')
         output[--length] = '\0';
-    bool is_own = !passes_otherwise(campaign, runner, failed);
+    bool is_native = !runner->driver->channel->abilities.python;
+    unsigned exits[UINT8_MAX + 1] = {0};
+    bool is_own = !passes_otherwise(campaign, runner, failed, exits),
+         needs_jostle = is_own && passes_without_jostle(campaign, kind);
+    if (is_own && !needs_jostle && is_native && adopt_usual_status(campaign, exits))
+        is_own = false;
     campaign->summary.always_fails = is_own;
-    if (is_own && passes_without_jostle(campaign, kind))
+    if (needs_jostle)
         fail(error, "%s%s%s%s%s", label, ONLY_UNDER_JOSTLE, outcome->report.message, length ? "\n" : "",
              output + (length > room ? length - room : 0));
     else if (is_own)
@@ -163,7 +185,12 @@ static void learn_from_first_run(struct campaign *campaign, const struct channel
     campaign->has_extensions = tested_take_binaries(campaign, channel) && channel->abilities.python;
     target->usual.keeps_to_extensions =
         campaign->has_extensions && !target->focus.count && !(target->named_levers & LEVER_BIT(LEVER_ALLOC));
-    target->usual.timeouts = campaign->first.has_passed ? result->timeouts : (struct timeout_sites){0};
+    target->usual.timeouts = campaign->first.has_passed ? result->timeouts : (struct site_set){0};
+    target->usual.lock_habits = result->lock_habits;
+    if (result->lock_habits.count)
+        summary_note(campaign,
+                     "With nothing injected, %.*s. That is a finding only with --focus on that library.",
+                     (int)sizeof result->lock_habit, result->lock_habit);
 }
 
 bool baseline_run(struct campaign *campaign, struct error *error) {
@@ -192,6 +219,7 @@ bool baseline_run(struct campaign *campaign, struct error *error) {
         if (runner.driver->channel)
             memset(runner.driver->channel->site_cache, 0, sizeof runner.driver->channel->site_cache);
         works = runner_run(&runner, &empty.plan, (struct request){0}, &outcome, error);
+        campaign->first.has_passed |= target->usual.status && outcome.verdict == VERDICT_PASSED;
     }
     if ((works = works && settle_levers(campaign, &runner.driver->channel->abilities, error))) {
         const struct channel *channel = runner.driver->channel;

@@ -43,7 +43,7 @@ static void prepare(const void *context) {
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 }
 
-static enum plain_ending await(pid_t keeper, double seconds) {
+static enum plain_ending await(const struct target *target, pid_t keeper, double seconds) {
     int status = 0;
     for (double deadline = clock_seconds() + seconds; waitpid(keeper, &status, WNOHANG) == 0;) {
         if (drivers_interrupted || clock_seconds() > deadline) {
@@ -53,7 +53,7 @@ static enum plain_ending await(pid_t keeper, double seconds) {
         }
         usleep(POLL_MICROSECONDS);
     }
-    return status == 0 ? PLAIN_PASSED : PLAIN_FAILED;
+    return status == 0 || status == W_EXITCODE(target->usual.status, 0) ? PLAIN_PASSED : PLAIN_FAILED;
 }
 
 // An exception in another thread leaves the exit status at 0.
@@ -80,7 +80,7 @@ static enum plain_ending run_under_keeper(const struct target *target, const str
                                      .out = launch->output, .err = launch->output, .prepare = prepare});
     words_free(&command);
     words_free(&settings);
-    return keeper < 0 ? PLAIN_UNKNOWN : with_output(await(keeper, seconds), launch->output);
+    return keeper < 0 ? PLAIN_UNKNOWN : with_output(await(target, keeper, seconds), launch->output);
 }
 
 enum plain_ending plain_run(const struct target *target, double seconds) {

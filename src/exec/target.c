@@ -168,20 +168,31 @@ void words_from_json(struct words *words, const json_t *list) {
             words_add(words, json_string_value(json_array_get(list, i)));
 }
 
-static json_t *usual_to_json(const struct usual_run *usual) {
+static json_t *sites_to_json(const struct site_set *set) {
     json_t *sites = json_array();
-    for (uint32_t i = 0; i < usual->timeouts.count && i < COUNT_OF(usual->timeouts.items); i++)
-        json_array_append_new(sites, json_integer(usual->timeouts.items[i]));
-    return json_pack("{so sb}", "timeout_sites", sites, "keeps_to_extensions", usual->keeps_to_extensions);
+    for (uint32_t i = 0; i < set->count && i < COUNT_OF(set->items); i++)
+        json_array_append_new(sites, json_integer(set->items[i]));
+    return sites;
+}
+
+static struct site_set sites_from_json(const json_t *sites) {
+    struct site_set set = {0};
+    for (size_t i = 0; i < json_array_size(sites); i++)
+        site_set_add(&set, (uint32_t)json_integer_value(json_array_get(sites, i)));
+    return set;
+}
+
+static json_t *usual_to_json(const struct usual_run *usual) {
+    return json_pack("{so so si sb}", "timeout_sites", sites_to_json(&usual->timeouts), "lock_habits",
+                     sites_to_json(&usual->lock_habits), "status", usual->status, "keeps_to_extensions",
+                     usual->keeps_to_extensions);
 }
 
 static struct usual_run usual_from_json(const json_t *json) {
-    struct usual_run usual = {.keeps_to_extensions =
-                                  json_is_true(json_object_get(json, "keeps_to_extensions"))};
-    const json_t *sites = json_object_get(json, "timeout_sites");
-    for (size_t i = 0; i < json_array_size(sites) && i < COUNT_OF(usual.timeouts.items); i++)
-        usual.timeouts.items[usual.timeouts.count++] = (uint32_t)json_integer_value(json_array_get(sites, i));
-    return usual;
+    return (struct usual_run){sites_from_json(json_object_get(json, "timeout_sites")),
+                              sites_from_json(json_object_get(json, "lock_habits")),
+                              (uint8_t)json_get_integer(json, "status", 0),
+                              json_is_true(json_object_get(json, "keeps_to_extensions"))};
 }
 
 json_t *target_to_json(const struct target *target) {

@@ -45,6 +45,9 @@ static char *pause_text(const struct choice *choice) {
     bool at_start = !choice->step && !choice->pc.module;
     if (choice_splits(choice))
         return xstrdup("has read a word, and is stopped before the same instruction writes it back");
+    if (choice->value == HOLD_THROUGH_SLEEPS)
+        return xstrdup(at_start ? "starts late, after other threads' sleeps have ended"
+                                : "is stopped until other threads' sleeps have ended");
     if (choice->value)
         return xstrdup(at_start ? "starts late, after short waits have run out"
                                 : "is stopped, while short waits run out");

@@ -90,7 +90,7 @@ static bool name_failure(struct crash_report *report, const struct driver *drive
                                       : number == SIGABRT ? KIND_ABORT
                                                           : KIND_EXIT);
         report->message = text_format("the process was killed by signal %d (%s)", number, strsignal(number));
-    } else if (WEXITSTATUS(result->status)) {
+    } else if (WEXITSTATUS(result->status) && WEXITSTATUS(result->status) != driver->target->usual.status) {
         crash_report_set_kind(report, KIND_EXIT);
         report->message = text_format("the process exited with status %d", WEXITSTATUS(result->status));
     }

@@ -54,14 +54,14 @@ static bool is_consequence(const struct made_choice *pause, const struct partner
     return story_extension_frame(&pause->at.native) && !story_extension_frame(&partner->at.native);
 }
 
-static void tell_race(struct finding *finding, const struct made_choice *pause, bool splits,
+static void tell_race(struct finding *finding, const struct made_choice *pause, bool has_own_text,
                       const struct partner *partner) {
     const char *text = partner->is_past_access
                            ? (partner->own_writes ? "has written shared memory, and is stopped"
                                                   : "has read shared memory, and is stopped")
                            : (partner->own_writes ? "is stopped just before it writes shared memory"
                                                   : "is stopped just before it reads shared memory");
-    tell_within(finding, &pause->at, splits ? pause->text : text);
+    tell_within(finding, &pause->at, has_own_text ? pause->text : text);
     if (is_consequence(pause, partner) && finding->memory.freed) // The row of the free follows.
         return;
     tell_within(finding, &partner->at,
@@ -105,7 +105,8 @@ static void tell_pause(struct teller *teller, const struct made_choice *pause) {
                        !story_is_locking(&pause->at.native) &&
                        partner_find(teller->runner, plan, index, pause, &partner, &teller->rivals);
     if (has_partner) {
-        tell_race(teller->finding, pause, choice_splits(&plan->choices.items[index]), &partner);
+        tell_race(teller->finding, pause,
+                  pause->kind == CHOICE_HOLD_STORE || choice_splits(&plan->choices.items[index]), &partner);
     } else {
         tell_within(teller->finding, &pause->at, pause->text);
         has_partner = lacks_other_half(teller->finding, pause) &&

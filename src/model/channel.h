@@ -58,7 +58,7 @@ struct aims {
 // What the driver learned about its interpreter.
 struct abilities {
     uint32_t python; // 0x030B for 3.11; 0 for a native program
-    bool free_threaded, gil_checks, python_stacks, gc_trigger, own_heap, can_preempt;
+    bool free_threaded, gil_checks, python_stacks, gc_trigger, own_heap, can_preempt, can_hold_stores;
     bool counts_instructions; // A choice may act some instructions after its step, as in a libFuzzer harness.
     bool is_too_new;          // Jostle does not know this version, and leaves its private fields alone.
     bool wants_earlier_fork;
@@ -110,15 +110,30 @@ enum waits {
 // Any system keeps a thread waiting for this long now and then. It is CPython's own switch interval.
 enum { USUAL_STALL_MS = 5 };
 
-// The first few sites at which a timed wait ran out.
-struct timeout_sites {
+// The first few sites at which something happened.
+struct site_set {
     uint32_t count, items[32];
 };
+#define SITE_SET_ROOM (sizeof((struct site_set *)0)->items / sizeof(uint32_t))
+
+static inline bool site_set_holds(const struct site_set *set, uint32_t site) {
+    for (uint32_t i = 0; i < set->count && i < SITE_SET_ROOM; i++)
+        if (set->items[i] == site)
+            return true;
+    return false;
+}
+
+static inline void site_set_add(struct site_set *set, uint32_t site) {
+    if (set->count < SITE_SET_ROOM && !site_set_holds(set, site))
+        set->items[set->count++] = site;
+}
 
 // What the first run of a campaign showed. Every later run is told.
 struct usual_run {
-    struct timeout_sites timeouts;
-    bool keeps_to_extensions; // Allocations are to fail only under code that is not the interpreter's.
+    struct site_set timeouts;    // where a timed wait ran out
+    struct site_set lock_habits; // where a library misused a lock
+    uint8_t status;              // A program that exits with this one has passed, as with 0.
+    bool keeps_to_extensions;    // Allocations are to fail only under code that is not the interpreter's.
 };
 
 struct request {
@@ -226,6 +241,7 @@ struct sharing {
     uint32_t code, address; // hashes
     uint32_t time;
     uint16_t thread, flags;
+    uint8_t offset; // in the word at `address`
 };
 
 struct instruction {
@@ -345,11 +361,13 @@ struct result {
     bool failed_in_handler; // the failing thread was in such a handler
     uint32_t random_key;    // of the random bytes that the run drew, or 0 if it drew none
     bool wants_short_waits;
+    bool has_long_sleeps; // of a second or more
     uint32_t excuses;
     uint32_t stalled_ms; // These two went into proving a hang.
     uint64_t stalled_steps;
     struct passed_exception passed_exception;
-    struct timeout_sites timeouts;
+    struct site_set timeouts, lock_habits;
+    char lock_habit[320]; // the first of those, in words
     struct losses losses;
     uint64_t steps, handled_signals, native_signals; // the last: those with a handler in C
     uint64_t schedule_hash;                          // of every point in order: equal for equal runs

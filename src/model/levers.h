@@ -57,11 +57,12 @@ enum choice_kind {
 enum { CHOICE_KIND_COUNT = 31 };
 
 enum choice_property {
-    CHOICE_AT_STEP = 1 << 0,    // It acts at one scheduling point of one thread. The others ignore `step`.
-    CHOICE_AT_PC = 1 << 1,      // It may act at an instruction instead.
-    CHOICE_INTERRUPTS = 1 << 2, // It needs no second thread, but it needs its own thread to have started.
-    CHOICE_FOR_THREAD = 1 << 3, // It holds for the whole life of one thread.
-    CHOICE_AT_END = 1 << 4,     // It acts after the target has returned.
+    CHOICE_AT_STEP = 1 << 0,     // It acts at one scheduling point of one thread. The others ignore `step`.
+    CHOICE_AT_PC = 1 << 1,       // It may act at an instruction instead.
+    CHOICE_INTERRUPTS = 1 << 2,  // It needs no second thread, but it needs its own thread to have started.
+    CHOICE_FOR_THREAD = 1 << 3,  // It holds for the whole life of one thread.
+    CHOICE_AT_END = 1 << 4,      // It acts after the target has returned.
+    CHOICE_NEEDS_TRACE = 1 << 5, // It acts only at an instruction, which a trace must find.
 };
 
 struct choice_row {

@@ -95,7 +95,7 @@ static bool append(struct tape_view *tape, const struct choice *choice) {
 }
 
 bool mutate_add_choice(struct mutator *mutator, enum choice_kind kind) {
-    if (!is_switched_on(mutator, kind))
+    if (!is_switched_on(mutator, kind) || choice_kind_has(kind, CHOICE_NEEDS_TRACE))
         return false;
     struct choice choice = draw_choice(mutator, kind);
     return (!choice_has_step(&choice) || place_in_focus_first(mutator, &choice)) &&
@@ -103,9 +103,10 @@ bool mutate_add_choice(struct mutator *mutator, enum choice_kind kind) {
 }
 
 static unsigned weight_of(enum choice_kind kind) {
-    return choice_lever(kind) == LEVER_NONE || !choice_kind_name(kind) ? 0
-           : choice_rows[kind].weight                                  ? choice_rows[kind].weight
-                                                                       : DEFAULT_WEIGHT;
+    if (choice_lever(kind) == LEVER_NONE || !choice_kind_name(kind) ||
+        choice_kind_has(kind, CHOICE_NEEDS_TRACE))
+        return 0;
+    return choice_rows[kind].weight ? choice_rows[kind].weight : DEFAULT_WEIGHT;
 }
 
 bool mutate_add_any_choice(struct mutator *mutator) {

@@ -62,6 +62,8 @@ static inline bool choice_has_step(const struct choice *choice) {
 // In the value of a pause at an instruction. An instruction such as `inc [memory]` is not atomic between
 // processors, so the thread is stopped after the instruction has read its word, and before it writes it back.
 enum { PAUSE_SPLITS = 0x8000 };
+// A pause with this hold also lasts until other threads' sleeps have ended, however long those are.
+enum { HOLD_THROUGH_SLEEPS = 0x7FFF };
 static inline bool choice_splits(const struct choice *choice) {
     return choice->kind == CHOICE_PAUSE && choice->pc.module && (choice->value & PAUSE_SPLITS);
 }

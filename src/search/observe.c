@@ -180,6 +180,7 @@ bool search_observe(struct search *search, const struct proposal *proposal, cons
     observation.base->steps = result->steps;
     observation.base->thread_count = result->thread_count;
     observation.base->data_used = result->data_used;
+    observation.base->has_long_sleeps = result->has_long_sleeps;
     // A trace that was cut off has not failed, and keeps what it learned.
     bool was_cut_off = is_traced(proposal) && result->kind == KIND_TIMEOUT;
     search->progress.losses.of[LIMIT_TRACE_TIME] += was_cut_off;

@@ -50,6 +50,8 @@ bool is_worth_a_pause(const struct event *event) {
 }
 
 uint16_t hold_for(struct searcher *searcher, const struct base *base) {
+    if (base->has_long_sleeps && random_one_in(searcher->random, HELD_PAUSE_ODDS))
+        return HOLD_THROUGH_SLEEPS;
     return base->steps > STEPS_IN_A_QUANTUM ||
                    (base->has_sleepers && random_one_in(searcher->random, HELD_PAUSE_ODDS))
                ? LONGEST_HOLD_MS

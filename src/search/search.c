@@ -26,8 +26,9 @@ static const struct strategy *const strategies[] = {
 #define LEVER(id, name, ...) &lever_strategy_##name,
 #define CHOICE(...)
 #include "model/levers.def"
-    &strategy_pairs, &strategy_pos,       &strategy_uniform, &strategy_reads_from, &strategy_pct,
-    &strategy_walk,  &strategy_stress,    &strategy_mix,     &strategy_data};
+    &strategy_pairs, &strategy_pos,       &strategy_uniform,      &strategy_reads_from,
+    &strategy_pct,   &strategy_walk,      &strategy_stress,       &strategy_mix,
+    &strategy_data,  &strategy_sleeps,    &strategy_store_buffers};
 // Stored tapes are the best that earlier searches found, so they run before almost anything else.
 static const struct strategy strategy_seeds = {.name = "corpus", .lever = LEVER_SCHEDULE, .share = 50};
 

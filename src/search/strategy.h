@@ -28,7 +28,7 @@ struct base {
     size_t uses; // by queued leads and the corpus
     uint64_t steps;
     uint32_t thread_count, data_used;
-    bool has_sleepers;
+    bool has_sleepers, has_long_sleeps;
     struct trace_request *trace; // NULL if a trace of it would skip nothing
     // These are kept for the corpus only, and are samples if the run was long.
     VEC(struct event) events;
@@ -121,7 +121,7 @@ struct strategy {
 extern const struct strategy strategy_starts;
 extern const struct strategy strategy_trace, strategy_conflicts, strategy_pairs, strategy_pos,
     strategy_uniform, strategy_reads_from, strategy_pct, strategy_walk, strategy_stress, strategy_mix,
-    strategy_data;
+    strategy_data, strategy_sleeps, strategy_store_buffers;
 
 // What the search offers its strategies.
 

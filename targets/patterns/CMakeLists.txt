@@ -1,5 +1,5 @@
 # patterns/NAME and patterns/NAME-fixed in the build folder, optimized whatever the build type. Those in
-# patterns/deep need several switches.
+# patterns/deep need several switches, and those in patterns/weak a store buffer.
 find_package(Threads REQUIRED)
 add_compile_options(-O2 -g)
 
@@ -24,3 +24,4 @@ endfunction()
 
 add_patterns(. order-violation atomicity-violation two-stage lost-wakeup lock-order aba)
 add_patterns(deep stale-length peterson shared-stack lossy-counter double-collect)
+add_patterns(weak dekker)

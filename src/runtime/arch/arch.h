@@ -6,9 +6,13 @@
 //     translator.h    what these need of a processor, which each folder here gives for one
 #pragma once
 
-#include "runtime/base/base.h"
+#include "runtime/sched/sched.h"
 
 // From the handler of a fatal signal. Returns true if the trap was the runtime's own, and is dealt with.
 DECLARE_HOOK(handle_trap, bool, (int number, const siginfo_t *info, ucontext_t *context));
 // If the context is in the runtime's copy of an instruction, moves it to the original.
 DECLARE_HOOK(restore_pc, void, (ucontext_t * context));
+// Inside the runtime: the thread has visited a breakpoint, and will run its instruction with this context.
+DECLARE_HOOK(after_breakpoint, void, (struct thread * self, ucontext_t *context));
+// The kernel has made every thread's stores visible.
+DECLARE_HOOK(on_barrier_for_all, void, (void));

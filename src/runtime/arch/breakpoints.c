@@ -266,7 +266,7 @@ static bool keep_appointments(struct thread *self, struct breakpoint *breakpoint
 }
 
 // Returns whether a signal now waits to interrupt the instruction.
-static bool visit(struct thread *self, struct breakpoint *breakpoint, const ucontext_t *context) {
+static bool visit(struct thread *self, struct breakpoint *breakpoint, ucontext_t *context) {
     runtime_enter(self);
     if (scheduler.running != self)
         sched_reconsider(self);
@@ -278,6 +278,7 @@ static bool visit(struct thread *self, struct breakpoint *breakpoint, const ucon
         sched_reconsider(self);
     if (loaded.size && !self->deferred_signals) // No signal can come in the middle of an instruction.
         guarded(put_back, &loaded);
+    RUN_HOOKS(after_breakpoint, self, context);
     // Blocked until this handler returns, so that the target's handler sees the target's own registers.
     uint64_t pending = self->deferred_signals;
     if (pending)

@@ -1,4 +1,5 @@
 // Futex calls made through syscall(), as libstdc++ and Rust make them.
+#include "runtime/arch/arch.h"
 #include "runtime/interpose/entropy.h"
 #include "runtime/sched/clock.h"
 #include "runtime/sched/sched.h"
@@ -75,6 +76,8 @@ EXPORT long syscall(long number, ...) {
         return sched_yield();
     if (number == SYS_clock_gettime)
         return clock_gettime((clockid_t)arguments[0], (struct timespec *)arguments[1]);
+    if (number == SYS_membarrier && scheduled_thread())
+        RUN_HOOKS(on_barrier_for_all);
     if (number == SYS_getrandom && entropy_fill((void *)arguments[0], (size_t)arguments[1]))
         return arguments[1];
     long result = number == SYS_futex ? futex(arguments, CALLER)

@@ -1,13 +1,11 @@
 #include "runtime/interpose/locks.h"
 
+#include "runtime/oracles/lock_misuse.h"
 #include "runtime/python/gil.h"
 #include "runtime/sched/clock.h"
 
 #include <limits.h>
 #include <linux/futex.h>
-
-// Bits of glibc's mutex kind, fixed by its static initializers and its process-shared layout.
-enum { KIND_MASK = 3, KIND_ROBUST = 16, KIND_SHARED = 128 };
 
 void sanitizer_release(void *object) {
     extern void __tsan_release(void *) __attribute__((weak));
@@ -46,21 +44,22 @@ static bool mutex_is_free(const void *mutex) {
     return !owner || (scheduler.leaving && scheduler.leaving->tid == owner);
 }
 
-static int mutex_try(pthread_mutex_t *mutex) {
+static int mutex_try(pthread_mutex_t *mutex, uintptr_t caller) {
+    check_mutex_lock(mutex, caller);
     int status = REAL(pthread_mutex_trylock)(mutex);
     if (status == 0 || status == EOWNERDEAD)
         count_held(mutex, +1);
     return status;
 }
 
-int mutex_acquire(struct thread *self, pthread_mutex_t *mutex, int64_t deadline) {
+int mutex_acquire(struct thread *self, pthread_mutex_t *mutex, int64_t deadline, uintptr_t caller) {
     int status;
-    while ((status = mutex_try(mutex)) == EBUSY) {
+    while ((status = mutex_try(mutex, caller)) == EBUSY) {
         int kind = mutex->__data.__kind;
-        if ((kind & KIND_MASK) == PTHREAD_MUTEX_ERRORCHECK && mutex->__data.__owner == self->tid)
+        if ((kind & MUTEX_TYPE_MASK) == PTHREAD_MUTEX_ERRORCHECK && mutex->__data.__owner == self->tid)
             return EDEADLK;
         struct wait wait = {.kind = WAIT_MUTEX, .object = mutex, .deadline = deadline, .context = mutex};
-        if (kind & (KIND_SHARED | KIND_ROBUST)) {
+        if (kind & (MUTEX_SHARED | MUTEX_ROBUST)) {
             wait.ready = mutex_is_free;
             wait.external = !wait_holder(&wait);
         }
@@ -70,7 +69,8 @@ int mutex_acquire(struct thread *self, pthread_mutex_t *mutex, int64_t deadline)
     return status;
 }
 
-int mutex_release(pthread_mutex_t *mutex) {
+int mutex_release(pthread_mutex_t *mutex, uintptr_t caller) {
+    check_mutex_unlock(mutex, caller);
     int status = REAL(pthread_mutex_unlock)(mutex);
     if (status == 0) {
         count_held(mutex, -1);
@@ -89,22 +89,22 @@ EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) {
         sched_point(self, POINT_SYNC, CALLER);
     else if (mutex == gil.mutex && scheduler.gil_holder != self)
         sched_point(self, POINT_GIL_TAKE, CALLER);
-    return mutex_acquire(self, mutex, NEVER);
+    return mutex_acquire(self, mutex, NEVER, CALLER);
 }
 
 EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex) {
     struct thread *self = scheduled_thread();
     if (self)
         sched_point(self, POINT_SYNC, CALLER);
-    return mutex_try(mutex);
+    return mutex_try(mutex, CALLER);
 }
 
 static int mutex_lock_until(pthread_mutex_t *mutex, clockid_t clock, const struct timespec *until,
                             uintptr_t caller) {
     sched_point(this_thread, POINT_SYNC, caller);
     if (!clock_is_valid(until))
-        return mutex_try(mutex) ? EINVAL : 0;
-    return mutex_acquire(this_thread, mutex, clock_deadline(clock, until));
+        return mutex_try(mutex, caller) ? EINVAL : 0;
+    return mutex_acquire(this_thread, mutex, clock_deadline(clock, until), caller);
 }
 
 EXPORT int pthread_mutex_timedlock(pthread_mutex_t *mutex, const struct timespec *until) {
@@ -120,13 +120,18 @@ EXPORT int pthread_mutex_clocklock(pthread_mutex_t *mutex, clockid_t clock, cons
 }
 
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *mutex) {
-    int status = mutex_release(mutex);
+    int status = mutex_release(mutex, CALLER);
     struct thread *self = scheduled_thread();
     if (self && !gil_owns(mutex))
         sched_point(self, POINT_WOKE, CALLER);
     else if (self && mutex == gil.mutex)
         gil_after_unlock(self, CALLER);
     return status;
+}
+
+EXPORT int pthread_mutex_destroy(pthread_mutex_t *mutex) {
+    check_mutex_destroy(mutex, CALLER);
+    return REAL(pthread_mutex_destroy)(mutex);
 }
 
 // The real lock does not know of the writers that wait in the scheduler.
@@ -196,10 +201,16 @@ WRAP_RWLOCK(rd, false)
 WRAP_RWLOCK(wr, true)
 
 EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *lock) {
+    check_rwlock_unlock(lock, CALLER);
     int status = REAL(pthread_rwlock_unlock)(lock);
     lock_note_release(lock);
     sched_release(WAIT_RWLOCK, lock, CALLER);
     return status;
+}
+
+EXPORT int pthread_rwlock_destroy(pthread_rwlock_t *lock) {
+    check_rwlock_destroy(lock, CALLER);
+    return REAL(pthread_rwlock_destroy)(lock);
 }
 
 // glibc's value, which its x86 code turns around.

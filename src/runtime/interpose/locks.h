@@ -6,8 +6,8 @@
 #include "runtime/sched/wait_graph.h"
 
 // These two count no scheduling point.
-int mutex_acquire(struct thread *self, pthread_mutex_t *mutex, int64_t deadline);
-int mutex_release(pthread_mutex_t *mutex);
+int mutex_acquire(struct thread *self, pthread_mutex_t *mutex, int64_t deadline, uintptr_t caller);
+int mutex_release(pthread_mutex_t *mutex, uintptr_t caller);
 
 // As lock_note(), for any thread.
 void lock_note_release(const void *lock);

@@ -1,6 +1,7 @@
 // Condition variables, semaphores and barriers.
 #include "runtime/interpose/locks.h"
 #include "runtime/levers/syscall.h"
+#include "runtime/oracles/lock_misuse.h"
 #include "runtime/python/gil.h"
 #include "runtime/sched/clock.h"
 
@@ -46,10 +47,10 @@ static int cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, clockid_t clo
     if (!clock_is_valid(until))
         return EINVAL;
     if (cond == gil.cond)
-        wait = gil_wait(wait);
-    else if (syscall_wakes_spuriously(caller))
+        wait = gil_wait(self, wait);
+    else if (cond != gil.switch_cond && syscall_wakes_spuriously(caller))
         return 0;
-    else
+    else if (cond != gil.switch_cond)
         sched_point(self, POINT_SYNC, caller);
     // Another process cannot wake us, so the wait ends early, as POSIX allows.
     bool early = has_attribute(cond, &shared_bit) && wait.deadline > scheduler.now + MILLISECOND;
@@ -58,13 +59,15 @@ static int cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, clockid_t clo
         wait.external = true;
     }
     sched_test_cancel(self);
-    int status = mutex_release(mutex);
+    int status = mutex_release(mutex, caller);
     if (status)
         return status;
     // After a signal handler this returns as a spurious wake-up, since the handler may have missed a real
     // one.
     enum wake_reason reason = sched_block(self, wait);
-    status = mutex_acquire(self, mutex, NEVER);
+    if (cond == gil.cond)
+        gil_after_wait(self, reason);
+    status = mutex_acquire(self, mutex, NEVER, caller);
     if (self->cancelled && reason == WAKE_CALLED) // It must not take a signal with it.
         sched_wake(WAIT_COND, cond, 1, 0);
     sched_test_cancel(self);
@@ -72,7 +75,7 @@ static int cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex, clockid_t clo
 }
 
 EXPORT int pthread_cond_wait(pthread_cond_t *cond, pthread_mutex_t *mutex) {
-    if (cond == gil.switch_cond) // It waits for whoever asked for the GIL to take it, and we did the asking.
+    if (cond == gil.switch_cond && !gil_forces_hand_over())
         return 0;
     return scheduled_thread() ? cond_wait(cond, mutex, CLOCK_REALTIME, NULL, CALLER)
                               : REAL(pthread_cond_wait)(cond, mutex);
@@ -118,6 +121,11 @@ EXPORT int pthread_cond_broadcast(pthread_cond_t *cond) {
     int status = REAL(pthread_cond_broadcast)(cond);
     sched_release(WAIT_COND, cond, CALLER);
     return status;
+}
+
+EXPORT int pthread_cond_destroy(pthread_cond_t *cond) {
+    check_cond_destroy(cond, CALLER);
+    return REAL(pthread_cond_destroy)(cond);
 }
 
 // glibc's semaphore: the value in the low half of a word, then whether processes share it.

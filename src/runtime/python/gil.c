@@ -8,7 +8,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { STATE_PREFIX = 64 }; // the part of a thread state that may hold the request
+enum {
+    STATE_PREFIX = 64,       // the part of a thread state that may hold the request
+    FIELDS_BEFORE_COND = 32, // of the GIL, from 3.7. The first is the switch interval, in microseconds.
+};
 
 struct gil gil;
 
@@ -22,7 +25,9 @@ struct gil_layout {
 static struct {
     struct gil_layout found;
     unsigned users;
-    bool is_dropping, was_taken;
+    bool is_dropping, was_taken, has_waiters, is_finalizing;
+    // Who has made the request that stands. CPython clears it when the GIL is taken.
+    bool we_asked, waiter_asked;
     char *holder_state;
 } model;
 
@@ -133,12 +138,18 @@ bool gil_is_missing(const struct thread *self) {
 }
 
 bool gil_keeps(uintptr_t address) {
-    enum { FIELDS_BEFORE_COND = 32 };
     if (!gil.cond)
         return false;
     bool is_request =
         address == (uintptr_t)model.found.flags[0] || address == (uintptr_t)model.found.flags[1];
     return is_request || (uintptr_t)gil.cond - address <= FIELDS_BEFORE_COND;
+}
+
+// A waiter asks only if the GIL has stayed where it was for its whole interval.
+static void forget_expiries(void) {
+    for (struct thread *thread = model.has_waiters ? scheduler.live : NULL; thread; thread = thread->next)
+        thread->gil_interval = INTERVAL_NONE;
+    model.has_waiters = false;
 }
 
 void gil_on_signal(const void *cond) {
@@ -148,8 +159,15 @@ void gil_on_signal(const void *cond) {
     if (cond == gil.cond) {
         scheduler.gil_holder = NULL;
         model.is_dropping = true;
+        forget_expiries();
         sched_wake(WAIT_GIL, cond, INT_MAX, 0);
-    } else if (self) {
+    } else if (runtime.detached) {
+        model.we_asked = false;
+    } else {
+        model.waiter_asked = false;
+        sched_wake(WAIT_COND, cond, 1, 0);
+    }
+    if (cond != gil.cond && self) {
         scheduler.gil_holder = self;
         model.was_taken = true;
         if (py.version >= 0x030D) // the GIL's last_holder, three words before its condition variable
@@ -167,36 +185,98 @@ static bool is_finalizing(void) {
     return py.Py_IsFinalizing ? py.Py_IsFinalizing() : py._Py_IsFinalizing();
 }
 
+// Those that have asked wait without a timeout. Their next interval may end at any moment, and now it
+// matters.
+static void notice_finalization(struct thread *self, enum point_kind kind, uintptr_t caller) {
+    (void)self, (void)kind, (void)caller;
+    if (model.is_finalizing || !gil.cond || !is_finalizing() || runtime_is_first_world())
+        return;
+    model.is_finalizing = true;
+    spin_lock(&scheduler.lock);
+    EACH_THREAD (thread)
+        if (thread->state == THREAD_BLOCKED && thread->wait.kind == WAIT_GIL &&
+            thread->wait.deadline == NEVER)
+            sched_make_runnable(thread, WAKE_TIMEOUT);
+    spin_unlock(&scheduler.lock);
+}
+REGISTER(on_point, notice_finalization);
+
+static int32_t *breaker(void) {
+    return &FIELD(int32_t, model.holder_state, model.found.breaker_offset);
+}
+
+static bool request_stands(void) {
+    return model.found.breaker_offset >= 0 ? *breaker() & 1 : *model.found.flags[0] && *model.found.flags[1];
+}
+
+// A program may set a switch interval that never runs out, and count on keeping the GIL.
+static bool interval_is_long(void) {
+    return py.version >= 0x0307 && !runtime_is_first_world() &&
+           FIELD(unsigned long, gil.cond, -FIELDS_BEFORE_COND) >= SECOND / MICROSECOND;
+}
+
 static void request_drop(struct thread *self) {
-    if (scheduler.gil_holder != self || model.users < 2 || !model.was_taken || is_finalizing())
+    if (scheduler.gil_holder != self || model.users < 2 || !model.was_taken || is_finalizing() ||
+        interval_is_long() || solitude_is_certain())
         return;
-    if (solitude_is_certain())
-        return;
+    model.waiter_asked = model.waiter_asked && request_stands(); // One that leaves may take its request back.
+    model.we_asked = true;
     if (model.found.breaker_offset >= 0)
-        __atomic_fetch_or(&FIELD(int32_t, model.holder_state, model.found.breaker_offset), 1,
-                          __ATOMIC_RELAXED);
+        __atomic_fetch_or(breaker(), 1, __ATOMIC_RELAXED);
     else
         *model.found.flags[0] = *model.found.flags[1] = 1;
 }
 REGISTER(on_point_passed, request_drop);
+
+static void after_take(struct thread *self, uintptr_t caller) {
+    // A thread that takes the GIL during finalization leaves with the request still standing.
+    if (!is_finalizing() || !self->id)
+        model.we_asked = model.we_asked && request_stands();
+    // From its last check the thread goes on to finalize without a call, and a waiter may ask meanwhile.
+    if (runtime.shutting_down && !self->id && model.users > 1 && !is_finalizing() &&
+        !runtime_is_first_world())
+        sched_point(self, POINT_WOKE, caller);
+    runtime_enter(self);
+    request_drop(self);
+    runtime_leave(self);
+}
 
 void gil_after_unlock(struct thread *self, uintptr_t caller) {
     if (model.is_dropping) {
         model.is_dropping = false;
         sched_point(self, POINT_GIL_DROP, caller);
     } else if (scheduler.gil_holder == self) {
-        runtime_enter(self);
-        request_drop(self);
-        runtime_leave(self);
+        after_take(self, caller);
     }
 }
 
-struct wait gil_wait(struct wait wait) {
-    // Before 3.13 each interpreter has its own request, and only a real waiter reaches a subinterpreter's.
-    bool is_covered = py.version >= 0x030D || py.version < 0x0309 ||
-                      py.PyInterpreterState_Head() == FIELD(void *, py.main_state, 2 * sizeof(void *));
+// Before 3.13 each interpreter has its own request, and only a real waiter reaches a subinterpreter's.
+static bool has_one_request(void) {
+    return py.version >= 0x030D || py.version < 0x0309 ||
+           py.PyInterpreterState_Head() == FIELD(void *, py.main_state, 2 * sizeof(void *));
+}
+
+struct wait gil_wait(struct thread *self, struct wait wait) {
     wait.kind = WAIT_GIL;
-    if (is_covered || runtime.shutting_down)
+    if (runtime_is_first_world()) {
+        wait.deadline = runtime.shutting_down || has_one_request() ? NEVER : wait.deadline;
+    } else if (self->gil_interval == INTERVAL_EXPIRED && !is_finalizing()) {
+        // It is back, so it has asked. To ask again would change nothing.
+        model.waiter_asked |= has_one_request();
         wait.deadline = NEVER;
+    }
+    self->gil_interval = INTERVAL_RUNNING;
+    model.has_waiters = true;
     return wait;
+}
+
+void gil_after_wait(struct thread *self, enum wake_reason reason) {
+    if (reason == WAKE_TIMEOUT && self->gil_interval == INTERVAL_RUNNING)
+        self->gil_interval = INTERVAL_EXPIRED;
+}
+
+bool gil_forces_hand_over(void) {
+    if (runtime_is_first_world() || !(runtime.detached || scheduled_thread()))
+        return false;
+    return !model.we_asked || (model.waiter_asked && !runtime.detached);
 }

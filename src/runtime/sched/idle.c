@@ -27,11 +27,11 @@ static bool signal_is_on_its_way(void) {
     return false;
 }
 
-// A thread that waits for the GIL wakes now and then, and leaves if the interpreter is finalizing.
+// In the first world a wait for the GIL has no timeout. The waiter must still leave a finalizing interpreter.
 static bool let_gil_waiters_look(void) {
     static uint64_t looked_at;
     bool any = false;
-    if (!runtime.shutting_down || looked_at == runtime.result->steps)
+    if (!runtime.shutting_down || !runtime_is_first_world() || looked_at == runtime.result->steps)
         return false;
     looked_at = runtime.result->steps;
     EACH_THREAD (thread)

@@ -52,6 +52,9 @@ struct spin {
     } samples[16];
 };
 
+// How far a thread's wait for the GIL has come since the GIL was last dropped.
+enum gil_interval { INTERVAL_NONE, INTERVAL_RUNNING, INTERVAL_EXPIRED };
+
 struct thread {
     uint32_t id;
     int inside;      // in the runtime: wrappers pass straight through
@@ -64,6 +67,7 @@ struct thread {
     enum thread_state state;
     struct thread *next; // among the live threads, oldest first
     int64_t rank, passed_over_since, held_until;
+    unsigned sleeps_to_outlast; // how often its hold may yet be renewed for long sleeps
     struct wait wait;
     uint64_t wait_number, foreign_wakes_seen;
     uint64_t blocked_at; // in `scheduler.points`
@@ -84,6 +88,7 @@ struct thread {
     void *argument;
     int exit_round;
     bool uses_gil, cancelled, started_by_interpreter;
+    enum gil_interval gil_interval;
     const void *barrier;       // the one that it has arrived at
     const void *wanted_rwlock; // the one that it waits to write
     uint32_t locks_held;       // mutexes, other than the GIL's
@@ -199,6 +204,8 @@ static inline void sched_attend(void) {
 }
 
 void sched_pause(struct thread *thread, int64_t hold);
+// A pause that also lasts until other threads' long sleeps have ended.
+void sched_pause_through_sleeps(struct thread *thread);
 void sched_promote(struct thread *thread);
 void sched_set_rank(struct thread *thread, int64_t rank);
 

@@ -63,6 +63,7 @@ static void share(struct access *access, uintptr_t address, const struct common_
         (struct sharing){.before = visit_of(common->lock || common->has_inline ? before_lock : access->at),
                          .code = (uint32_t)code,
                          .address = (uint32_t)hash_word(address),
+                         .offset = access->start % sizeof(long),
                          .time = access->time,
                          .thread = access->thread,
                          .flags = access->flags | (common->lock ? ACCESS_GUARDED : 0) |

@@ -7,6 +7,24 @@ enum {
     ALLOCATOR_COST = 4, // Finalization frees at thousands of sites, and few of them matter.
 };
 
+// The main thread takes the GIL for the last time before it finalizes. Whoever asks for it then may be gone
+// before it is handed over. The runtime marks each such take with a point right after it.
+static void hold_at_last_take(struct searcher *searcher, const struct observation *observation) {
+    const struct event *last = NULL, *previous = NULL;
+    for (size_t i = 0; i < observation->event_count; i++) {
+        const struct event *event = &observation->events[i];
+        if (event->thread || !(event->flags & EVENT_SHUTDOWN))
+            continue;
+        if (event->kind == POINT_WOKE && previous && previous->kind == POINT_GIL_TAKE)
+            last = event;
+        previous = event;
+    }
+    if (last && last >= observation->events + observation->first_new)
+        searcher_queue_at(searcher, observation, last,
+                          (struct choice){.kind = CHOICE_PAUSE, .value = UINT16_MAX},
+                          observation->depth + COST_ONE_OFF);
+}
+
 static void learn(struct searcher *searcher, const struct observation *observation) {
     const struct plan *plan = &observation->base->plan;
     if (is_baseline(observation)) {
@@ -17,6 +35,7 @@ static void learn(struct searcher *searcher, const struct observation *observati
     }
     if (!plan_find(plan, CHOICE_SHUTDOWN))
         return;
+    hold_at_last_take(searcher, observation);
     uint32_t elsewhere = plan->choices.count > 1 ? observation->channel->applied[0].site : 0;
     for (size_t i = observation->first_new; i < observation->event_count; i++) {
         const struct event *event = &observation->events[i];
