@@ -53,12 +53,12 @@ static bool run_traced(struct survey *survey, const struct plan *plan, enum run_
     struct error ignored;
     bool is_whole =
         runner_run(&survey->runner, plan, request, &outcome, &ignored) && outcome.verdict != VERDICT_FAILED;
-    survey->hung += survey->runner.driver->ending == ENDED_BY_TIMEOUT;
-    is_whole &= survey->runner.driver->ending != ENDED_BY_TIMEOUT;
-    if (is_whole)
+    bool was_cut_off = survey->runner.driver->ending == ENDED_BY_TIMEOUT;
+    survey->hung += was_cut_off;
+    if (is_whole || was_cut_off)
         take_trace(survey, survey->runner.driver->channel);
     outcome_free(&outcome);
-    return is_whole;
+    return is_whole && !was_cut_off;
 }
 
 // False if the tape did not run to its end, or if it had to run a new instruction and did not.
@@ -111,7 +111,8 @@ static void trace_corpus(struct task *task, struct survey *survey) {
     char *own = text_format("%s/corpus", task->folder), *kept = store_corpus(task->night, task->job);
     struct corpus corpus = {0};
     corpus_read(&corpus, own);
-    survey->deadline = clock_seconds() + task->target.run_timeout; // The empty tape is known to end.
+    // The empty tape gives most of the coverage, so it may take as long again as the job had.
+    survey->deadline = clock_seconds() + fmin(task->target.run_timeout, task->budget);
     if (trace(survey, &(struct plan){0}, false))
         adds_to(&survey->by_empty_tape, &survey->traced);
     survey->deadline = clock_seconds() + fmax(task_seconds_left(task), task->budget * LEAST_PART);

@@ -17,8 +17,8 @@
 #define SLOW_RUN 0.025       // In seconds. In a quicker run it matters little where a choice lies.
 #define RUN_OVERHEAD 0.01    // in seconds, for the fork and the page faults that follow it
 #define SHORTEST_LENGTH 0.03 // or the end of a run would get all the time
-// A run that is quicker than usual gets its full credit only if this few usual ones fit in the campaign. With
-// time for many, it matters more which choice is promising than which is cheap.
+// A run that is quicker than usual is ranked by its true length only if this few usual ones fit in the
+// campaign. With time for many, it matters more which choice is promising than which is cheap.
 #define FEW_RUNS 10
 
 void budget_start(struct budget *budget, double seconds, double baseline_seconds) {
@@ -110,8 +110,9 @@ double budget_length_of(const struct budget *budget, const struct choice *choice
         if (later == count)
             saved = fmax(saved, milestone->age);
     }
-    if (!budget->milestones.count)
-        return 1;
-    double length = fmax((budget->whole - saved) / budget->usual, SHORTEST_LENGTH);
+    return budget->milestones.count ? fmax((budget->whole - saved) / budget->usual, SHORTEST_LENGTH) : 1;
+}
+
+double budget_length_for_ranking(const struct budget *budget, double length) {
     return length < 1 ? pow(length, fmin(FEW_RUNS * budget->usual / budget->seconds, 1)) : length;
 }

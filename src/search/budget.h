@@ -32,3 +32,5 @@ bool budget_allows_length(const struct budget *budget, double length);
 double budget_trace_limit(const struct budget *budget);
 // How long a run with these choices takes from its checkpoint on, where a usual run takes 1.
 double budget_length_of(const struct budget *budget, const struct choice *choices, size_t count);
+// How much of that should count in choosing among one strategy's leads.
+double budget_length_for_ranking(const struct budget *budget, double length);

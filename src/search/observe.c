@@ -206,9 +206,10 @@ bool search_observe(struct search *search, const struct proposal *proposal, cons
         observation.ranks && (proposal->is_root || (!failed && (is_short || observation.new_sites)));
     if (teaches)
         note_skips(search, &observation);
-    for (size_t i = 0; (teaches || is_baseline(&observation)) && i < search->searcher_count; i++)
-        if (search->searchers[i].strategy->learn)
-            search->searchers[i].strategy->learn(&search->searchers[i], &observation);
+    for (struct searcher *each = search->searchers; each < search->searchers + search->searcher_count; each++)
+        if (each->strategy->learn &&
+            (teaches || is_baseline(&observation) || each->strategy->learns_from_failures))
+            each->strategy->learn(each, &observation);
     if (proposal->is_root || (!failed && observation.new_sites))
         keep_in_corpus(search, &observation);
     base_release(observation.base);

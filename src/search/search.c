@@ -137,7 +137,7 @@ double search_slowness_of(const struct search *search, const struct lead *lead) 
     if (lead->base)
         length = fmax(
             length, budget_length_of(budget, lead->base->plan.choices.items, lead->base->plan.choices.count));
-    return lead->mode == MODE_PLAIN ? HALVING_COST * log2(length) : 0;
+    return lead->mode == MODE_PLAIN ? HALVING_COST * log2(budget_length_for_ranking(budget, length)) : 0;
 }
 
 // With only two workers, it seldom matters whether a pause names the thread that goes first.

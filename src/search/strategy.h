@@ -111,6 +111,7 @@ struct strategy {
     bool only_when_named;           // It is a yardstick for benchmarks, which the other strategies beat.
     const struct strategy *follows; // It starts once that one has had a run, whose findings are graver.
     bool tires; // Its finds come early or not at all, so its leads grow dearer as it runs.
+    bool learns_from_failures;
 };
 
 // Each lever has a strategy in levers/ that tries it once wherever it can act. Those in strategies/ go

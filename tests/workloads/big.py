@@ -6,6 +6,9 @@ import os
 import subprocess
 import threading
 import time
+import zlib
+
+BLOCK = bytes(n * n % 251 ^ n >> 7 & 255 for n in range(1 << 16))
 
 
 def work(units):
@@ -44,3 +47,13 @@ def work_beside_a_waiter():
     is_done.set()
     waiter.join()
     os.abort()
+
+
+def compress_on_two_threads():
+    """Tracing it takes many times as long as running it."""
+    data = BLOCK * int(os.environ.get("BLOCKS", 1))
+    threads = [threading.Thread(target=zlib.compress, args=(data, 9)) for _ in range(2)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()

@@ -137,12 +137,19 @@ bool gil_is_missing(const struct thread *self) {
     return gil.cond && scheduler.gil_holder != self && !runtime.shutting_down && !py.PyGILState_Check();
 }
 
+static int32_t *breaker(void) {
+    return &FIELD(int32_t, model.holder_state, model.found.breaker_offset);
+}
+
 bool gil_keeps(uintptr_t address) {
     if (!gil.cond)
         return false;
-    bool is_request =
-        address == (uintptr_t)model.found.flags[0] || address == (uintptr_t)model.found.flags[1];
-    return is_request || (uintptr_t)gil.cond - address <= FIELDS_BEFORE_COND;
+    bool is_request = address == (uintptr_t)model.found.flags[0] ||
+                      address == (uintptr_t)model.found.flags[1] ||
+                      (model.found.breaker_offset >= 0 && address == (uintptr_t)breaker());
+    // The mutex for forced switches is the GIL's last field.
+    return is_request || (address >= (uintptr_t)gil.cond - FIELDS_BEFORE_COND &&
+                          address < (uintptr_t)gil.switch_mutex + sizeof(pthread_mutex_t));
 }
 
 // A waiter asks only if the GIL has stayed where it was for its whole interval.
@@ -200,10 +207,6 @@ static void notice_finalization(struct thread *self, enum point_kind kind, uintp
     spin_unlock(&scheduler.lock);
 }
 REGISTER(on_point, notice_finalization);
-
-static int32_t *breaker(void) {
-    return &FIELD(int32_t, model.holder_state, model.found.breaker_offset);
-}
 
 static bool request_stands(void) {
     return model.found.breaker_offset >= 0 ? *breaker() & 1 : *model.found.flags[0] && *model.found.flags[1];
