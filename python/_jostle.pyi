@@ -42,9 +42,32 @@ def unobserved(function: Callable[[], _T], /) -> _T:
 def keep_script(script: bytes, /) -> None:
     """The run as plain Python, for its case."""
 
-def confine(folder: bytes, /) -> int:
+def confine(folder: bytes, is_strict: bool = False, /) -> int:
     """See src/runtime/process/confine.h."""
 
+def question() -> bytes:
+    """What the supervisor asks of this run of an audit."""
+
+def answer(text: bytes, /) -> int:
+    """Adds to the run's answer, which survives a crash. False if there is no room."""
+
+def announce(call: bytes, /) -> int:
+    """Names the call that comes next. False if the run should end instead."""
+
+def watch_call(lane: int, function: Callable[[], _T], /) -> _T:
+    """Makes a call under test. An audit's traces see nothing else."""
+
+def hurry(is_wanted: bool, /) -> None:
+    """Counts no scheduling points from now on, but in observed(), watch_call() or beside a thread."""
+
+def observed(function: Callable[[], _T], /) -> _T: ...
+def make_subject(function: Callable[[], _T], /) -> _T:
+    """Makes the object that calls will share, and notes which memory is its."""
+
+def code_reached() -> int:
+    """Grows whenever a watched call runs code in focus that none has run before."""
+
+def is_in_focus(address: int, /) -> int: ...
 def excuse(cause: str, /) -> None:
     """Records that this lever, or "arguments" that were generated, may explain what follows."""
 

@@ -18,7 +18,9 @@ jostle_part(report jostle_export)
 jostle_embed(jostle_report report_page_style ${CMAKE_CURRENT_SOURCE_DIR}/report/html/style.css)
 jostle_part(campaign jostle_finding jostle_search)
 jostle_part(suite jostle_campaign)
-jostle_part(nightly jostle_campaign jostle_report ${LIBYAML})
+jostle_part(audit jostle_campaign jostle_report)
+jostle_embed(jostle_audit audit_page_style ${CMAKE_CURRENT_SOURCE_DIR}/audit/page.css)
+jostle_part(nightly jostle_audit jostle_campaign jostle_report ${LIBYAML})
 
 add_subdirectory(runtime)
 

@@ -24,7 +24,7 @@ add_subdirectory(preemption)
 # The tests build these extensions as a user would. This gives each a compile command for the linter.
 find_package(Python3 QUIET COMPONENTS Interpreter Development.Module)
 if(Python3_Development.Module_FOUND)
-  file(GLOB sources CONFIGURE_DEPENDS data/slab/*.c data/lasting/*.c data/pytest/*.c data/world/*.c hangs/*.c)
+  file(GLOB sources CONFIGURE_DEPENDS audit/*.c data/slab/*.c data/lasting/*.c data/pytest/*.c data/world/*.c hangs/*.c)
   add_library(extension_sources OBJECT EXCLUDE_FROM_ALL ${sources})
   # CPython fixes the parameters of a method, and leaves most members of a definition zero.
   target_compile_options(extension_sources PRIVATE -Wno-unused-parameter -Wno-missing-field-initializers)

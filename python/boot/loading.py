@@ -167,6 +167,10 @@ def load_function(module: "Any", path: str, name: str) -> "Callable[[], object]"
         raise UsageError("{} is a generator, so calling it runs nothing; wrap it in a function".format(name))
     if getattr(owner, "__unittest_skip__", False) or getattr(function, "__unittest_skip__", False):
         raise UsageError("{} is marked to be skipped".format(name))
+    if b"JOSTLE_SERIAL_ANSWERS" in posix.environ:
+        function = __import__("jostle.audit.scenario", fromlist=["checked"]).checked(
+            function, owner, path, name
+        )
     if _jostle.is_first_world():
         return first_world_body_of(owner, function, name.rpartition(".")[2])
     return body_of(module, owner, function, name.rpartition(".")[2])

@@ -38,6 +38,7 @@ struct campaign_options {
     const struct crash_reports *match; // go on until a finding is one of these
     const struct aim_list *aims;
     const struct plan *seed_tape;
+    const struct words *notes; // of the caller's, for the summary; or NULL
     void (*on_progress)(const struct campaign *campaign, void *context);
     // A run has failed in a new way, and is about to be shrunk and replayed.
     void (*on_failure)(const char *signature, void *context);

@@ -115,6 +115,8 @@ static void add_closing_notes(struct campaign *campaign) {
                      "No code of --focus %s was seen to run. It takes the name of an extension module, "
                      "package or library.",
                      campaign->target->focus.items[0]);
+    for (size_t i = 0; campaign->options.notes && i < campaign->options.notes->count; i++)
+        summary_note(campaign, "%s", campaign->options.notes->items[i]);
     excused_add_notes(campaign);
     if (campaign->summary.unconfirmed)
         summary_note(

@@ -4,6 +4,7 @@
 // In the order of the help text.
 #define COMMANDS(ROW)                                                          \
     ROW(run, "search a script, function or program for rare failures")         \
+    ROW(audit, "find the races of a native module, given only its name")       \
     ROW(fuzz, "run a harness that draws its own operations")                   \
     ROW(replay, "run a saved case again")                                      \
     ROW(shrink, "reduce a case to the fewest choices")                         \

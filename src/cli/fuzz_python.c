@@ -84,8 +84,8 @@ static bool take_own_option(struct translation *to, int argc, char **argv, int *
 
 // Whether the word may be the value of the option before it.
 static bool follows_option(const char *previous) {
-    static const char *const switches[] = {"--json", "--keep-going", "--until-idle", "--no-shrink",
-                                           "--leaks"};
+    static const char *const switches[] = {"--json",  "--keep-going",    "--until-idle", "--no-shrink",
+                                           "--leaks", "--serial-orders", "--data-races"};
     for (size_t i = 0; i < COUNT_OF(switches); i++)
         if (text_equals(previous, switches[i]))
             return false;

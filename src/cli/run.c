@@ -1,3 +1,4 @@
+#include "audit/scenario.h"
 #include "cli/commands.h"
 #include "cli/options.h"
 #include "cli/progress.h"
@@ -10,12 +11,13 @@
 #include <unistd.h>
 
 enum { MOST_JOBS = 512 };
+#define DATA_RACE_SHARE 0.25 // of the time
 
 struct run_arguments {
     const char *python, *sanitizer, *faults, *module, *match, *shard, *label;
     struct option_list focus, env;
     long seed;
-    bool json;
+    bool json, serial_orders, data_races;
 };
 
 static bool name_target(struct target *target, const struct run_arguments *given,
@@ -89,11 +91,19 @@ static bool read_report(const char *path, struct crash_reports *reports, struct 
     return reports->count || fail(error, "%s holds no crash report; see what `jostle triage` reads", path);
 }
 
+// Both make runs of their own before the search.
+static bool add_oracles(struct target *target, const struct campaign_options *options,
+                        const struct run_arguments *given, struct words *notes, struct error *error) {
+    drivers_catch_signals();
+    return (!given->data_races ||
+            scenario_find_data_races(target, options->seconds * DATA_RACE_SHARE, notes, error)) &&
+           (!given->serial_orders || scenario_expect_serial_answers(target, notes, error));
+}
+
 static int run_campaign(struct target *target, struct campaign_options *options, bool is_json) {
     struct progress progress;
     struct error error;
     progress_attach(&progress, options, is_json);
-    drivers_catch_signals();
     struct campaign *campaign = campaign_create(target, options);
     const struct campaign_summary *summary = campaign_summary(campaign);
     bool works = campaign_run(campaign, &error);
@@ -158,6 +168,11 @@ int command_run(int argc, char **argv) {
          .text = &given.match},
         {"--leaks", NULL, "also look for memory and references that grow with each call",
          .flag = &target.leaks},
+        {"--serial-orders", NULL,
+         "also fail if the function returns what no serial order of its threads does",
+         .flag = &given.serial_orders},
+        {"--data-races", NULL, "also note data races that do no harm, in stock binaries",
+         .flag = &given.data_races},
         {"--env", "NAME=VALUE", "set a variable for the target, and keep it in the case; may be repeated",
          .list = &given.env},
         {"--corpus", "DIR", "start from the tapes in this folder, and add those that reach new code",
@@ -187,19 +202,23 @@ int command_run(int argc, char **argv) {
     struct operands operands;
     struct crash_reports reports = {0};
     struct aim_list aims = {0};
+    struct words notes = {0};
     struct error error;
     int status;
     if (options_parse(&usage, argc, argv, &operands, &status)) {
         options.match = given.match ? &reports : NULL;
         options.aims = given.match ? &aims : NULL;
+        options.notes = &notes;
         bool is_ready = name_target(&target, &given, &operands, &error) &&
                         configure(&target, &options, &given, &error) &&
-                        (!given.match || read_report(given.match, &reports, &aims, &error));
+                        (!given.match || read_report(given.match, &reports, &aims, &error)) &&
+                        add_oracles(&target, &options, &given, &notes, &error);
         status = is_ready ? run_campaign(&target, &options, given.json) : usage_error("%s", error.text);
     }
     free(faults_help);
     crash_reports_free(&reports);
     aim_list_free(&aims);
+    words_free(&notes);
     target_free(&target);
     VEC_FREE(&given.focus);
     VEC_FREE(&given.env);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "model/anchor.h"
+#include "model/exchange.h"
 #include "model/kinds.h"
 #include "model/limits.h"
 #include "model/tape.h"
@@ -84,6 +85,7 @@ struct skip {
 };
 
 struct trace_request {
+    bool is_of_calls; // Only an audit's watched calls are traced; see model/exchange.h.
     uint32_t skip_count;
     struct skip skips[32];
 };
@@ -209,12 +211,6 @@ enum access_flag {
     ACCESS_GUARDED = 256, // Both threads hold one lock, so only their regions under it can change places.
     ACCESS_VAGUE = 512,   // It may not have touched this very word, as when libc reads ahead.
     ACCESS_IMPORT = 1024,
-};
-
-// A place to stop a thread, with the meanings of a choice's `pc`, `step` and `since`.
-struct visit {
-    struct module_pc pc;
-    uint32_t nth, since;
 };
 
 // Two unordered accesses to one word, one of them a write. Pausing `thread` at `first` lets `second` overtake
@@ -408,6 +404,7 @@ struct channel {
     struct raw_module modules[MAX_MODULES];
     struct raw_stack stacks[MAX_STACKS];
     struct anchor_log anchors;
+    struct exchange exchange;
 };
 
 static inline uint32_t channel_event_count(const struct channel *channel) {

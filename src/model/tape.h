@@ -27,6 +27,12 @@ struct module_pc {
     uint32_t offset;
 };
 
+// A place to stop a thread, with the meanings of a choice's `pc`, `step` and `since`.
+struct visit {
+    struct module_pc pc;
+    uint32_t nth, since;
+};
+
 struct choice {
     uint8_t kind;
     uint16_t thread; // 0 is the main thread; the others count up in order of creation

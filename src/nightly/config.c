@@ -1,6 +1,7 @@
 // What a config means: inheritance, the rules between keys, and the jobs that follow.
 #include "nightly/config.h"
 
+#include "audit/audit.h"
 #include "nightly/config_syntax.h"
 #include "util/files.h"
 #include "util/text.h"
@@ -64,13 +65,18 @@ static bool check_target(const struct config *config, const struct settings_bloc
     size_t forms = 0;
     for (enum key key = KEY_RUN; key <= KEY_HARNESS; key++)
         if (target->of[key].line && forms++)
-            return refuse(config, target, key, "a target takes only one of run, module, program and harness",
-                          error);
+            return refuse(config, target, key,
+                          "a target takes only one of run, module, program, audit and harness", error);
     if (!forms)
-        return refuse(
-            config, target, KEY_RUN,
-            "a target needs `run: FILE.py[:FUNCTION]`, `module: NAME`, `program: PATH` or `harness: PATH`",
-            error);
+        return refuse(config, target, KEY_RUN,
+                      "a target needs `run: FILE.py[:FUNCTION]`, `module: NAME`, `program: PATH`, `audit: "
+                      "MODULE` or `harness: PATH`",
+                      error);
+    for (enum key key = KEY_TESTS; key <= KEY_NO_CHANGED; key++)
+        if (target->of[key].line && !target->of[KEY_AUDIT].line)
+            return refuse(config, target, key, "it is only for a target with `audit: MODULE`", error);
+    if (target->of[KEY_AUDIT].line && !audit_check_name(setting_text(target, KEY_AUDIT), error))
+        return config_blame(config, target, KEY_AUDIT, error);
     if (target->of[KEY_FOCUS].words.count > MAX_FOCUS) {
         fail(error, "takes at most %d names", MAX_FOCUS);
         return config_blame(config, target, KEY_FOCUS, error);

@@ -1,5 +1,6 @@
 #include "nightly/job.h"
 
+#include "audit/audit.h"
 #include "util/child.h"
 #include "util/files.h"
 #include "util/text.h"
@@ -43,7 +44,7 @@ static char *expand(const struct job *job, const char *text, struct error *error
 
 bool job_check_variables(const struct config *config, const struct job *job, struct error *error) {
     static const enum key expanded[] = {KEY_RUN,   KEY_MODULE, KEY_PROGRAM, KEY_HARNESS, KEY_ARGS,
-                                        KEY_SEEDS, KEY_PYTHON, KEY_FOCUS,   KEY_ENV};
+                                        KEY_SEEDS, KEY_PYTHON, KEY_FOCUS,   KEY_ENV,     KEY_TESTS};
     for (size_t i = 0; i < COUNT_OF(expanded); i++)
         VEC_EACH (word, &job->settings->of[expanded[i]].words) {
             char *result = expand(job, *word, error);
@@ -74,6 +75,14 @@ char *job_seeds(const struct config *config, const struct job *job) {
     char *path = text_format("%s/%s", config->folder, given);
     free(given);
     return path;
+}
+
+void job_tests(const struct config *config, const struct job *job, struct words *paths) {
+    struct words given = {0};
+    add_words(&given, job, KEY_TESTS);
+    VEC_EACH (path, &given)
+        VEC_PUSH(paths, **path == '/' ? xstrdup(*path) : text_format("%s/%s", config->folder, *path));
+    words_free(&given);
 }
 
 bool job_build(const struct config *config, const struct job *job, struct error *error) {
@@ -112,7 +121,7 @@ static enum key name_target(const struct job *job, struct target *target) {
         target_set_file(target, operand);
         free(operand);
     } else {
-        target->form = key == KEY_MODULE ? FORM_MODULE : FORM_PROGRAM;
+        target->form = key == KEY_MODULE || key == KEY_AUDIT ? FORM_MODULE : FORM_PROGRAM;
         target->path = operand;
     }
     free(target->label);
@@ -133,7 +142,9 @@ static bool make_target(const struct config *config, const struct job *job, long
     target->run_timeout = of[KEY_RUN_TIMEOUT].number;
     target->memory_limit =
         of[KEY_MEMORY_LIMIT].line ? (long)of[KEY_MEMORY_LIMIT].number : target_default_memory(processes);
-    target->levers = of[KEY_FAULTS].line ? LEVER_BIT(LEVER_SCHEDULE) : levers_by_default();
+    target->levers = of[KEY_FAULTS].line ? LEVER_BIT(LEVER_SCHEDULE)
+                     : key == KEY_AUDIT  ? audit_default_levers()
+                                         : levers_by_default();
     VEC_EACH (name, &of[KEY_FAULTS].words)
         levers_parse(*name, target, error);
 

@@ -12,3 +12,5 @@ bool job_target(const struct config *config, const struct job *job, long process
                 struct error *error);
 // The job's folder of seed tapes, or NULL if it names none. The caller frees it.
 char *job_seeds(const struct config *config, const struct job *job);
+// Adds the paths of the tests that an audit is to watch.
+void job_tests(const struct config *config, const struct job *job, struct words *paths);

@@ -1,5 +1,6 @@
 // The corpus keeps the simplest tapes that reach something which no simpler one does. A tape that no shard
 // traced stays.
+#include "nightly/audit.h"
 #include "nightly/inputs.h"
 #include "nightly/libfuzzer.h"
 #include "nightly/lines.h"
@@ -119,6 +120,12 @@ static bool merge_inputs(struct merge *merge, const struct job *job, struct job_
 
 bool merge_corpus(struct merge *merge, const struct job *job, struct job_result *result,
                   struct error *error) {
+    if (job_is_audit(job)) {
+        bool works = true;
+        VEC_EACH (shard, &merge->shards)
+            works = works && audit_keep(merge->night, job, shard->folder, shard->progress.shard, error);
+        return works;
+    }
     if (job_is_harness(job))
         return merge_inputs(merge, job, result, error);
     char *folder = store_corpus(merge->night, job);

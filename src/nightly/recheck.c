@@ -1,4 +1,5 @@
 // Known cases, against tonight's build. One that still fails is saved again, as any other finding is.
+#include "nightly/audit.h"
 #include "nightly/libfuzzer.h"
 
 #include "campaign/window.h"
@@ -13,9 +14,25 @@
 enum { REPLAYS = 3, MOST_SECONDS_AROUND = 60 };
 #define PART_OF_BUDGET 0.4
 
+// An audit's case holds the calls that it makes, and whether the GIL is kept off.
+static void take_program(struct target *target, const struct target *saved) {
+    free(target->path);
+    free(target->function);
+    target->path = xstrdup(saved->path);
+    target->function = xstrdup(saved->function);
+    words_free(&target->args);
+    words_free(&target->focus);
+    words_extend(&target->args, &saved->args);
+    words_extend(&target->focus, &saved->focus);
+    if (words_hold(&saved->env, "PYTHON_GIL=0"))
+        words_add(&target->env, "PYTHON_GIL=0");
+}
+
 // Tonight's paths and settings, with what the case pinned. The caller frees it.
 static void target_for(const struct task *task, const struct saved_case *saved, struct target *target) {
     target_copy(target, &task->target);
+    if (job_is_audit(task->job))
+        take_program(target, &saved->target);
     target->seed = saved->target.seed;
     target->epoch = saved->target.epoch;
     target->is_first_world = saved->target.is_first_world;

@@ -1,6 +1,7 @@
 #include "nightly/shard.h"
 
 #include "exec/driver.h"
+#include "nightly/audit.h"
 #include "nightly/job.h"
 #include "nightly/libfuzzer.h"
 #include "report/wording.h"
@@ -103,6 +104,8 @@ static bool run_stages(struct task *task, struct error *error) {
     if (!is_built || !job_target(config, task->job, task->options->processes, &task->target, error))
         return false;
     task->target.seed = (uint64_t)task->progress->seed;
+    if (job_is_audit(task->job))
+        return task_recheck(task, error) && audit_search(task, error);
     if (job_is_harness(task->job))
         return task_recheck(task, error) && harness_search(task, error) && harness_survey(task, error);
     return task_recheck(task, error) &&

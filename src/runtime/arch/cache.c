@@ -123,7 +123,9 @@ static uint8_t *translate(uintptr_t pc) {
                 return NULL;
             break;
         }
-        if (!logs && is_target && runtime.tracing)
+        if (is_target && runtime.channel->request.trace.is_of_calls)
+            RUN_HOOKS(on_call_instruction, cache.module, pc, added.length);
+        else if (!logs && is_target && runtime.tracing)
             list_instruction(pc);
         if (added.ends_block)
             return code;

@@ -8,6 +8,8 @@
 void *__libc_malloc(size_t), *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
 void *__libc_memalign(size_t, size_t), __libc_free(void *);
 
+void (*allocator_observer)(const void *block, size_t size);
+
 static struct {
     enum { UNDECIDED, DECIDING, CHECKING, FOREIGN } choice;
     void *(*malloc)(size_t), *(*calloc)(size_t, size_t), *(*realloc)(void *, size_t),
@@ -57,7 +59,10 @@ void *allocator_allocate(size_t size, size_t alignment) {
     clock_note_allocation(size);
     bool is_power_of_two = !(alignment & (alignment - 1));
     void *block = heap_is_in_use() && is_power_of_two ? heap_allocate(size, alignment, false) : NULL;
-    return block ? block : alignment ? next.memalign(alignment, size) : next.malloc(size);
+    return allocator_observed(block       ? block
+                              : alignment ? next.memalign(alignment, size)
+                                          : next.malloc(size),
+                              size);
 }
 
 void allocator_release(void *block) {
@@ -73,14 +78,14 @@ void *allocator_zeroed(size_t count, size_t size) {
     void *block = heap_is_in_use() && !__builtin_mul_overflow(count, size, &total)
                       ? heap_allocate(total, 0, true)
                       : NULL;
-    return block ? block : next.calloc(count, size);
+    return allocator_observed(block ? block : next.calloc(count, size), count * size);
 }
 
 void *allocator_resize(void *block, size_t size) {
     if (!block)
         return allocator_allocate(size, 0);
     if (!heap_owns(block))
-        return next.realloc(block, size);
+        return allocator_observed(next.realloc(block, size), size);
     if (size && heap_resize_in_place(block, size))
         return block;
     size_t old_size = heap_size_of(block);

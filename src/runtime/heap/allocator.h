@@ -9,6 +9,14 @@ DECLARE_HOOK(on_allocator_call, void, (struct thread * self, const char *functio
 // After the point of an allocation. Returns true to make it fail.
 DECLARE_HOOK(fail_allocation, bool, (struct thread * self));
 
+// While this is set, it is told of every new block of every allocator.
+extern void (*allocator_observer)(const void *block, size_t size);
+static inline void *allocator_observed(void *block, size_t size) {
+    if (allocator_observer && block && size)
+        allocator_observer(block, size);
+    return block;
+}
+
 // The scheduling point before an allocation, for every kind of allocator. False if it is to fail.
 bool allocation_point(struct thread *self, enum point_kind kind, uintptr_t caller);
 

@@ -123,7 +123,10 @@ MODULE_FUNCTION(keep_script) {
 
 MODULE_FUNCTION(confine) {
     const char *folder;
-    return py.PyArg_ParseTuple(arguments, "y", &folder) ? py.Py_BuildValue("i", confine_to(folder)) : NULL;
+    int is_strict = false;
+    if (!py.PyArg_ParseTuple(arguments, "y|p", &folder, &is_strict))
+        return NULL;
+    return py.Py_BuildValue("i", confine_to(folder, is_strict));
 }
 
 MODULE_FUNCTION(excuse) {

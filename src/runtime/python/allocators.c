@@ -55,7 +55,7 @@ static void *end_allocation(struct thread *self, void *block, size_t size) {
         trace_note_fresh(block, block ? size : 0);
     if (self)
         self->allocating = self->freeing = false;
-    return block;
+    return allocator_observed(block, size);
 }
 
 static void *hooked_malloc(void *context, size_t size) {

@@ -26,6 +26,8 @@ void record_begin_run(void) {
     log.wants_relevance =
         modules_have_focus() || runtime.channel->aims.native_count ||
         (runtime.channel->abilities.python && (runtime.channel->settings.levers & LEVER_BIT(LEVER_ALLOC)));
+    log.wants_relevance &=
+        !runtime.channel->request.trace.is_of_calls; // No search reads such a run's events.
 }
 
 struct python_position python_position(void) {

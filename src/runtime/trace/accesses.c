@@ -131,6 +131,10 @@ static void arrive(const struct thread *self, struct traced_thread *thread, uint
 
 static void add(struct access *access, uintptr_t start, size_t size, unsigned flags) {
     access->flags = (uint16_t)flags;
+    if (runtime.channel->request.trace.is_of_calls) {
+        RUN_HOOKS(on_call_access, access, start, size);
+        return;
+    }
     for (size_t done = 0; done < size && history_covers(start + done); done += LONGEST_PIECE)
         history_add(access, start + done,
                     (uint32_t)(size - done < LONGEST_PIECE ? size - done : LONGEST_PIECE));

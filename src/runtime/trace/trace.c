@@ -16,6 +16,7 @@ enum {
 };
 
 struct traced_instruction *traced_instructions;
+const struct thread *trace_calling_thread;
 
 static struct {
     uint64_t judged_at; // the run's steps, when a stretch last began
@@ -52,8 +53,11 @@ static bool is_skipped(const struct thread *self) {
 }
 
 bool trace_begin_stretch(struct thread *self) {
-    if (runtime.channel->request.mode != MODE_TRACE_CONFLICTS)
-        return true;
+    const struct request *request = &runtime.channel->request;
+    if (request->mode != MODE_TRACE_CONFLICTS)
+        return !request->trace.is_of_calls || self == trace_calling_thread;
+    if (request->trace.is_of_calls)
+        return accesses_begin_stretch(self, self == trace_calling_thread);
     bool is_new_step = stretches.judged_at != runtime.result->steps,
          is_alone = scheduler.runnable < 2 && !scheduler.timed_waits && !scheduler.polled_waits;
     stretches.judged_at = runtime.result->steps;

@@ -34,6 +34,14 @@ DECLARE_HOOK(filter_access, bool,
 // The instruction need not be logged again until a thread next enters the runtime, or loses the turn.
 DECLARE_HOOK(mute_instruction, void, (uint32_t instruction));
 
+// A trace of calls sees only this thread, and hands each access to the hook instead of to the history.
+extern const struct thread *trace_calling_thread;
+struct access;
+DECLARE_HOOK(on_call_access, void, (const struct access *access, uintptr_t start, size_t size));
+// In such a trace, the instruction is about to run for the first time.
+struct module;
+DECLARE_HOOK(on_call_instruction, void, (const struct module *module, uintptr_t pc, size_t length));
+
 // False if the system refuses the memory.
 bool trace_start(void);
 // Ends the trace if there is one. Conflicts are published as they are found, so this only ranks them.

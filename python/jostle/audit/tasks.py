@@ -1,0 +1,249 @@
+"""The steps of learning. Each is small, and is noted in the journal when it is done."""
+
+import itertools
+import os
+import random
+from functools import partial
+from typing import Callable, Iterator, List, Optional, Tuple
+
+from jostle.audit import uses
+from jostle.audit.arguments import UNNAMED, Search, as_one_expression, call, replaced, split_keyword
+from jostle.audit.catalog import Entry
+from jostle.audit.knowledge import Knowledge, Result
+from jostle.audit.values import EDGES, Value
+
+Task = Tuple[str, str, Callable[[], None]]  # its key, the callable to blame if it breaks, and the work
+
+CALLS_BY_ROUND = [40, 150, 600]  # that one search may make
+CALLS_FOR_PYTHON = 25  # Code in Python matters only as a way to native code.
+RECEIVERS_SEARCHED = 3
+MOST_WAYS = 14  # to call one callable
+MUTATIONS = 10
+MOST_PRIMING_STEPS = 6
+
+
+def with_own_paths(knowledge: Knowledge, entry: Entry, arguments: "List[str]") -> "List[str]":
+    """A text that was taken for a file's name would make separate objects share that file."""
+    for index, argument in enumerate(arguments):
+        text = split_keyword(argument)[1]
+        if text.startswith(("'", "b'")) and os.path.exists(knowledge.evaluate(text)):
+            tries = [
+                replaced(arguments, index, path)
+                for path in ("new_path()", "new_path().encode()", "new_path(b'')")
+            ]
+            arguments = next((each for each in tries if not call(knowledge, entry, each).error), arguments)
+    return arguments
+
+
+def keep(knowledge: Knowledge, entry: Entry, arguments: "List[str]", result: Result) -> None:
+    arguments = with_own_paths(knowledge, entry, arguments) if os.listdir() else arguments
+    known = knowledge.calls.get(entry.name, [])
+    if arguments in known or len(known) >= MOST_WAYS:
+        return
+    knowledge.write(works=entry.name, arguments=arguments)
+    parents = [value.text for _, value in uses.subjects_in(knowledge, arguments) if value.is_own]
+    if not result.error:
+        knowledge.offer(
+            as_one_expression(entry, arguments), result, parents[0] if parents else "", entry.name
+        )
+
+
+def vary_receivers(knowledge: Knowledge, entry: Entry, arguments: "List[str]") -> None:
+    """Calls meet only on the very same object, so each is tried on all that could be shared."""
+    for index, argument in enumerate(arguments[:3]):
+        value = knowledge.pool.values.get(split_keyword(argument)[1])
+        if index == 0 and entry.has_receiver:
+            others = knowledge.receivers(entry)
+        elif value and value.is_own and value.is_subject:
+            others = knowledge.pool.receivers(value.types[0])[:3]
+        else:
+            others = [
+                knowledge.pool.values[each] for each in knowledge.pool.own[:1] if value and value.is_subject
+            ]
+        for rank, other in enumerate(others[:16]):
+            varied = replaced(arguments, index, other.text)
+            if varied not in knowledge.calls[entry.name] and not other.is_singleton:
+                result = call(knowledge, entry, varied)
+                if not result.error and (
+                    rank < 3 or result.reached_new_code or other.text.startswith("primed")
+                ):
+                    keep(knowledge, entry, varied, result)
+
+
+def find_arguments(knowledge: Knowledge, entry: Entry, receivers: "List[str]", most_calls: int) -> None:
+    best: Optional[Search] = None
+    for receiver in receivers:
+        search = Search(knowledge, entry, receiver)
+        found = search.run(
+            most_calls
+            if entry.is_native
+            else min(most_calls, CALLS_FOR_PYTHON * (1 + 3 * (entry.kind == "constructor")))
+        )
+        if found:
+            keep(knowledge, entry, *found)
+            return
+        if search.never_works():
+            knowledge.write(absent=entry.name)
+            return
+        best = best if best and best.best_progress >= search.best_progress else search
+    if best and best.best:
+        # Some calls always raise, as fileno() does for a file in memory. Their own code has run all the same.
+        takes_nothing = best.signature.parameters == [] and len(best.best.arguments) == entry.has_receiver
+        has_run = takes_nothing or not best.best.complaint.startswith(("TypeError", "AttributeError"))
+        knowledge.write(
+            fails=entry.name, why=best.best.complaint[:200], has_run=has_run and best.best_progress > -9
+        )
+
+
+def searches(knowledge: Knowledge, entries: "List[Entry]", round_number: int) -> "Iterator[Task]":
+    for entry in entries:
+        if entry.name in knowledge.calls or f"search {round_number} {entry.name}" in knowledge.done:
+            continue
+        receivers = [value.text for value in knowledge.receivers(entry)] if entry.has_receiver else [""]
+        if not receivers:
+            continue
+        # Later rounds turn to the newest objects, which may be in the state that the call needs.
+        picked = list(dict.fromkeys(receivers[:1] + receivers[::-1]))[: 1 + RECEIVERS_SEARCHED * round_number]
+        most_calls = CALLS_BY_ROUND[round_number] if len(picked) == 1 else CALLS_BY_ROUND[round_number] // 2
+        yield (
+            f"search {round_number} {entry.name}",
+            entry.name,
+            partial(find_arguments, knowledge, entry, picked, most_calls),
+        )
+
+
+def call_bare(knowledge: Knowledge, entry: Entry) -> None:
+    result = call(knowledge, entry, [])
+    if not result.error and (result.reached_new_code or entry.kind == "constructor"):
+        keep(knowledge, entry, [], result)
+
+
+def bare_calls(knowledge: Knowledge, entries: "List[Entry]") -> "Iterator[Task]":
+    """Python code that needs no argument is the cheapest way to objects that are hard to make."""
+    for entry in entries:
+        if not entry.has_receiver and entry.name not in knowledge.calls:
+            yield f"bare {entry.name}", entry.name, partial(call_bare, knowledge, entry)
+
+
+def with_options(search: Search, first: "List[str]", each: int) -> "Iterator[List[str]]":
+    """A working call with one more argument, for each optional one and its likeliest values."""
+    given = {search.parameter_of(first, index).name for index in range(len(first))}
+    has_keywords = any(split_keyword(argument)[0] for argument in first)
+    for parameter in [each for each in search.signature.parameters or [] if each.name not in given][:12]:
+        is_next = not has_keywords and search.parameter_of([*first, ""], len(first)) == parameter
+        values = [
+            *itertools.islice(search.candidates(parameter), each),
+            *map(repr, search.signature.words[: each * is_next]),
+        ]
+        yield from ([*first, value if is_next else f"{parameter.name}={value}"] for value in values)
+    for skipped in range(4 if search.signature.is_open and not has_keywords else 0):
+        values = [*itertools.islice(search.candidates(UNNAMED), each if not skipped else 2)]
+        yield from ([*first, *["None"] * skipped, value] for value in values)
+
+
+def with_changes(
+    search: Search, ways: "List[List[str]]", round_number: int, count: int
+) -> "Iterator[List[str]]":
+    """Working calls with one argument replaced. Later rounds reach further down the list of values."""
+    chance = random.Random(f"{search.entry.name} {round_number}")
+    for turn in range(count):
+        arguments = chance.choice(ways)
+        if len(arguments) > len(search.start):
+            index = chance.randrange(len(search.start), len(arguments))
+            rank = int(chance.expovariate(1 / (5 + 12 * round_number)))
+            *_, value = itertools.islice(search.candidates(search.parameter_of(arguments, index)), rank + 1)
+            yield replaced(
+                arguments, index, chance.choice(EDGES) if round_number and turn % 4 == 3 else value
+            )
+
+
+def is_maker(knowledge: Knowledge, entry: Entry) -> bool:
+    """Methods can do only what their object allows, so the calls that make objects are varied the most."""
+    value = knowledge.pool.values.get(as_one_expression(entry, knowledge.calls[entry.name][0]))
+    is_first = value is not None and value.is_own and value.text in knowledge.pool.own
+    return entry.kind == "constructor" or is_first
+
+
+def mutate(knowledge: Knowledge, entry: Entry, round_number: int) -> None:
+    """Keeps the changes to a working call that reach new code."""
+    ways = knowledge.calls[entry.name]
+    search, effort = (
+        Search(knowledge, entry, ways[0][0] if entry.has_receiver else ""),
+        1 + is_maker(knowledge, entry),
+    )
+    options = with_options(search, ways[0], 2 * effort + 4 * round_number) if round_number < 2 else ()
+    for arguments in itertools.chain(options, with_changes(search, ways, round_number, MUTATIONS * effort)):
+        if repr(arguments) not in search.tried:
+            search.tried.add(repr(arguments))
+            result = call(knowledge, entry, arguments)
+            if result.reached_new_code and not result.error:
+                keep(knowledge, entry, arguments, result)
+    if entry.kind == "setter" and not round_number:
+        call(knowledge, entry, ways[0][:1])  # Deleting an attribute gives its setter a null pointer.
+
+
+def prime(knowledge: Knowledge, subject: Value) -> None:
+    """Makes an object that has been used: filled, written to, and with its attributes set."""
+    steps: List[str] = []
+
+    def text_with(*more: str) -> str:
+        return f"primed({subject.text}, {', '.join('lambda x: ' + step for step in [*steps, *more])})"
+
+    def health_of(text: str) -> int:
+        seen = uses.behaviour_after(knowledge, subject._replace(text=text), "None") or []
+        return sum(not each.startswith(("raises", "refuses", "[]")) for each in seen)
+
+    health = health_of(subject.text)
+    entries = knowledge.catalog.members(subject.types)
+    entries.sort(key=lambda entry: entry.kind == "setter")
+    for entry in entries:
+        ways = [each for each in knowledge.calls.get(entry.name, []) if len(each) > 1 and entry.has_receiver]
+        takes_away = any(word in entry.path for word in "pop remove del trunc seek read close".split())
+        takes_away |= entry.path.startswith("_") and entry.path != "__setitem__"
+        if not ways or takes_away or entry.name not in knowledge.changers or len(steps) == MOST_PRIMING_STEPS:
+            continue
+        # What is stored should be able to die.
+        way = max(ways, key=lambda each: ("'q" in each[-1], -len("".join(each[1:]))))
+        step = as_one_expression(entry, ["x", *way[1:]])
+        if len(step) < 120 and health_of(text_with(step)) >= health:
+            steps.append(step)
+    result = knowledge.try_text(text_with()) if steps else None
+    if result and not result.error:
+        knowledge.write(value=list(knowledge.value_of(text_with(), result.value, parent=subject.parent)))
+
+
+def write_new_uses(knowledge: Knowledge, entry: Entry) -> None:
+    for way, arguments in enumerate(knowledge.calls[entry.name][:]):
+        key = f"use {entry.name} {arguments}"
+        if key in knowledge.done:
+            continue
+        uses.write_uses(knowledge, entry, arguments)
+        if entry.is_native and (way < 2 or arguments[0].startswith("primed")):
+            uses.write_callback_uses(knowledge, entry, arguments)
+        if entry.is_native and way == 0 and (entry.kind == "constructor" or entry.path == "__iter__"):
+            uses.write_uses(knowledge, entry, arguments, discards=True)
+        knowledge.write(done=key)
+
+
+def spread(knowledge: Knowledge, entry: Entry) -> None:
+    if entry.is_native:
+        for arguments in knowledge.calls[entry.name][:2]:
+            vary_receivers(knowledge, entry, arguments)
+    write_new_uses(knowledge, entry)
+
+
+def for_working(
+    knowledge: Knowledge, entries: "List[Entry]", step: str, work: "Callable[[Entry], None]"
+) -> "Iterator[Task]":
+    for entry in entries:
+        if entry.name in knowledge.calls:
+            yield f"{step} {entry.name}", entry.name, partial(work, entry)
+
+
+def primings(knowledge: Knowledge) -> "Iterator[Task]":
+    for text in knowledge.pool.own[:]:
+        key = knowledge.pool.values[text].types[0]
+        for subject in [
+            each for each in knowledge.pool.of_exact_type(key) if each.is_subject and not each.is_singleton
+        ][:1]:
+            yield f"prime {key}", key, partial(prime, knowledge, subject)
