@@ -98,6 +98,28 @@ static bool crashed_in_failing_call(const struct suspects *suspects, const struc
     return is_same;
 }
 
+// A plain C library knows nothing of the GIL. The extension that called it should have let go of that.
+static void examine_gil_holder(struct suspects *suspects, const struct stack *stack) {
+    VEC_EACH (frame, stack) {
+        if (frame_runs_python(frame))
+            return;
+        if (frame->module && frame_matters(frame) && !frame_is_cpython(frame) &&
+            symbols_calls_python(suspects->symbols, frame->module)) {
+            free(suspects->blamed);
+            suspects->blamed = xstrdup(frame->module);
+            return;
+        }
+    }
+}
+
+static bool hangs_with_gil(const struct channel *channel, enum kind kind) {
+    for (uint32_t i = 0; kind_has(kind, KIND_IS_HANG) && i < channel->result.stack_count && i < MAX_STACKS;
+         i++)
+        if (channel->stacks[i].failed && channel->stacks[i].holds_gil)
+            return true;
+    return false;
+}
+
 // The hang is named by its Python frames, so the interpreter only carries it.
 static bool is_python_hang(const struct suspects *suspects, const struct outcome *outcome) {
     const struct crash_report *report = &outcome->report;
@@ -143,7 +165,7 @@ void blame_racers(struct finding *finding, const struct thread_stacks *one,
         if (one->native.items[i].module && !frame_is_cpython(&one->native.items[i]) &&
             text_equals(path_name(one->native.items[i].module), finding->blame.module))
             return;
-    if (!racer)
+    if (!racer || finding_hangs_with_gil(finding))
         return;
     free(finding->blame.module);
     finding->blame = (struct blame){xstrdup(path_name(racer->module)), owner_of_extension(racer->module)};
@@ -161,6 +183,8 @@ struct blame blame_find(const struct driver *driver, const struct plan *plan, co
         examine_frames(&suspects, &report->native, stack_first_that_matters(&report->native), 1);
     } else if (!suspects.blamed) {
         examine(&suspects, &report->native);
+        if (hangs_with_gil(driver->channel, report->kind_id))
+            examine_gil_holder(&suspects, &report->native);
         if (!kind_has(report->kind_id, KIND_IS_HANG) && !kind_has(report->kind_id, KIND_IS_ORDINARY))
             examine_history(&suspects, report, plan);
     }

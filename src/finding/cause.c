@@ -259,6 +259,20 @@ static char *unmapped_page(const struct finding *finding, const struct thread_st
                                                   address - address % PAGE, path_name(frame->file));
 }
 
+// Whichever switch led there, the fault is that this code waits with the GIL held. NULL for other failures.
+static char *gil_hang_identity(const struct finding *finding, const struct driver *driver,
+                               const struct thread_at_failure *thread) {
+    if (!finding_hangs_with_gil(finding) || !story_extension_frame(&thread->at.native))
+        return NULL;
+    if (finding->kind.id == KIND_DEADLOCK || !thread->at.python.count)
+        return xstrdup(finding->signature);
+    // A spinning thread may be found anywhere in its loop.
+    char *line = line_of(driver, thread->at.python.items),
+         *identity = text_format("spinning with the GIL held, under %s", line);
+    free(line);
+    return identity;
+}
+
 void cause_find(struct finding *finding, const struct race *race, const struct driver *driver) {
     const struct thread_at_failure *thread = finding_failed_thread(finding);
     const struct thread_stacks *failed = thread ? &thread->at : NULL;
@@ -268,6 +282,8 @@ void cause_find(struct finding *finding, const struct race *race, const struct d
         cause->identity = leak_identity(finding, driver, failed);
         return;
     }
+    if ((cause->identity = gil_hang_identity(finding, driver, thread)))
+        return;
     add_once(&cause->symptoms, failure_identity(finding, failed));
     add_once(&cause->symptoms, unmapped_page(finding, failed));
     add_interrupted_operations(finding, driver);

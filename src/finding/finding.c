@@ -44,3 +44,9 @@ void finding_to_report(const struct finding *finding, struct crash_report *repor
     if (finding->memory.freed)
         report->freed = stack_copy(&finding->memory.freed->native);
 }
+
+bool finding_hangs_with_gil(const struct finding *finding) {
+    const struct thread_at_failure *failed = finding_failed_thread(finding);
+    return kind_has(finding->kind.id, KIND_IS_HANG) && failed &&
+           text_starts_with(failed->state, "holds the GIL");
+}

@@ -183,6 +183,7 @@ const char *status_name(enum status status);
 
 // NULL if it does not say.
 const struct thread_at_failure *finding_failed_thread(const struct finding *finding);
+bool finding_hangs_with_gil(const struct finding *finding);
 // NULL if there is none.
 struct finding *findings_find(const struct findings *findings, const char *signature);
 // From 0 to 1.

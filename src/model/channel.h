@@ -194,7 +194,10 @@ struct event {
     uint32_t site, step;
     uint16_t thread, flags;
     uint8_t kind;
-    uint8_t runnable;   // a bit for each thread that could run, by its number modulo 8
+    uint8_t runnable; // a bit for each thread that could run, by its number modulo 8
+    // It lets go of the GIL for the first time under a lock that it took with the GIL held. A thread that now
+    // does the same has the GIL and waits for the lock.
+    bool inverts_gil_order;
     uint32_t call_path; // in a suite, or 0; see runtime/record/call_path.h
     uint32_t callers;   // a hash of the Python code that called the site's
 };

@@ -28,7 +28,7 @@ struct binary {
     char *path, *build_id;
     Dwfl *session;
     Dwfl_Module *module; // NULL if the file cannot be read
-    bool has_symbols, has_units;
+    bool has_symbols, has_units, calls_python;
     VEC(struct symbol) symbols; // by address
     VEC(struct unit_range) units;
     VEC(struct answer) answers;
@@ -124,12 +124,19 @@ static void read_symbols(struct binary *binary) {
         GElf_Sym entry;
         GElf_Addr start;
         const char *name = dwfl_module_getsym_info(binary->module, i, &entry, &start, NULL, NULL, NULL);
+        binary->calls_python |= name && entry.st_shndx == SHN_UNDEF && text_starts_with(name, "Py");
         if (name && entry.st_size && GELF_ST_TYPE(entry.st_info) == STT_FUNC && entry.st_shndx != SHN_UNDEF)
             VEC_PUSH(&binary->symbols,
                      (struct symbol){start, entry.st_size, name, GELF_ST_BIND(entry.st_info) != STB_LOCAL});
     }
     if (count > 0 && binary->symbols.count)
         qsort(binary->symbols.items, binary->symbols.count, sizeof(struct symbol), by_address);
+}
+
+bool symbols_calls_python(struct symbols *symbols, const char *path) {
+    struct binary *binary = open_binary(symbols, path);
+    read_symbols(binary);
+    return binary->calls_python;
 }
 
 // Only a symbol that covers the address: in a stripped file the nearest one is usually wrong.

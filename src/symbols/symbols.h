@@ -24,6 +24,8 @@ uint64_t symbols_start_of(struct symbols *symbols, const char *path, const char 
 // Adds the functions of this name to the aims. Returns how many.
 size_t symbols_aim(struct symbols *symbols, const struct raw_module *module, const char *function,
                    struct aims *aims);
+// Whether the file uses CPython's C API.
+bool symbols_calls_python(struct symbols *symbols, const char *path);
 // The file's debug information, or NULL. Borrowed.
 struct Dwarf *symbols_dwarf(struct symbols *symbols, const char *path);
 // In hex, or "" if the file has none or cannot be read. Borrowed.

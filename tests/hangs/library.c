@@ -150,10 +150,13 @@ void give_up_waiting(long seconds) {
     pthread_mutex_unlock(&mutex);
 }
 
+int work_is_quick;
+
 // As an import does.
 static void let_others_run(void) {
     PyThreadState *state = PyEval_SaveThread();
-    usleep(1000);
+    if (!work_is_quick)
+        usleep(1000);
     PyEval_RestoreThread(state);
 }
 

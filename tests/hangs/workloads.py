@@ -1,9 +1,11 @@
 """Hangs beside idle threads, and correct programs that look like them. The first argument names one."""
 
 import ctypes
+import difflib
 import itertools
 import multiprocessing
 import os
+import pprint
 import socket
 import sys
 import threading
@@ -65,6 +67,18 @@ def holder_computes():
 def lock_around_gil(how):
     other = start(getattr(WITH_GIL, how))
     getattr(WITH_GIL, how)()
+    other.join()
+
+
+def lock_around_gil_amid_work(how):
+    def work():
+        difflib.HtmlDiff().make_table(["north", "east"], ["south", "east"])
+        getattr(WITH_GIL, how)()
+        pprint.pformat(dict.fromkeys(range(30)))
+
+    ctypes.c_int.in_dll(WITH_GIL, "work_is_quick").value = True
+    other = start(work)
+    work()
     other.join()
 
 

@@ -25,6 +25,8 @@ static void count_held(const void *lock, int change) {
         return;
     runtime_enter(self); // so that a trace files the accesses so far under the old set
     self->locks_held += change;
+    if (change < 0 && self->lock_under_gil == lock)
+        self->lock_under_gil = NULL;
     if (runtime.tracing)
         RUN_HOOKS(on_lock, self, lock, change > 0 ? LOCK_TAKEN : LOCK_RELEASED);
     runtime_leave(self);
@@ -89,7 +91,10 @@ EXPORT int pthread_mutex_lock(pthread_mutex_t *mutex) {
         sched_point(self, POINT_SYNC, CALLER);
     else if (mutex == gil.mutex && scheduler.gil_holder != self)
         sched_point(self, POINT_GIL_TAKE, CALLER);
-    return mutex_acquire(self, mutex, NEVER, CALLER);
+    int status = mutex_acquire(self, mutex, NEVER, CALLER);
+    if (status == 0 && !gil_owns(mutex))
+        lock_note_order(self, mutex);
+    return status;
 }
 
 EXPORT int pthread_mutex_trylock(pthread_mutex_t *mutex) {
@@ -169,6 +174,8 @@ static int rwlock_acquire(pthread_rwlock_t *lock, bool writing, int64_t deadline
     }
     if (status == 0)
         lock_note(self, lock, writing ? LOCK_TAKEN : LOCK_TAKEN_SHARED);
+    if (status == 0 && deadline == NEVER)
+        lock_note_order(self, lock);
     return status;
 }
 
@@ -237,6 +244,7 @@ EXPORT int pthread_spin_lock(pthread_spinlock_t *lock) {
                                         .ready = spin_lock_is_free,
                                         .context = (void *)lock});
     lock_note(self, (void *)lock, LOCK_TAKEN);
+    lock_note_order(self, (void *)lock);
     return 0;
 }
 
@@ -277,6 +285,7 @@ EXPORT int pthread_once(pthread_once_t *control, void (*initialize)(void)) {
                                         .ready = once_is_idle,
                                         .context = control});
     lock_note(self, control, LOCK_TAKEN);
+    lock_note_order(self, control);
     int status = REAL(pthread_once)(control, initialize);
     lock_note(self, control, LOCK_RELEASED);
     sched_release(WAIT_ONCE, control, CALLER);

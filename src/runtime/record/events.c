@@ -133,7 +133,10 @@ static void log_event(struct thread *self, enum point_kind kind, struct python_p
     // The walk up the Python stack is spared where a thread works alone, which may be for millions of points.
     bool is_racy = is_concurrent();
     struct python_callers callers = is_racy ? python_callers() : (struct python_callers){0};
-    if (!thinning_keeps(self, is_racy, callers.hash)) {
+    bool inverts_gil_order = kind == POINT_GIL_DROP && self->lock_under_gil;
+    if (inverts_gil_order)
+        self->lock_under_gil = NULL;
+    if (!thinning_keeps(self, is_racy, callers.hash + inverts_gil_order)) {
         count_loss(LIMIT_EVENTS, is_racy || !runtime.shutting_down); // A lone finalization hides no race.
         if (is_racy)
             log.lead_up[log.passed_over++ % LEAD_UP] = event_here(self, kind, position, callers);
@@ -142,6 +145,7 @@ static void log_event(struct thread *self, enum point_kind kind, struct python_p
     keep_lead_up();
     self->last_event = &runtime.channel->events[runtime.result->event_count];
     *self->last_event = event_here(self, kind, position, callers);
+    self->last_event->inverts_gil_order = inverts_gil_order;
     if (self->last_event->flags & EVENT_FOCUS)
         self->last_event->call_path = call_path_here(self);
     runtime.result->event_count++;

@@ -89,9 +89,10 @@ struct thread {
     int exit_round;
     bool uses_gil, cancelled, started_by_interpreter;
     enum gil_interval gil_interval;
-    const void *barrier;       // the one that it has arrived at
-    const void *wanted_rwlock; // the one that it waits to write
-    uint32_t locks_held;       // mutexes, other than the GIL's
+    const void *barrier;        // the one that it has arrived at
+    const void *wanted_rwlock;  // the one that it waits to write
+    uint32_t locks_held;        // mutexes, other than the GIL's
+    const void *lock_under_gil; // one that it took while it held the GIL, until it lets go of either
 
     struct frozen *frozen; // set in a forked run until the thread is started again
 

@@ -49,8 +49,15 @@ static bool has_many_holders(const void *lock) {
     return count >= WAYS / 2;
 }
 
+void lock_note_order(struct thread *self, const void *lock) {
+    if (scheduler.gil_holder == self && !self->lock_under_gil)
+        self->lock_under_gil = lock;
+}
+
 void lock_note(struct thread *self, const void *lock, enum lock_change change) {
     runtime_enter(self);
+    if (change == LOCK_RELEASED && self->lock_under_gil == lock)
+        self->lock_under_gil = NULL;
     if (change == LOCK_TAKEN || (change == LOCK_RELEASED && !remove_holder(lock, self)))
         lock_forget(lock);
     if (change != LOCK_RELEASED && !(change == LOCK_TAKEN_SHARED && has_many_holders(lock)))

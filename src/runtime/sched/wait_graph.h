@@ -5,6 +5,8 @@
 
 // Remembers the holders of a lock that does not name them itself. A mutex does.
 void lock_note(struct thread *self, const void *lock, enum lock_change change);
+// It has taken a lock for which it would have waited without end, and perhaps with the GIL held.
+void lock_note_order(struct thread *self, const void *lock);
 // The lock is new or gone, or a thread outside the scheduler has released it.
 void lock_forget(const void *lock);
 // One of those who hold a noted lock, or NULL.

@@ -3,13 +3,15 @@
 #include "search/orders.h"
 
 enum {
-    FEW_THREADS = 3,     // With more, it matters who goes next.
-    GIL_DROP_COST = -3,  // Under the GIL, its hand-overs are where nearly all races lie.
-    GIL_TAKE_COST = 4,   // It is mostly the other half of a drop.
-    UNLIKELY_COST = 5,   // No Python thread can run here, or the call is an allocator's or a clock's.
-    HOLD_COST = 1,       // A pause that also lets sleeps end comes after the plain one.
-    EQUIVALENT_COST = 5, // A pause at the next point most likely has the same effect.
-    BLOCKS_COST = 3,     // The thread is about to give way by itself.
+    FEW_THREADS = 3,      // With more, it matters who goes next.
+    GIL_DROP_COST = -3,   // Under the GIL, its hand-overs are where nearly all races lie.
+    GIL_TAKE_COST = 4,    // It is mostly the other half of a drop.
+    UNLIKELY_COST = 5,    // No Python thread can run here, or the call is an allocator's or a clock's.
+    HOLD_COST = 1,        // A pause that also lets sleeps end comes after the plain one.
+    EQUIVALENT_COST = 5,  // A pause at the next point most likely has the same effect.
+    BLOCKS_COST = 3,      // The thread is about to give way by itself.
+    INVERSION_COST = -12, // It ranks above cheaper runs even where it comes early in a long one.
+    INVERSION_TRIES = 3,
     GUARDED_RUN_COST = 1 // The empty tape with guard pages shows a bad read that needs no lever.
 };
 #define HELD_LOCK_BONUS 0.5 // Pausing a lock's holder is how lock orders get inverted.
@@ -114,9 +116,19 @@ static void queue_other_kinds(struct searcher *searcher, const struct observatio
     }
 }
 
+// The commonest hang in big libraries, so it does not queue behind the thousands of other hand-overs.
+static void queue_inversion(struct searcher *searcher, const struct observation *observation,
+                            const struct event *event, uint16_t hold) {
+    uint32_t tries = counter_add(&searcher->seen, hash_pair(event->site, ~(uint64_t)event->runnable));
+    if (tries < INVERSION_TRIES)
+        searcher_queue_at(searcher, observation, event, (struct choice){.kind = CHOICE_PAUSE, .value = hold},
+                          observation->depth + INVERSION_COST + HALVING_COST * tries);
+}
+
 static void learn(struct searcher *searcher, const struct observation *observation) {
     struct kinds kinds = {0};
-    bool is_gil_shared = several_use_gil(observation);
+    bool is_gil_shared = several_use_gil(observation),
+         is_long = observation->base->steps > STEPS_IN_A_QUANTUM;
     if (observation->base->thread_count > FEW_THREADS)
         find_kinds(searcher, observation, &kinds);
     if (is_baseline(observation))
@@ -126,6 +138,8 @@ static void learn(struct searcher *searcher, const struct observation *observati
                                                .cost = GUARDED_RUN_COST});
     for (size_t i = observation->first_new; i < observation->event_count; i++) {
         const struct event *event = &observation->events[i];
+        if (event->inverts_gil_order && is_worth_a_pause(event))
+            queue_inversion(searcher, observation, event, is_long ? LONGEST_HOLD_MS : 0);
         // The same site is worth another try when other threads are ready.
         double cost =
             is_worth_a_pause(event) ? searcher_event_cost(searcher, observation, i, event->runnable) : -1;
@@ -133,7 +147,6 @@ static void learn(struct searcher *searcher, const struct observation *observati
             continue;
         cost += cost_of_kind(event, is_gil_shared) + cost_of_equivalence(searcher, observation, i) -
                 bonus_for_locks(event) - RARITY_BONUS * observation->ranks[i].rarity;
-        bool is_long = observation->base->steps > STEPS_IN_A_QUANTUM;
         searcher_queue_at(searcher, observation, event,
                           (struct choice){.kind = CHOICE_PAUSE, .value = is_long ? LONGEST_HOLD_MS : 0},
                           cost);
