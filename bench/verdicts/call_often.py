@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-MOST_CPU_SECONDS = 1
+MOST_CPU_SECONDS = 0.5
 
 path, _, name = sys.argv[1].rpartition(":")
 sys.path[0] = str(Path(path).parent)

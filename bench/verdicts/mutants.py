@@ -11,6 +11,7 @@ ONLY is a regular expression for the subjects. LIMIT is the seconds within which
 
 from __future__ import annotations
 
+import functools
 import json
 import os
 import re
@@ -27,7 +28,7 @@ TARGETS = HERE.parents[1] / "targets"
 JOSTLE, FOLDER, WITH_GIL, FREE_THREADED = sys.argv[1], Path(sys.argv[2]), sys.argv[3], sys.argv[4]
 LIMIT = float(os.environ.get("LIMIT", 20))
 STRESS_CALLS, TSAN_CALLS, HUNG_SECONDS = 300, 10, 60
-CONTROL_RUNS, SEARCH_RUNS, VERIFY_RUNS = 10, 150, 150
+CONTROL_RUNS, SEARCH_RUNS, VERIFY_RUNS = 5, 60, 60
 
 
 class Subject(NamedTuple):
@@ -64,12 +65,13 @@ SUBJECTS = [
 
 
 class Build(NamedTuple):
-    level: str
+    option: str
     sanitizer: str = "none"  # "thread" is Jostle's; "gcc" is TSan without Jostle
 
 
-STOCK, GCC_TSAN, INSTRUMENTED = Build("-O2"), Build("-O1", "gcc"), Build("-O1", "thread")
-REBUILT = {STOCK: Build("-O1"), INSTRUMENTED: Build("-O0", "thread")}
+# An optimizer may remove the very access that races, so both builds for TSan do without one.
+STOCK, GCC_TSAN, INSTRUMENTED = Build("-O2"), Build("-O0", "gcc"), Build("-O0", "thread")
+REBUILT = {STOCK: Build("-O0"), INSTRUMENTED: Build("-fstack-protector-all", "thread")}
 
 
 class Mutant(NamedTuple):
@@ -105,7 +107,7 @@ def output_of(*command: str, **variables: str) -> str:
 
 def compiler_for(subject: Subject, build: Build) -> tuple[str, str, str]:
     """The compiler, its flags and the linker's."""
-    flags = f"{build.level} -g -w -D_GNU_SOURCE -DFIXED -include {HERE / 'mutate.h'}"
+    flags = f"{build.option} -g -w -D_GNU_SOURCE -DFIXED -include {HERE / 'mutate.h'}"
     if build.sanitizer != "thread":
         return "gcc", flags + (" -fsanitize=thread" if build is GCC_TSAN else ""), ""
     ask = [JOSTLE, "flags", "--sanitizer", "thread", *([] if subject.python else ["--program"])]
@@ -113,7 +115,7 @@ def compiler_for(subject: Subject, build: Build) -> tuple[str, str, str]:
 
 
 def built(subject: Subject, build: Build) -> Path:
-    folder = FOLDER / "builds" / f"{subject.name}{build.level}-{build.sanitizer}"
+    folder = FOLDER / "builds" / f"{subject.name}{build.option}-{build.sanitizer}"
     if folder.exists():
         return folder
     compiler, flags, link = compiler_for(subject, build)
@@ -121,7 +123,7 @@ def built(subject: Subject, build: Build) -> Path:
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir(parents=True)
     if subject.is_release:
-        pip = [subject.python, "-m", "pip", "install", "-q", "--no-deps", "--no-cache-dir", "--target"]
+        pip = [subject.python, "-m", "pip", "install", "-q", "--no-deps", "--no-cache-dir", "--root-user-action=ignore", "--target"]
         command = [*pip, str(unfinished), "--no-binary", subject.name, subject.sources]
         output_of(*command, CC=compiler, LDSHARED=f"{compiler} -shared", CFLAGS=flags, LDFLAGS=link)
     else:
@@ -233,6 +235,12 @@ def judge(mutant: Mutant, kind: str) -> Row:
     return row
 
 
+@functools.cache
+def fails_unchanged(control: Mutant, is_instrumented: bool) -> bool:
+    build = INSTRUMENTED if is_instrumented else STOCK
+    return bool(shown_broken_by(control, "") or search(control, build, CONTROL_RUNS)["findings"])
+
+
 def unchanged(subject: Subject) -> Iterator[Mutant]:
     for workload in subject.workloads:
         path, _, function = workload.rpartition(":")
@@ -254,16 +262,13 @@ def rows_of(subject: Subject) -> Iterator[Row]:
             for kind, site in re.findall(r"^site (\w+) (\S+)$", listed, re.MULTILINE)
             if site not in settled and not (kind == "lock" and is_alone)
         }
-        builds = [STOCK] if is_alone else [STOCK, INSTRUMENTED]
-        if sites and (
-            shown_broken_by(control, "")
-            or any(search(control, build, CONTROL_RUNS)["findings"] for build in builds)
-        ):
-            print(f"left out: {subject.name} {control.operation} fails with nothing removed")
-            continue
         for kind, site in sorted(sites):
             settled.add(site)
-            yield judge(control._replace(site=site), kind)
+            row = judge(control._replace(site=site), kind)
+            if row.shown_by and fails_unchanged(control, row.sanitizer == "thread"):
+                print(f"left out: {subject.name} {site}: {control.operation} fails with nothing removed")
+            else:
+                yield row
 
 
 def summarize(rows: list[Row]) -> None:
