@@ -12,14 +12,32 @@ install_for_verdicts() {
         bitarray==3.13.0 regex==2026.12.23 simplejson==4.3.0
 }
 
+# Prints the `test` folder of CPython 3.13's library. conda-forge leaves it out, so it comes from Debian 13.
+cpython_tests() {
+    local root=$REAL_CACHE/cpython-tests keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+    local tests=$root/usr/lib/python3.13/test
+    local apt=(apt-get -qq -o "Dir::Etc::SourceList=$root/sources.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$root/lists" -o "Dir::Cache=$root/cache" -o APT::Sandbox::User=root)
+    if [ ! -f "$tests/test_queue.py" ]; then
+        have apt-get || die "set CPYTHON_TESTS to the 'test' folder of CPython 3.13's library"
+        need debian-archive-keyring=$keyring
+        mkdir -p "$root/lists/partial" "$root/cache"
+        echo "deb [signed-by=$keyring] $(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -1) trixie main" >"$root/sources.list"
+        (cd "$root" && "${apt[@]}" update && "${apt[@]}" download libpython3.13-{stdlib,testsuite} &&
+            for package in *.deb; do dpkg-deb -x "$package" .; done) >&2 ||
+            die "could not get CPython's tests from Debian 13; set CPYTHON_TESTS to the 'test' folder of 3.13's library"
+    fi
+    echo "$tests"
+}
+
 bench_correct() {
-    local version pythons=() tests=${CPYTHON_TESTS:-}
+    local version pythons=() tests
+    tests=${CPYTHON_TESTS:-$(cpython_tests)}
     for version in 3.13.16 3.14.7t; do
         install_for_verdicts $version
         pythons+=("$PYTHON")
     done
-    [ -f "$tests/test_queue.py" ] ||
-        die "set CPYTHON_TESTS to the 'test' folder of CPython 3.13's library; conda-forge leaves it out"
+    [ -f "$tests/test_queue.py" ] || die "CPYTHON_TESTS is not the 'test' folder of CPython 3.13's library"
     python3 "$ROOT/bench/verdicts/correct.py" "$JOSTLE" "$RESULTS/correct" "$tests" "${pythons[@]}"
 }
 
