@@ -6,7 +6,7 @@ import sys
 import sysconfig
 
 import pytest
-from conftest import JOSTLE, ROOT
+from conftest import JOSTLE, ROOT, build_extension
 from flawed_module import OURS, case_of, failed_thread, functions, search
 
 SCHEDULE = ["--faults", "schedule"]
@@ -167,3 +167,18 @@ def test_build_python_checks_its_arguments(tmp_path, arguments, words):
     )
     assert done.returncode == 2
     assert words in done.stderr
+
+
+def test_a_trace_through_tsans_own_code_ends_and_lists_only_the_targets_functions(jostle):
+    engine = ROOT / "targets" / "engine"
+    flags = ["-O0", "-D_GNU_SOURCE", "-DFIXED"]
+    folder = build_extension(
+        "dependency_engine", *sorted(engine.rglob("*.c")), flags=flags, sanitizer="thread"
+    )
+    options = ["--python", sys.executable, "--sanitizer", "thread", "--runs", 4, "--seed", 1, "--jobs", 1]
+    target = f"{engine}/recycled_operator.py:scenario"
+    result = jostle("run", *options, *SCHEDULE, "--json", target, env={"PYTHONPATH": str(folder)}, expect=0)
+    tested = result.json["tested"]
+    assert "trace-time" not in [loss["limit"] for loss in tested["losses"]]
+    assert {"engine_push", "serve"} <= set(tested["functions"]["concurrent"])
+    assert not [name for name in tested["functions"]["ran"] if name.startswith(("__", "Py_"))]

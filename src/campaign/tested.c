@@ -156,6 +156,12 @@ static int by_text(const void *first, const void *second) {
     return strcmp(*(char *const *)first, *(char *const *)second);
 }
 
+// Code that a build copies into the target's binary: instrumentation, and the functions of CPython's headers.
+static bool is_borrowed(const struct frame *frame) {
+    return text_starts_with(frame->function, "__sanitizer_") ||
+           (frame->file && strstr(frame->file, "/include/python3"));
+}
+
 static void list_functions(const struct campaign *campaign, enum focus_use use, struct words *names) {
     struct counter listed = {0};
     VEC_EACH (function, &campaign->functions) {
@@ -163,7 +169,8 @@ static void list_functions(const struct campaign *campaign, enum focus_use use, 
         struct stack stack = {0};
         if (path && (function->flags & use))
             symbols_resolve(campaign->symbols, path, function->start.offset, &stack);
-        char *name = stack.count ? frame_name(&stack.items[stack.count - 1]) : NULL;
+        const struct frame *frame = stack.count ? &stack.items[stack.count - 1] : NULL;
+        char *name = frame && !is_borrowed(frame) ? frame_name(frame) : NULL;
         if (name && !counter_add(&listed, hash_text(name)))
             words_add(names, name);
         free(name);

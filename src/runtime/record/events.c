@@ -25,6 +25,7 @@ void record_begin_run(void) {
     log.stretch_began = log.passed_over = 0;
     log.wants_relevance =
         modules_have_focus() || runtime.channel->aims.native_count ||
+        runtime.channel->request.usual.keeps_to_extensions ||
         (runtime.channel->abilities.python && (runtime.channel->settings.levers & LEVER_BIT(LEVER_ALLOC)));
     log.wants_relevance &=
         !runtime.channel->request.trace.is_of_calls; // No search reads such a run's events.
