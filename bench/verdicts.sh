@@ -14,16 +14,17 @@ install_for_verdicts() {
 
 # Prints the `test` folder of CPython 3.13's library. conda-forge leaves it out, so it comes from Debian 13.
 cpython_tests() {
-    local root=$REAL_CACHE/cpython-tests keyring=/usr/share/keyrings/debian-archive-keyring.gpg
-    local tests=$root/usr/lib/python3.13/test
-    local apt=(apt-get -qq -o "Dir::Etc::SourceList=$root/sources.list" -o Dir::Etc::SourceParts=-
-        -o "Dir::State::Lists=$root/lists" -o "Dir::Cache=$root/cache" -o APT::Sandbox::User=root)
+    local mirror folder=$REAL_CACHE/cpython-tests keyring=/usr/share/keyrings/debian-archive-keyring.gpg
+    local tests=$folder/usr/lib/python3.13/test
+    local apt=(apt-get -qq -o "Dir::Etc::SourceList=$folder/sources.list" -o Dir::Etc::SourceParts=-
+        -o "Dir::State::Lists=$folder/lists" -o "Dir::Cache=$folder/cache" -o APT::Sandbox::User=root)
     if [ ! -f "$tests/test_queue.py" ]; then
         have apt-get || die "set CPYTHON_TESTS to the 'test' folder of CPython 3.13's library"
         need debian-archive-keyring=$keyring
-        mkdir -p "$root/lists/partial" "$root/cache"
-        echo "deb [signed-by=$keyring] $(apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -1) trixie main" >"$root/sources.list"
-        (cd "$root" && "${apt[@]}" update && "${apt[@]}" download libpython3.13-{stdlib,testsuite} &&
+        mkdir -p "$folder/lists/partial" "$folder/cache"
+        mirror=$(apt-get indextargets --format "\$(REPO_URI)" 'Label: Debian' | sed -n 1p)
+        echo "deb [signed-by=$keyring] $mirror trixie main" >"$folder/sources.list"
+        (cd "$folder" && "${apt[@]}" update && "${apt[@]}" download libpython3.13-{stdlib,testsuite} &&
             for package in *.deb; do dpkg-deb -x "$package" .; done) >&2 ||
             die "could not get CPython's tests from Debian 13; set CPYTHON_TESTS to the 'test' folder of 3.13's library"
     fi

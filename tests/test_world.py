@@ -38,6 +38,17 @@ def test_timed_work_takes_time(run, python, clock, work, jobs):
     run(source, python=python)
 
 
+def test_one_thread_uses_no_more_processor_time_than_passes(run):
+    source = """
+        import time
+        def main():
+            began, used = time.perf_counter(), time.thread_time()
+            sum(range(30_000))
+            assert time.thread_time() - used <= time.perf_counter() - began
+    """
+    run(source)
+
+
 def test_reading_the_clock_uses_up_no_timeout(run, python):
     source = """
         import asyncio, time
@@ -134,7 +145,7 @@ def test_recursion_in_c_alone_is_not_the_interpreters(run, python, tmp_path):
 
 
 FORMS = """
-    import asyncio, functools, unittest
+    import asyncio, contextlib, functools, unittest
     def logged(function):
         return lambda *arguments: function(*arguments)
     async def fail():
@@ -153,15 +164,20 @@ FORMS = """
         yield
     async def async_generator():
         yield
+    context = contextlib.contextmanager(generator)
+    async def nested():
+        return fail()
 """
 
 
-@pytest.mark.parametrize("target", ["wrapped", "partial", "Plain.test", "Case.test", "AsyncCase.test"])
+@pytest.mark.parametrize(
+    "target", ["wrapped", "partial", "nested", "Plain.test", "Case.test", "AsyncCase.test"]
+)
 def test_a_coroutine_is_awaited_however_it_is_wrapped(run, target):
     assert "ValueError: the body ran" in run(FORMS, target=target, expect=2).stderr
 
 
-@pytest.mark.parametrize("target", ["generator", "async_generator"])
+@pytest.mark.parametrize("target", ["generator", "async_generator", "context"])
 def test_a_generator_is_refused(run, target):
     assert "calling it runs nothing" in run(FORMS, target=target, expect=2).stderr
 

@@ -123,7 +123,17 @@ def built(subject: Subject, build: Build) -> Path:
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir(parents=True)
     if subject.is_release:
-        pip = [subject.python, "-m", "pip", "install", "-q", "--no-deps", "--no-cache-dir", "--root-user-action=ignore", "--target"]
+        pip = [
+            subject.python,
+            "-m",
+            "pip",
+            "install",
+            "-q",
+            "--no-deps",
+            "--no-cache-dir",
+            "--root-user-action=ignore",
+            "--target",
+        ]
         command = [*pip, str(unfinished), "--no-binary", subject.name, subject.sources]
         output_of(*command, CC=compiler, LDSHARED=f"{compiler} -shared", CFLAGS=flags, LDFLAGS=link)
     else:

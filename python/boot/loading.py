@@ -58,6 +58,10 @@ def may_return_coroutine(function: object) -> bool:
     return False
 
 
+def refuse(problem: str, name: str) -> None:
+    _jostle.give_up(problem.format(name).encode("utf-8", "backslashreplace"))
+
+
 def complete(result: "Any", name: str) -> None:
     """A wrapper hides what kind of function it calls, so only the result tells whether the body has run."""
     if result is None:
@@ -68,10 +72,16 @@ def complete(result: "Any", name: str) -> None:
         import asyncio
 
         loop = result.get_loop() if asyncio.isfuture(result) else asyncio.new_event_loop()
-        loop.run_until_complete(result)
+        complete(loop.run_until_complete(result), name)
+    elif kind in ("_GeneratorContextManager", "_AsyncGeneratorContextManager"):
+        refuse(
+            "{} returns a context manager, so calling it runs nothing; wrap it in a function that enters it",
+            name,
+        )
     elif kind == "async_generator" or (code and code.co_name != "<genexpr>"):
-        problem = "{} returns a generator, so calling it runs nothing; wrap it in a function that uses it up"
-        _jostle.give_up(problem.format(name).encode("utf-8", "backslashreplace"))
+        refuse(
+            "{} returns a generator, so calling it runs nothing; wrap it in a function that uses it up", name
+        )
 
 
 def run_fixture(owner: object, name: str, argument: object) -> None:
@@ -167,6 +177,8 @@ def load_function(module: "Any", path: str, name: str) -> "Callable[[], object]"
         raise UsageError("{} is a generator, so calling it runs nothing; wrap it in a function".format(name))
     if getattr(owner, "__unittest_skip__", False) or getattr(function, "__unittest_skip__", False):
         raise UsageError("{} is marked to be skipped".format(name))
+    if getattr(function, "__unittest_expecting_failure__", False):
+        raise UsageError("{} is expected to fail, so a failure would show nothing".format(name))
     if b"JOSTLE_SERIAL_ANSWERS" in posix.environ:
         function = __import__("jostle.audit.scenario", fromlist=["checked"]).checked(
             function, owner, path, name

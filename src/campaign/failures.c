@@ -55,6 +55,9 @@ static bool publish(struct campaign *campaign, struct finding *finding, const st
     campaign->is_over |= is_wanted(campaign, finding) && !options->keep_going && !is_aside;
     if (is_aside && !options->keep_going)
         summary_note(campaign, "The search went on past the %s, which is CPython's own.", finding->signature);
+    if (is_aside && finding->memory.freed && !campaign->target->leaks)
+        summary_note(campaign, "CPython also uses a freed object when an extension has released a reference "
+                               "that it did not own. --leaks looks for that.");
     if (!case_save(campaign->options.out, finding, campaign->target, plan, original, error))
         return false;
     if (campaign->options.on_finding)

@@ -82,7 +82,8 @@ static struct {
 
 // Processor time is virtual time without its jumps.
 static int64_t processor_time(void) {
-    return (int64_t)scheduler.points * 200 + computing.charged;
+    return runtime_is_first_world() ? (int64_t)scheduler.points * 200
+                                    : scheduler.computed + computing.charged;
 }
 
 static void begin_run(void) {

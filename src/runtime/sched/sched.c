@@ -196,6 +196,7 @@ void sched_point(struct thread *self, enum point_kind kind, uintptr_t caller) {
     scheduler.progress++;
     scheduler.points++;
     scheduler.now += point_cost[kind];
+    scheduler.computed += point_cost[kind];
     self->steps++;
     if (runtime.running) {
         RUN_HOOKS(on_point, self, kind, caller);

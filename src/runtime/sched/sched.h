@@ -133,6 +133,7 @@ struct scheduler {
     int64_t next_attention; // a point at or after this time takes the slow path
     int64_t quantum_end, first_rank, last_rank;
     uint64_t waits, foreign_wakes, points;
+    int64_t computed;   // the part of `now` that points took
     uint64_t progress;  // grows with each point, and with real time while the runtime waits
     bool concurrent;    // a second thread has been able to run since the run began
     bool world_is_open; // sockets, timers or the like may act at any moment
