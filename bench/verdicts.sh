@@ -39,6 +39,7 @@ bench_correct() {
         pythons+=("$PYTHON")
     done
     [ -f "$tests/test_queue.py" ] || die "CPYTHON_TESTS is not the 'test' folder of CPython 3.13's library"
+    rm -rf "$RESULTS/correct"
     python3 "$ROOT/bench/verdicts/correct.py" "$JOSTLE" "$RESULTS/correct" "$tests" "${pythons[@]}"
 }
 

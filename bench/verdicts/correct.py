@@ -2,6 +2,7 @@
 
 Arguments: jostle, a folder for the results, CPython's `test` package, and the interpreters.
 RUNS is the runs that each test gets, MOST the tests of one module, and ONLY a regular expression for modules.
+JOBS modules are searched at once. A module that has results in the folder is not searched again.
 """
 
 from __future__ import annotations
@@ -9,12 +10,12 @@ from __future__ import annotations
 import json
 import os
 import re
-import resource
 import shutil
 import statistics
 import subprocess
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,6 +86,7 @@ def pick(python: str, module: str, folder: Path) -> list[str]:
 def search(jostle: str, python: str, target: str, folder: Path) -> Row:
     label, test = Path(python).parents[1].name, Path(target).name
     work = folder / label / test.replace(":", "-")
+    shutil.rmtree(work, ignore_errors=True)
     work.mkdir(parents=True)
     options = ["--python", python, "--runs", str(RUNS), "--jobs", "1", "--seed", "1", "--json"]
     done = subprocess.run([jostle, "run", *options, target], cwd=work, capture_output=True, text=True)
@@ -108,21 +110,27 @@ def summarize(rows: list[Row]) -> None:
     for row in rows:
         if row.verdict != "clean":
             print(f"{row.verdict}: {row.python} {row.test}: {row.detail}")
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(f"{used.ru_utime + used.ru_stime:.0f} CPU seconds")
+
+
+def rows_of(jostle: str, python: str, module: str, folder: Path) -> list[Row]:
+    saved = folder / f"{Path(python).parents[1].name}-{module}.json"
+    if not saved.exists():
+        rows = [search(jostle, python, target, folder) for target in pick(python, module, folder)]
+        if not rows:
+            print(f"left out: {python} {module} has no test that passes quickly")
+        saved.write_text(json.dumps(rows))
+    return [Row(*row) for row in json.loads(saved.read_text())]
 
 
 def main() -> None:
     jostle, folder, tests, pythons = sys.argv[1], Path(sys.argv[2]), sys.argv[3], sys.argv[4:]
-    shutil.rmtree(folder, ignore_errors=True)
-    shutil.copytree(tests, folder / "test", ignore=shutil.ignore_patterns("__pycache__"))
-    rows = []
-    with open(folder / "rows.tsv", "w") as file:
-        for module in filter(re.compile(os.environ.get("ONLY", "")).search, MODULES):
-            for python in pythons:
-                for target in pick(python, module, folder):
-                    rows.append(search(jostle, python, target, folder))
-                    print(*rows[-1], sep="\t", file=file, flush=True)
+    if not (folder / "test").exists():
+        shutil.copytree(tests, folder / "test", ignore=shutil.ignore_patterns("__pycache__"))
+    modules = filter(re.compile(os.environ.get("ONLY", "")).search, MODULES)
+    with ThreadPoolExecutor(int(os.environ.get("JOBS", 1))) as pool:
+        pending = [pool.submit(rows_of, jostle, python, module, folder) for module in modules for python in pythons]
+    rows = [row for each in pending for row in each.result()]
+    (folder / "rows.tsv").write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
     summarize(rows)
 
 

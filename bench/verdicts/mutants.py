@@ -6,11 +6,13 @@ built again with other options, which fixes nothing, and `jostle verify` judges 
 bounded by their runs and timed by the processor, so that a busy machine gives the same result.
 
 Arguments: jostle, a folder for the builds and results, an interpreter with the GIL, and a free-threaded one.
-ONLY is a regular expression for the subjects. LIMIT is the seconds within which a catch counts.
+ONLY is a regular expression for the subjects. LIMIT is the seconds within which a catch counts, and JOBS the
+mutants that are judged at once. A mutant that has a result in the folder is not judged again.
 """
 
 from __future__ import annotations
 
+import fcntl
 import functools
 import json
 import os
@@ -20,6 +22,7 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,7 +30,7 @@ HERE = Path(__file__).resolve().parent
 TARGETS = HERE.parents[1] / "targets"
 JOSTLE, FOLDER, WITH_GIL, FREE_THREADED = sys.argv[1], Path(sys.argv[2]), sys.argv[3], sys.argv[4]
 LIMIT = float(os.environ.get("LIMIT", 20))
-STRESS_CALLS, TSAN_CALLS, HUNG_SECONDS = 300, 10, 60
+STRESS_CALLS, TSAN_CALLS, HUNG_SECONDS = 300, 10, 20
 CONTROL_RUNS, SEARCH_RUNS, VERIFY_RUNS = 5, 60, 60
 
 
@@ -81,6 +84,10 @@ class Mutant(NamedTuple):
     site: str = ""  # FILE:LINE, or nothing for the unchanged code
 
     @property
+    def folder(self) -> Path:
+        return FOLDER / self.subject.name / (self.site or f"unchanged-{self.operation}-{os.getpid()}").replace(":", "-")
+
+    @property
     def variables(self) -> dict[str, str]:
         return {"MUTANT": self.site, "OPERATION": self.operation}
 
@@ -116,10 +123,16 @@ def compiler_for(subject: Subject, build: Build) -> tuple[str, str, str]:
 
 def built(subject: Subject, build: Build) -> Path:
     folder = FOLDER / "builds" / f"{subject.name}{build.option}-{build.sanitizer}"
-    if folder.exists():
-        return folder
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(f"{folder}.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            compile_into(Path(f"{folder}.unfinished"), subject, build).rename(folder)
+    return folder
+
+
+def compile_into(unfinished: Path, subject: Subject, build: Build) -> Path:
     compiler, flags, link = compiler_for(subject, build)
-    unfinished = folder.with_name("unfinished")
     shutil.rmtree(unfinished, ignore_errors=True)
     unfinished.mkdir(parents=True)
     if subject.is_release:
@@ -146,7 +159,7 @@ def built(subject: Subject, build: Build) -> Path:
             sources += ["-shared", "-fPIC", "-I", headers, "-I", str(HERE.parents[1] / "include")]
             output = output.with_suffix(".so")
         output_of(compiler, *flags.split(), "-pthread", *sources, *link.split(), "-o", str(output))
-    return unfinished.rename(folder)
+    return unfinished
 
 
 def run_plainly(mutant: Mutant, build: Build, calls: int) -> tuple[bool, str]:
@@ -186,11 +199,11 @@ def shown_broken_by(mutant: Mutant, kind: str) -> str:
     return "stress" if run_plainly(mutant, STOCK, STRESS_CALLS)[0] else ""
 
 
-def install(subject: Subject, build: Build) -> Path:
+def install(mutant: Mutant, build: Build) -> Path:
     """A case names its binaries by path, so each build takes the same place."""
-    folder = FOLDER / subject.name / "installed"
+    folder = mutant.folder / "installed"
     shutil.rmtree(folder, ignore_errors=True)
-    return Path(shutil.copytree(built(subject, build), folder))
+    return Path(shutil.copytree(built(mutant.subject, build), folder))
 
 
 def processor_seconds() -> float:
@@ -199,10 +212,9 @@ def processor_seconds() -> float:
 
 
 def jostle(mutant: Mutant, command: str, runs: int, *arguments: str) -> dict[str, Any]:
-    out = f"{command}-{mutant.site or mutant.operation}"
-    line = [JOSTLE, command, "--json", "--runs", str(runs), "--time", "600", "--out", out, *arguments]
+    line = [JOSTLE, command, "--json", "--runs", str(runs), "--time", "600", "--out", command, *arguments]
     before = processor_seconds()
-    done = subprocess.run(line, cwd=FOLDER / mutant.subject.name, capture_output=True, text=True)
+    done = subprocess.run(line, cwd=mutant.folder, capture_output=True, text=True)
     if not done.stdout:
         print(f"refused: {mutant.subject.name} {mutant.site}: {done.stderr}")
     result = json.loads(done.stdout or '{"runs": 0, "findings": [], "verdict": "refused"}')
@@ -210,7 +222,7 @@ def jostle(mutant: Mutant, command: str, runs: int, *arguments: str) -> dict[str
 
 
 def search(mutant: Mutant, build: Build, runs: int) -> dict[str, Any]:
-    subject, folder = mutant.subject, install(mutant.subject, build)
+    subject, folder = mutant.subject, install(mutant, build)
     target = ["--", str(folder / subject.name), "4"]
     if subject.python:
         target = ["--python", subject.python, "--env", f"PYTHONPATH={folder}", "--focus", subject.name]
@@ -236,7 +248,7 @@ def judge(mutant: Mutant, kind: str) -> Row:
         result = search(mutant, build, SEARCH_RUNS)
         row = row._replace(runs=row.runs + result["runs"], seconds=round(row.seconds + result["seconds"], 2))
         for finding in result["findings"][:1] if row.seconds <= LIMIT else ():
-            install(mutant.subject, REBUILT[build])
+            install(mutant, REBUILT[build])
             return row._replace(
                 sanitizer=build.sanitizer,
                 caught=finding["signature"],
@@ -261,24 +273,27 @@ def unchanged(subject: Subject) -> Iterator[Mutant]:
         yield from (Mutant(subject, workload, operation) for operation in names)
 
 
-def rows_of(subject: Subject) -> Iterator[Row]:
-    shutil.rmtree(FOLDER / subject.name, ignore_errors=True)
+def mutants_of(subject: Subject) -> Iterator[tuple[Mutant, str]]:
     settled = set()
     for control in unchanged(subject):
         listed = run_plainly(control._replace(site="list"), STOCK, 1)[1]
         is_alone = control.workload.endswith(":alone")
-        sites = {
-            (kind, site)
-            for kind, site in re.findall(r"^site (\w+) (\S+)$", listed, re.MULTILINE)
-            if site not in settled and not (kind == "lock" and is_alone)
-        }
-        for kind, site in sorted(sites):
-            settled.add(site)
-            row = judge(control._replace(site=site), kind)
-            if row.shown_by and fails_unchanged(control, row.sanitizer == "thread"):
-                print(f"left out: {subject.name} {site}: {control.operation} fails with nothing removed")
-            else:
-                yield row
+        for kind, site in sorted(set(re.findall(r"^site (\w+) (\S+)$", listed, re.MULTILINE))):
+            if site not in settled and not (kind == "lock" and is_alone):
+                settled.add(site)
+                yield control._replace(site=site), kind
+
+
+def row_of(mutant: Mutant, kind: str) -> Row:
+    saved = mutant.folder / "row.json"
+    if not saved.exists():
+        shutil.rmtree(mutant.folder, ignore_errors=True)
+        mutant.folder.mkdir(parents=True)
+        row = judge(mutant, kind)
+        if row.shown_by and fails_unchanged(mutant._replace(site=""), row.sanitizer == "thread"):
+            row = row._replace(kind="left out")
+        saved.write_text(json.dumps(row))
+    return Row(*json.loads(saved.read_text()))
 
 
 def summarize(rows: list[Row]) -> None:
@@ -294,21 +309,22 @@ def summarize(rows: list[Row]) -> None:
         verdicts = f"{fails}, {safe}, {len(caught) - fails - safe}"
         print(f"| {kind} | {' | '.join(map(str, counts))} | {slowest:.1f} | {verdicts} |")
     for row in rows:
-        if row.shown_by and not row.caught:
+        if row.kind == "left out":
+            print(f"left out: {row.subject} {row.site}: {row.operation} fails with nothing removed")
+        elif row.shown_by and not row.caught:
             print(f"survived {row.runs} runs: {row.subject} {row.kind} {row.site} ({row.shown_by})")
         elif row.caught and row.verdict != "still-fails":
             print(f"verify said {row.verdict}: {row.subject} {row.kind} {row.site}")
 
 
 def main() -> None:
-    rows = []
-    FOLDER.mkdir(parents=True, exist_ok=True)
-    with open(FOLDER / "rows.tsv", "w") as file:
-        for subject in SUBJECTS:
-            for row in rows_of(subject) if re.search(os.environ.get("ONLY", ""), subject.name) else ():
-                rows.append(row)
-                print(*row, sep="\t", file=file, flush=True)
+    subjects = [subject for subject in SUBJECTS if re.search(os.environ.get("ONLY", ""), subject.name)]
+    with ProcessPoolExecutor(int(os.environ.get("JOBS", 1))) as pool:
+        pending = [pool.submit(row_of, *each) for subject in subjects for each in mutants_of(subject)]
+        rows = [each.result() for each in pending]
+    (FOLDER / "rows.tsv").write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
     summarize(rows)
 
 
-main()
+if __name__ == "__main__":
+    main()
