@@ -262,7 +262,7 @@ static char *unmapped_page(const struct finding *finding, const struct thread_st
 // Whichever switch led there, the fault is that this code waits with the GIL held. NULL for other failures.
 static char *gil_hang_identity(const struct finding *finding, const struct driver *driver,
                                const struct thread_at_failure *thread) {
-    if (!finding_hangs_with_gil(finding) || !story_extension_frame(&thread->at.native))
+    if (!thread || !finding_hangs_with_gil(finding) || !story_extension_frame(&thread->at.native))
         return NULL;
     if (finding->kind.id == KIND_DEADLOCK || !thread->at.python.count)
         return xstrdup(finding->signature);
