@@ -81,6 +81,12 @@ def test_a_lock_around_the_gil_is_tried_before_other_hand_overs(search, how):
     assert finding["first_run"] > 1 and finding["identity"].startswith(f"deadlock in {how}")
 
 
+def test_garbage_that_dies_on_a_service_thread(search):
+    options = ("--strategies", "gc", HANGS / "workloads.py", "--", "finalizer_on_a_service_thread")
+    (finding,) = search(*options, runs=3, faults="gc", expect=1)["findings"]
+    assert finding["signature"].startswith("deadlock in __del__") and "gc" in finding["faults"]
+
+
 @pytest.mark.parametrize("bystander", ["beat", "work_for_ever"])
 def test_a_cycle_of_python_locks(hang_of, bystander):
     case = hang_of("python_locks", bystander)

@@ -119,6 +119,7 @@ static void simplify_values(struct shrinker *shrinker) {
 }
 
 // A finalizer choice and shutdown both collect garbage, and that may be all that the failure needs of them.
+// A held store also stops its thread, and no fence would mend a race that needs only that.
 static void use_plainer_levers(struct shrinker *shrinker) {
     for (size_t at = 0; at < shrinker->best->choices.count; at++) {
         struct choice *choice = &new_trial(shrinker)->choices.items[at];
@@ -126,6 +127,10 @@ static void use_plainer_levers(struct shrinker *shrinker) {
             *choice = (struct choice){CHOICE_GC, choice->thread, .value = 2, .step = choice->step};
         if (choice->kind == CHOICE_FINALIZER_AT_END || choice->kind == CHOICE_SHUTDOWN)
             *choice = (struct choice){.kind = CHOICE_GC_AT_END};
+        if (choice->kind == CHOICE_HOLD_STORE) {
+            choice->kind = CHOICE_PAUSE;
+            choice->value = 0;
+        }
         accept_trial(shrinker);
     }
 }

@@ -14,7 +14,9 @@
 #define LONG_RUN 0.04
 #define FIRST_TRACE_IN_RUNS 8 // a guess, until one has been timed
 
-#define SLOW_RUN 0.025       // In seconds. In a quicker run it matters little where a choice lies.
+#define SLOW_RUN 0.025 // In seconds. In a quicker run it matters little where a choice lies.
+#define LEAST_OVERRUN \
+    0.1 // In seconds. Quicker runs are charged by estimate, so that a seed gives one search.
 #define RUN_OVERHEAD 0.01    // in seconds, for the fork and the page faults that follow it
 #define SHORTEST_LENGTH 0.03 // or the end of a run would get all the time
 // A run that is quicker than usual is ranked by its true length only if this few usual ones fit in the
@@ -79,9 +81,19 @@ double budget_trace_limit(const struct budget *budget) {
 }
 
 bool budget_allows_trace(const struct budget *budget) {
-    return budget->seconds <= 0 ||
-           budget->traced_seconds + fmin(budget->next_trace, budget_trace_limit(budget)) <=
-               budget->plain_seconds + budget->long_seconds + TRACE_ADVANCE * budget->seconds;
+    double limit = budget_trace_limit(budget), advance = TRACE_ADVANCE * budget->seconds;
+    // One that will be cut off shows little, and must not go before the long runs that are waiting.
+    double had = budget->plain_seconds + (budget->next_trace < limit ? budget->long_seconds : 0);
+    return budget->seconds <= 0 || budget->traced_seconds + fmin(budget->next_trace, limit) <= had + advance;
+}
+
+double budget_overrun(const struct budget *budget, const struct observation *observation) {
+    const struct proposal *proposal = observation->proposal;
+    double seconds = (double)observation->channel->result.processor_time / 1e9;
+    if (budget->seconds <= 0 || is_traced(proposal) || seconds < LEAST_OVERRUN)
+        return 0;
+    double duration = seconds / budget->usual;
+    return duration > 2 * proposal->duration ? duration - proposal->duration : 0;
 }
 
 bool budget_allows_length(const struct budget *budget, double length) {

@@ -28,6 +28,8 @@ void budget_free(struct budget *budget);
 bool budget_allows_trace(const struct budget *budget);
 // The same for long runs. `length` is as budget_length_of() gives it.
 bool budget_allows_length(const struct budget *budget, double length);
+// By how many usual runs a slow one took far longer than its strategy was charged for, or 0.
+double budget_overrun(const struct budget *budget, const struct observation *observation);
 // After how many seconds a trace is cut off, or 0.
 double budget_trace_limit(const struct budget *budget);
 // How long a run with these choices takes from its checkpoint on, where a usual run takes 1.

@@ -198,6 +198,7 @@ bool search_observe(struct search *search, const struct proposal *proposal, cons
     if (!is_baseline(&observation)) {
         struct searcher *searcher = &search->searchers[proposal->searcher];
         searcher->runs++;
+        searcher->clock += proposal->price * budget_overrun(&search->budget, &observation);
         searcher->yield += ((observation.new_sites > 0) - searcher->yield) / YIELD_MEMORY;
     }
     bool is_short = proposal->plan.choices.count <= SHORT_TAPE &&

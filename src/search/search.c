@@ -283,9 +283,11 @@ static void exchange(struct proposal *first, struct proposal *second) {
     *second = kept;
 }
 
-static void charge(struct searcher *searcher, double duration, double cost) {
+static void charge(struct searcher *searcher, struct proposal *proposal, double duration, double cost) {
     double promise = exp2(-fmin(fmax(cost, CHEAPEST_COST), DEAREST_COST) / HALVING_COST);
-    searcher->clock += duration / (searcher->strategy->share * promise * (1 + searcher->yield));
+    proposal->duration = duration;
+    proposal->price = 1 / (searcher->strategy->share * promise * (1 + searcher->yield));
+    searcher->clock += duration * proposal->price;
 }
 
 // False if the tape has been run, or is another shard's.
@@ -333,7 +335,7 @@ static bool choose(struct search *search, struct proposal *proposal) {
         search->clock = searcher->clock;
         bool is_claimed = claim(search, proposal);
         if (is_claimed || !has_lead)
-            charge(searcher, length * duration_of(search, proposal), cost);
+            charge(searcher, proposal, length * duration_of(search, proposal), cost);
         search->progress.leads_tried += is_claimed && has_lead;
         repeats += !is_claimed && !has_lead;
         if (is_claimed && length < SLOW_LENGTH && budget_allows_length(&search->budget, length))

@@ -16,6 +16,7 @@ struct proposal {
     double seconds; // This and `trace` go into the run's request.
     struct trace_request trace;
     double began;
+    double duration, price; // What its searcher was charged for, in usual runs, and how much for each.
 };
 
 static inline bool is_traced(const struct proposal *proposal) {

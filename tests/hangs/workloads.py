@@ -2,10 +2,12 @@
 
 import ctypes
 import difflib
+import gc
 import itertools
 import multiprocessing
 import os
 import pprint
+import queue
 import socket
 import sys
 import threading
@@ -80,6 +82,42 @@ def lock_around_gil_amid_work(how):
     other = start(work)
     work()
     other.join()
+
+
+def finalizer_on_a_service_thread():
+    """A library holds its lock while a service thread fetches for it, and its handles take the lock to die."""
+    lock, requests = threading.RLock(), queue.SimpleQueue()
+
+    class Handle:
+        def __init__(self):
+            self.root = self
+
+        def __del__(self):
+            with lock:
+                pass
+
+    def serve():
+        while True:
+            is_done, reply = requests.get()
+            reply.append({"blocks": [[n] for n in range(100)]})
+            is_done.set()
+
+    def fetch():
+        is_done = threading.Event()
+        requests.put((is_done, []))
+        while not is_done.wait(1):
+            pass
+
+    start(serve)
+    for _ in range(3):
+        difflib.HtmlDiff().make_table(["north", "east"], ["south", "east"])
+        gc.collect()
+        handle = Handle()
+        with lock:
+            fetch()
+        del handle
+        with lock:
+            fetch()
 
 
 def crosswise(first, second):

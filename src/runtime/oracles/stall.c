@@ -88,6 +88,12 @@ static void note_cost(const struct stall *stall) {
 // A library's own threads wait for work all the time, and say less than those that run the target's code.
 static _Noreturn void report_main(void) {
     struct thread *main = thread_numbered(0);
+    EACH_THREAD (thread)
+        if (thread->is_collecting && waits_for_ever(thread)) {
+            thread->is_stuck = true;
+            hang_report(KIND_DEADLOCK,
+                        "a garbage collection waits for ever, and the other threads do nothing new");
+        }
     if (main->state != THREAD_FINISHED && !waits_for_ever(main)) {
         main->is_stuck = true;
         hang_report(KIND_LIVELOCK, "the main thread keeps polling, and no thread does anything new");

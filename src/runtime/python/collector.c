@@ -105,6 +105,7 @@ MODULE_FUNCTION(gc_on_phase) {
     if (!self || !runtime.running || runtime.shutting_down)
         return NONE;
     bool starting = text_is(phase, "start");
+    self->is_collecting = starting;
     if (collector.middle_threshold)
         *collector.thresholds[1] = collector.middle_threshold;
     collector.middle_threshold = 0;

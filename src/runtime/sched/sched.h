@@ -60,7 +60,8 @@ struct thread {
     int inside;      // in the runtime: wrappers pass straight through
     bool allocating; // in an allocator, whose nested calls are not points
     bool freeing;
-    bool aside; // in a test runner's own code, which the search is not to spend runs on
+    bool is_collecting; // garbage
+    bool aside;         // in a test runner's own code, which the search is not to spend runs on
     uint32_t steps, next_choice_step;
     size_t next_choice;
 
