@@ -237,6 +237,8 @@ static bool search_on(struct campaign *campaign, struct error *error) {
             return drivers_interrupted;
         if (driver)
             continue;
+        if (!reserve_release_if_due(campaign, error))
+            return false;
         double now = clock_seconds();
         if ((campaign->summary.is_out_of_time = now >= campaign->deadline))
             break;
@@ -272,11 +274,7 @@ static bool search_from_start(struct campaign *campaign, struct error *error) {
     words_free(&campaign->summary.record.notes);
     counter_clear(&campaign->attempts);
     memset(campaign->is_set_aside, 0, (size_t)campaign->options.jobs * sizeof(bool));
-    for (long i = 0; !campaign->options.loans.drivers && i < campaign->options.jobs; i++)
-        if (campaign->drivers[i].state == DRIVER_STOPPED &&
-            !driver_start(&campaign->drivers[i], campaign->target, 0, error))
-            return false;
-    if (!baseline_run(campaign, error))
+    if (!reserve_start_drivers(campaign, error) || !baseline_run(campaign, error))
         return false;
     corpus_load(campaign);
     return search_on(campaign, error);

@@ -44,6 +44,7 @@ struct campaign {
     struct search *search;
     struct driver *drivers;
     struct driver spare;        // for the next replay
+    bool has_reserve;           // The spare is the last job's driver, and started with the others.
     struct proposal *proposals; // one for each driver
     bool *is_set_aside;         // for each: its run failed while another's was being examined
     struct aim_list stress_aims;
@@ -111,6 +112,11 @@ void race_effects_search(struct campaign *parent, const struct outcome *race, co
 
 // In baseline.c. Runs the empty tape, sets the limits and levers from it, and creates the search.
 bool baseline_run(struct campaign *campaign, struct error *error);
+
+// In reserve.c. Starts the drivers. One may be kept unused, as the new process of a first replay.
+bool reserve_start_drivers(struct campaign *campaign, struct error *error);
+// Gives that one to the search, once it has waited for long enough.
+bool reserve_release_if_due(struct campaign *campaign, struct error *error);
 
 // In summary.c.
 __attribute__((format(printf, 2, 3))) void summary_note(struct campaign *campaign, const char *format, ...);

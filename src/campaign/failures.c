@@ -188,6 +188,13 @@ static bool examine(struct campaign *campaign, struct runner *runner, const stru
             causes_settle(campaign, outcome->signature, outcome->statement);
         } else {
             finding = confirm(runner, &plan, signature, budget, is_slow ? SLOW_REPLAYS : CONFIRMING_REPLAYS);
+            // The reserve loaded the target before the first run, so it shares whatever the runs have
+            // spoiled.
+            if (finding && campaign->has_reserve && finding->replays.failed == 1 &&
+                finding->replays.tried > 1) {
+                finding_free(finding);
+                finding = NULL;
+            }
             finding = finding ? controlled(campaign, runner, finding, &plan) : unconfirmed(campaign, runner);
             if (finding)
                 set_first_seen(finding, seen);

@@ -39,6 +39,11 @@ static inline bool machine_is_spin_hint(const uint8_t *code) {
     return code[0] == 0xF3 && code[1] == 0x90;
 }
 
+// Whether the two bytes read the cycle counter.
+static inline bool machine_reads_cycles(const uint8_t *code) {
+    return code[0] == 0x0F && code[1] == 0x31;
+}
+
 // Whether the code starts a table of jumps to imported functions, which the unwinder takes for a function.
 static inline bool machine_is_import_table(const uint8_t *code) {
     code += code[0] == 0xF3 && code[1] == 0x0F && code[2] == 0x1E ? 4 : 0; // endbr64
@@ -70,6 +75,10 @@ enum { MACHINE_VECTOR_BYTES = 512 };
 
 static inline bool machine_is_spin_hint(const uint8_t *code) {
     return code[0] == 0x3F && code[1] == 0x20; // the low half of YIELD
+}
+
+static inline bool machine_reads_cycles(const uint8_t *code) {
+    return code[0] == 0xE0 && code[1] == 0x3B; // the middle of MRS from the generic timer
 }
 
 static inline bool machine_is_import_table(const uint8_t *code) {

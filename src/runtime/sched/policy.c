@@ -109,7 +109,7 @@ static void feed_the_starved(void) {
         int64_t since =
             thread->passed_over_since > thread->held_until ? thread->passed_over_since : thread->held_until;
         if (thread->state == THREAD_RUNNABLE && thread != scheduler.running &&
-            scheduler.now - since > longest) {
+            scheduler.now >= thread->idle_until && scheduler.now - since > longest) {
             longest = scheduler.now - since;
             hungriest = thread;
         }
@@ -202,7 +202,7 @@ struct thread *policy_choose_after_yield(struct thread *self) {
 
 void sched_set_rank(struct thread *thread, int64_t rank) {
     thread->rank = rank;
-    thread->held_until = thread->sleeps_to_outlast = 0;
+    thread->held_until = thread->idle_until = thread->sleeps_to_outlast = 0;
     sched_attend();
 }
 

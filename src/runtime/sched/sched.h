@@ -68,6 +68,7 @@ struct thread {
     enum thread_state state;
     struct thread *next; // among the live threads, oldest first
     int64_t rank, passed_over_since, held_until;
+    int64_t idle_until;         // It only waits for real time to pass, so it does not starve before this.
     unsigned sleeps_to_outlast; // how often its hold may yet be renewed for long sleeps
     struct wait wait;
     uint64_t wait_number, foreign_wakes_seen;

@@ -30,6 +30,18 @@ static bool is_near_spin_hint(uintptr_t pc) {
     return false;
 }
 
+// A new pool's workers spin for a tenth of a second by the cycle counter before they sleep. That time passes
+// just as well while the imports go on.
+static bool waits_out_the_loading(const struct thread *self, uintptr_t pc) {
+    uint8_t code[96];
+    bool is_candidate = self->id && !runtime.result->begun && !runtime_is_first_world() &&
+                        read_safely(code, pc - sizeof code / 2, sizeof code);
+    for (size_t i = 0; is_candidate && i + 2 <= sizeof code; i++)
+        if (machine_reads_cycles(code + i))
+            return true;
+    return false;
+}
+
 static uint64_t hash_memory(uint64_t hash, uintptr_t address, size_t words) {
     uint64_t copy[32] = {0};
     ASSERT(words <= LENGTH_OF(copy));
@@ -152,6 +164,11 @@ static void examine(struct thread *self, const ucontext_t *context) {
     if (runtime.running && !is_in_system && proves_spin(self, context)) {
         scheduler.progress++;
         rest(self);
+    } else if (!is_in_system && waits_out_the_loading(self, (uintptr_t)MACHINE_PC(context))) {
+        sched_pause(self, 0);
+        self->idle_until = scheduler.now + SECOND;
+        scheduler.progress++;
+        sched_reconsider(self);
     } else if (should_give_way(context, is_in_system)) {
         sched_pause(self, 0);
         scheduler.now += stall.sampled_at - stall.began < PATIENCE ? GIVING_WAY_COST : PATIENCE;
