@@ -71,12 +71,15 @@ def is_in_focus(address: int, /) -> int: ...
 def excuse(cause: str, /) -> None:
     """Records that this lever, or "arguments" that were generated, may explain what follows."""
 
-def let_exception_pass(error: BaseException, traceback: object) -> int:
+def let_exception_pass(error: BaseException, traceback: object, is_in_library: bool = False) -> int:
     """Whether something that was injected explains an exception. If so, records that one was let pass."""
 
 def count_finalized(count: int, /) -> int: ...
 def is_first_world() -> int:
     """Whether the run is of a case that release 0.1.0 stored."""
+
+def print_traceback(traceback: object, file: object) -> None:
+    """With the interpreter's C code, which imports nothing."""
 
 def is_run() -> int:
     """False in a child that the target forked."""
@@ -121,9 +124,12 @@ def add_interrupt_handler(file: bytes, first: int, last: int, /) -> None:
     """KeyboardInterrupt is caught around these lines of a file whose path ends like this."""
 
 def uses_lever(name: str, /) -> int: ...
+def names_lever(name: str, /) -> int:
+    """Whether the user asked for this lever by name."""
+
 def has_excuse(lever: str, /) -> int:
     """Whether this lever has injected a fault that may explain an exception."""
 
 def withdraw_excuse(lever: str, /) -> None: ...
-def failed_call() -> tuple[int, bytes, bytes] | None:
-    """After just one faulted call: its errno or 0, and the Python function and file that made it."""
+def failed_call() -> tuple[int, bytes, bytes, int] | None:
+    """After just one faulted call: its errno or 0, and the Python function, file and line that made it."""

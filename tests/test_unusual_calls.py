@@ -7,6 +7,10 @@ WORKLOADS = ROOT / "tests" / "workloads" / "unusual_calls.py"
 BUGS = [
     ("lock_taken_before_its_try", "interrupt", "deadlock"),
     ("flag_left_after_a_cancelled_wait", "interrupt", "AssertionError"),
+    ("lock_left_by_a_catch_all", "interrupt", "deadlock"),
+    ("clean_up_that_fails", "interrupt", "RuntimeError"),
+    ("short_pwrite_ignored", "syscall", "AssertionError"),
+    ("short_writev_ignored", "syscall", "AssertionError"),
     ("short_write_ignored", "syscall", "AssertionError"),
     ("short_read_ignored", "syscall", "AssertionError"),
     ("thread_that_never_started", "syscall", "deadlock"),
@@ -34,6 +38,32 @@ def test_every_version_can_be_interrupted(jostle, python):
 
 def test_an_interrupt_that_escapes_is_no_finding(jostle):
     assert "explains" in " ".join(search(jostle, "interrupt_that_escapes", "interrupt", expect=0)["notes"])
+
+
+@pytest.mark.parametrize(
+    "function, lever", [("interrupt_turned_into_an_error", "interrupt"), ("short_write_checked", "syscall")]
+)
+def test_an_error_that_is_raised_on_purpose_is_a_note(jostle, function, lever):
+    assert "explains" in " ".join(search(jostle, function, lever, expect=0)["notes"])
+
+
+@pytest.mark.parametrize("folder, status", [("site-packages", 1), ("own", 0)])
+def test_a_library_must_not_leave_its_caller_waiting(jostle, tmp_path, folder, status):
+    (tmp_path / folder).mkdir()
+    (tmp_path / folder / "loader.py").write_text(
+        "import os, threading\n"
+        "def fetch(done):\n    os.close(os.open(os.devnull, os.O_RDONLY))\n    done.set()\n"
+        "def load():\n    done = threading.Event()\n"
+        "    threading.Thread(target=fetch, args=(done,)).start()\n    done.wait()\n"
+    )
+    (tmp_path / "target.py").write_text("from loader import load\ndef main():\n    load()\n")
+    options = ("--seed", 1, "--jobs", 1, "--runs", 10, "--faults", "syscall", "--strategies", "syscall")
+    jostle("run", *options, "--env", f"PYTHONPATH={tmp_path / folder}", "target.py:main", expect=status)
+
+
+def test_a_catch_all_is_interrupted_only_on_request(jostle):
+    options = ("--json", "--seed", 1, "--jobs", 1, "--runs", 20, "--strategies", "interrupt")
+    assert not jostle("run", *options, f"{WORKLOADS}:lock_left_by_a_catch_all").json["findings"]
 
 
 def test_only_the_interrupt_lever_is_on_by_default(jostle):

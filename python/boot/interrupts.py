@@ -9,6 +9,9 @@ if TYPE_CHECKING:
     from typing import Any, Iterator
 
 ONLY_AST = 1024
+# Most code that catches everything is not written for Ctrl-C, so that counts only if the user named the lever.
+CATCH_ALL_COUNTS = _jostle.names_lever("interrupt")
+NAMES = {"KeyboardInterrupt", "BaseException"} if CATCH_ALL_COUNTS else {"KeyboardInterrupt"}
 
 
 def walk(node: "Any") -> "Iterator[Any]":
@@ -21,12 +24,14 @@ def walk(node: "Any") -> "Iterator[Any]":
 
 
 def names_interrupt(expression: "Any") -> bool:
-    return any(getattr(node, "id", None) == "KeyboardInterrupt" for node in walk(expression))
+    return any(getattr(node, "id", None) in NAMES for node in walk(expression))
 
 
 def catches(node: "Any") -> bool:
     """Whether it is a `try` that handles the interrupt, or a `with` that names it, as suppress() may."""
     handled = [handler.type for handler in getattr(node, "handlers", ())]
+    if CATCH_ALL_COUNTS and None in handled:
+        return True
     return names_interrupt(handled + [item.context_expr for item in getattr(node, "items", ())])
 
 
@@ -55,7 +60,8 @@ def find_handlers(target: str) -> None:
         try:
             with open(path, "rb") as file:
                 source = file.read()
-            tree = compile(source, path, "exec", ONLY_AST) if b"KeyboardInterrupt" in source else []
+            may_catch = CATCH_ALL_COUNTS or b"KeyboardInterrupt" in source
+            tree = compile(source, path, "exec", ONLY_AST) if may_catch else []
         except (OSError, SyntaxError, ValueError):  # Loading the target says what is wrong with it.
             continue
         name = path.rpartition("/")[2].encode("utf-8", "surrogateescape")

@@ -90,6 +90,22 @@ def show(error: BaseException) -> None:
     flush()
 
 
+def show_quickly(error: BaseException, message: str) -> None:
+    """From 3.13 the hook imports `traceback`, which takes as long as ten runs. A lone exception needs none of it."""
+    traceback = own_frames_dropped(error.__traceback__)
+    has_parts = (
+        error.__cause__ or error.__context__ or hasattr(error, "__notes__") or hasattr(error, "exceptions")
+    )
+    if sys.version_info < (3, 13) or has_parts or not traceback or _jostle.is_first_world():
+        return show(error)
+    try:
+        _jostle.print_traceback(traceback, sys.__stderr__)
+        print(message, file=sys.__stderr__)
+    except Exception:  # The target has closed it.
+        pass
+    flush()
+
+
 def flush() -> None:
     for stream in (sys.__stdout__, sys.__stderr__):
         try:
@@ -122,11 +138,11 @@ def fail(error: BaseException) -> "NoReturn":
     )
     if is_bad_return(error):
         part("blame")["blame_bad_return"](error)
+    message = type(error).__name__ + (": " + message if message else "")
     if kind == "exit":
         flush()
     else:
-        show(error)
-    message = type(error).__name__ + (": " + message if message else "")
+        show_quickly(error, message)
     _jostle.fail(kind.encode(), encoded(message), frames[::-1])
 
 
@@ -135,9 +151,12 @@ def judge(error: "BaseException | None") -> None:
     _jostle.stop_failing()
     if error is None or (isinstance(error, SystemExit) and error.code in (None, 0)):
         return
+    is_in_library = False
     if _jostle.has_excuse("interrupt") or _jostle.has_excuse("syscall"):
-        part("narrow_faults")["review"](error)
-    if is_bad_return(error) or not _jostle.let_exception_pass(error, error.__traceback__):
+        narrow_faults = part("narrow_faults")
+        narrow_faults["review"](error)
+        is_in_library = narrow_faults["is_in_library"](error)
+    if is_bad_return(error) or not _jostle.let_exception_pass(error, error.__traceback__, is_in_library):
         fail(error)
 
 

@@ -50,6 +50,7 @@ static void write_settings(struct driver *driver) {
                                   .fork_point = (uint8_t)target->fork_point,
                                   .tolerates_races = target->tolerates_races,
                                   .levers = target->levers,
+                                  .named_levers = target->named_levers,
                                   .seed = target->seed,
                                   .epoch = target->epoch,
                                   .is_first_world = target->is_first_world,

@@ -38,7 +38,7 @@ struct settings {
     // The run is of a case that release 0.1.0 stored. In that world computing took no time, files had real
     // times, every run drew the same random bytes, and neither free lists nor mimalloc's blocks were checked.
     bool is_first_world;
-    uint32_t levers;
+    uint32_t levers, named_levers;
     uint64_t seed;  // of getrandom
     int64_t epoch;  // of the wall clock, in seconds
     uint64_t watch; // the heap block whose allocating and freeing stacks are wanted, or 0
@@ -198,6 +198,7 @@ struct event {
     // It lets go of the GIL for the first time under a lock that it took with the GIL held. A thread that now
     // does the same has the GIL and waits for the lock.
     bool inverts_gil_order;
+    bool may_interrupt; // The target would catch a KeyboardInterrupt here.
     uint32_t call_path; // in a suite, or 0; see runtime/record/call_path.h
     uint32_t callers;   // a hash of the Python code that called the site's
 };
@@ -342,6 +343,7 @@ enum excuse {
     EXCUSE_LOST_EXCEPTION =
         1 << 26,           // CPython itself drops an exception when it cannot allocate while raising it.
     EXCUSE_USED = 1 << 27, // An exception was in fact let pass.
+    EXCUSE_ONLY_LIBRARY = 1 << 28, // Each of those ended a library's own thread, after a failed system call.
 };
 #define EXCUSE_OF(lever) LEVER_BIT(LEVER_##lever)
 

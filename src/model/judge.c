@@ -28,7 +28,8 @@ const struct rule judge_rules[] = {
     {"hang-after-fault", "hung after an injected fault", .kind_properties = KIND_IS_HANG,
      .lever_properties = LEVER_EXPLAINS_HANGS},
     {"hang-after-exception", "hung after an injected fault or an early timeout had ended a thread",
-     .kind_properties = KIND_IS_HANG, .all_facts = FACT_EXCEPTION_PASSED},
+     .kind_properties = KIND_IS_HANG, .all_facts = FACT_EXCEPTION_PASSED,
+     .no_facts = FACT_LIBRARY_THREAD_DIED},
     {"hang-after-timeout", "hung after an early timeout", .kind_properties = KIND_IS_HANG,
      .except_kind = KIND_DEADLOCK, .all_facts = FACT_EARLY_TIMEOUT},
 
@@ -118,6 +119,7 @@ struct run_facts run_facts_read(const struct channel *channel, enum kind kind, c
         fact_if(result->excuses & EXCUSE_ARGUMENTS, FACT_GENERATED_ARGUMENTS) |
         fact_if(result->excuses & EXCUSE_TIMEOUT, FACT_EARLY_TIMEOUT) |
         fact_if(result->excuses & EXCUSE_USED, FACT_EXCEPTION_PASSED) |
+        fact_if(result->excuses & EXCUSE_ONLY_LIBRARY, FACT_LIBRARY_THREAD_DIED) |
         fact_if(result->excuses & EXCUSE_LOST_EXCEPTION, FACT_EXCEPTION_LOST) |
         fact_if(kind == KIND_DEADLOCK && waits_for_native_lock(channel), FACT_NATIVE_DEADLOCK) |
         fact_if(kind == KIND_STACK_OVERFLOW && failed && is_deep_recursion(failed), FACT_DEEP_RECURSION) |

@@ -6,14 +6,15 @@
 
 enum fact {
     // run_facts_read() finds these in the channel.
-    FACT_STRESS = 1 << 0,              // Real threads called the function at once, with no scheduler.
-    FACT_GENERATED_ARGUMENTS = 1 << 1, // Jostle made up the calls, which may ask for anything.
-    FACT_EARLY_TIMEOUT = 1 << 2,       // A short wait ran out while another thread could have run.
-    FACT_EXCEPTION_PASSED = 1 << 3,    // An excused exception ended a thread, and the run went on.
-    FACT_EXCEPTION_LOST = 1 << 4,      // CPython may have dropped an exception for lack of memory.
-    FACT_NATIVE_DEADLOCK = 1 << 5,     // A deadlock involves a library's own lock, not only Python's.
-    FACT_DEEP_RECURSION = 1 << 6,      // The failing thread's stack mostly repeats itself.
-    FACT_INTERPRETER_LIMITS = 1 << 7,  // CPython was counting the levels of that recursion.
+    FACT_STRESS = 1 << 0,               // Real threads called the function at once, with no scheduler.
+    FACT_GENERATED_ARGUMENTS = 1 << 1,  // Jostle made up the calls, which may ask for anything.
+    FACT_EARLY_TIMEOUT = 1 << 2,        // A short wait ran out while another thread could have run.
+    FACT_EXCEPTION_PASSED = 1 << 3,     // An excused exception ended a thread, and the run went on.
+    FACT_EXCEPTION_LOST = 1 << 4,       // CPython may have dropped an exception for lack of memory.
+    FACT_NATIVE_DEADLOCK = 1 << 5,      // A deadlock involves a library's own lock, not only Python's.
+    FACT_DEEP_RECURSION = 1 << 6,       // The failing thread's stack mostly repeats itself.
+    FACT_INTERPRETER_LIMITS = 1 << 7,   // CPython was counting the levels of that recursion.
+    FACT_LIBRARY_THREAD_DIED = 1 << 20, // A failed system call ended a library's own thread, and no other.
 
     // These take the run's output or its symbols. A caller that has neither leaves them out.
     FACT_SAYS_OUT_OF_MEMORY = 1 << 8, // Its last words were that memory ran out.

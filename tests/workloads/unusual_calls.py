@@ -62,6 +62,51 @@ def interrupt_that_escapes():
         raise RuntimeError("cancelled") from error
 
 
+def interrupt_turned_into_an_error():
+    try:
+        time.sleep(5)
+    except KeyboardInterrupt:
+        raise RuntimeError("cancelled")  # noqa: B904
+
+
+def lock_left_by_a_catch_all():
+    account = Account()
+    with contextlib.suppress(BaseException):
+        account.post()
+    account.post()
+
+
+def clean_up_that_fails():
+    lock = threading.Lock()
+    try:
+        time.sleep(5)
+        lock.acquire()
+    except KeyboardInterrupt:
+        if lock.locked() or not FIXED:
+            lock.release()
+
+
+def short_pwrite_ignored():
+    with tempfile.TemporaryFile() as file:
+        written = os.pwrite(file.fileno(), b"0123456789", 0)
+        kept = b"0123456789"[: written if FIXED else None]
+        assert file.read() == kept
+
+
+def short_writev_ignored():
+    with tempfile.TemporaryFile() as file:
+        written = os.writev(file.fileno(), [b"012", b"3456789"])
+        kept = b"0123456789"[: written if FIXED else None]
+        assert os.pread(file.fileno(), 20, 0) == kept
+
+
+def short_write_checked():
+    with tempfile.TemporaryFile() as file:
+        written = os.write(file.fileno(), b"0123456789")
+        if written < 10:
+            raise ValueError("the disk is full")
+
+
 def save(fd, data):
     written = os.write(fd, data)
     while FIXED and written < len(data):

@@ -113,15 +113,15 @@ EXPORT int socket(int domain, int type, int protocol) {
 }
 
 EXPORT int eventfd(unsigned count, int flags) {
-    return note_new(REAL(eventfd)(count, flags), true);
+    return syscall_fails(EMFILE, CALLER) ? -1 : note_new(REAL(eventfd)(count, flags), true);
 }
 
 EXPORT int epoll_create(int size) {
-    return note_new(REAL(epoll_create)(size), true);
+    return syscall_fails(EMFILE, CALLER) ? -1 : note_new(REAL(epoll_create)(size), true);
 }
 
 EXPORT int epoll_create1(int flags) {
-    return note_new(REAL(epoll_create1)(flags), true);
+    return syscall_fails(EMFILE, CALLER) ? -1 : note_new(REAL(epoll_create1)(flags), true);
 }
 
 // A socket is often added before it is connected, so a set is external only while some member is.

@@ -71,6 +71,8 @@ EXPORT int flock(int fd, int operation) {
         if (waits &&                                                                                    \
             !await_lock((struct file_lock){fd, command == F_SETLKW ? F_SETLK : F_OFD_SETLK, argument})) \
             return -1;                                                                                  \
+        if ((command == F_DUPFD || command == F_DUPFD_CLOEXEC) && syscall_fails(EMFILE, CALLER))        \
+            return -1;                                                                                  \
         if (scheduler.polled_waits)                                                                     \
             sched_attend();                                                                             \
         return REAL(name)(fd, command, argument);                                                       \

@@ -10,6 +10,7 @@
 #include "runtime/sched/sched.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/select.h>
@@ -101,6 +102,7 @@ static bool await_transfer(int fd, short event, int message_flags, uintptr_t cal
 
 #define TRANSFER(name, event, message_flags, arguments) \
     (await_transfer(fd, event, message_flags, CALLER) ? after_io(REAL(name) arguments) : -1)
+#define RECEIVED_SIZE (flags & MSG_WAITALL ? size : syscall_read_size(fd, size, CALLER))
 #define WRAP_TRANSFER(type, name, event, message_flags, parameters, arguments) \
     EXPORT type name parameters {                                              \
         return (type)TRANSFER(name, event, message_flags, arguments);          \
@@ -110,12 +112,11 @@ WRAP_TRANSFER(ssize_t, read, POLLIN, size ? 0 : MSG_DONTWAIT, (int fd, void *to,
               (fd, to, syscall_read_size(fd, size, CALLER)))
 WRAP_TRANSFER(ssize_t, readv, POLLIN, 0, (int fd, const struct iovec *parts, int count), (fd, parts, count))
 WRAP_TRANSFER(ssize_t, recv, POLLIN, flags, (int fd, void *to, size_t size, int flags),
-              (fd, to, flags & MSG_WAITALL ? size : syscall_read_size(fd, size, CALLER), flags))
+              (fd, to, RECEIVED_SIZE, flags))
 WRAP_TRANSFER(ssize_t, recvmsg, POLLIN, flags, (int fd, struct msghdr *message, int flags), (fd, message, flags))
 WRAP_TRANSFER(ssize_t, recvfrom, POLLIN, flags,
               (int fd, void *to, size_t size, int flags, __SOCKADDR_ARG peer, socklen_t *peer_size),
-              (fd, to, size, flags, peer, peer_size))
-WRAP_TRANSFER(ssize_t, writev, POLLOUT, 0, (int fd, const struct iovec *parts, int count), (fd, parts, count))
+              (fd, to, RECEIVED_SIZE, flags, peer, peer_size))
 WRAP_TRANSFER(ssize_t, sendmsg, POLLOUT, flags, (int fd, const struct msghdr *message, int flags),
               (fd, message, flags))
 WRAP_TRANSFER(ssize_t, sendto, POLLOUT, flags,
@@ -124,10 +125,14 @@ WRAP_TRANSFER(ssize_t, sendto, POLLOUT, flags,
 // clang-format on
 
 EXPORT int accept(int fd, __SOCKADDR_ARG peer, socklen_t *size) {
+    if (syscall_fails(EMFILE, CALLER))
+        return -1;
     return descriptor_note_accepted(fd, (int)TRANSFER(accept, POLLIN, 0, (fd, peer, size)));
 }
 
 EXPORT int accept4(int fd, __SOCKADDR_ARG peer, socklen_t *size, int flags) {
+    if (syscall_fails(EMFILE, CALLER))
+        return -1;
     return descriptor_note_accepted(fd, (int)TRANSFER(accept4, POLLIN, 0, (fd, peer, size, flags)));
 }
 
@@ -148,6 +153,23 @@ EXPORT ssize_t write(int fd, const void *from, size_t size) {
     if (written > 0)
         file_times_note_change(fd);
     return after_io(written);
+}
+
+EXPORT ssize_t writev(int fd, const struct iovec *parts, int count) {
+    if (!await_transfer(fd, POLLOUT, 0, CALLER))
+        return -1;
+    size_t whole = 0;
+    for (int i = 0; syscall_may_strike() && count <= IOV_MAX && i < count; i++)
+        whole += parts[i].iov_len;
+    size_t size = whole;
+    if (!syscall_may_write(fd, &size, CALLER))
+        return -1;
+    if (count <= 0 || size == whole)
+        return after_io(REAL(writev)(fd, parts, count));
+    struct iovec prefix[count];
+    for (int i = 0; i < count; size -= prefix[i++].iov_len)
+        prefix[i] = (struct iovec){parts[i].iov_base, parts[i].iov_len < size ? parts[i].iov_len : size};
+    return after_io(REAL(writev)(fd, prefix, count));
 }
 
 static int64_t after_milliseconds(int timeout) {
@@ -196,18 +218,18 @@ static void check_room(size_t wanted, size_t room) {
 
 EXPORT ssize_t __read_chk(int fd, void *to, size_t size, size_t room) {
     check_room(size, room);
-    return TRANSFER(read, POLLIN, size ? 0 : MSG_DONTWAIT, (fd, to, size));
+    return TRANSFER(read, POLLIN, size ? 0 : MSG_DONTWAIT, (fd, to, syscall_read_size(fd, size, CALLER)));
 }
 
 EXPORT ssize_t __recv_chk(int fd, void *to, size_t size, size_t room, int flags) {
     check_room(size, room);
-    return TRANSFER(recv, POLLIN, flags, (fd, to, size, flags));
+    return TRANSFER(recv, POLLIN, flags, (fd, to, RECEIVED_SIZE, flags));
 }
 
 EXPORT ssize_t __recvfrom_chk(int fd, void *to, size_t size, size_t room, int flags, __SOCKADDR_ARG peer,
                               socklen_t *peer_size) {
     check_room(size, room);
-    return TRANSFER(recvfrom, POLLIN, flags, (fd, to, size, flags, peer, peer_size));
+    return TRANSFER(recvfrom, POLLIN, flags, (fd, to, RECEIVED_SIZE, flags, peer, peer_size));
 }
 
 EXPORT int __poll_chk(struct pollfd *fds, nfds_t count, int timeout, size_t room) {

@@ -3,6 +3,7 @@
 #include "runtime/python/collector.h"
 #include "runtime/python/interrupts.h"
 #include "runtime/python/module.h"
+#include "runtime/record/events.h"
 #include "runtime/record/failure.h"
 #include "runtime/record/play.h"
 #include "runtime/sched/signals.h"
@@ -44,7 +45,8 @@ static bool has_suffix(const char *text, const char *suffix) {
 
 static bool would_be_caught(void) {
     static struct raw_stack stack;
-    failure_capture(&stack, NULL);
+    stack.python_count = 0;
+    RUN_HOOKS(capture_python_stack, &stack);
     for (const struct python_frame *frame = stack.python; frame < stack.python + stack.python_count; frame++)
         for (const struct guarded_lines *lines = interrupt.lines; lines < interrupt.lines + interrupt.count;
              lines++)
@@ -53,6 +55,16 @@ static bool would_be_caught(void) {
                 return true;
     return false;
 }
+
+// So that the search spends no run on a point outside every `try`.
+static void mark_point(struct thread *self) {
+    if (!interrupt.count || self->id || !self->last_event || interrupt.has_fired || !runtime.running ||
+        !runtime.in_target || runtime.tracing)
+        return;
+    self->last_event->may_interrupt = would_be_caught();
+    self->last_event->callers = python_callers().hash;
+}
+REGISTER(on_point_passed, mark_point);
 
 static bool fires(struct thread *self, const struct choice *choice) {
     // A handler of the target's own raises nothing by itself, and belongs to the `signal` lever.

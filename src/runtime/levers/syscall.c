@@ -35,7 +35,7 @@ MODULE_FUNCTION(failed_call) {
     if (faults.count != 1 ||
         !faults.stack.python_count) // Of several, we cannot tell which one an exception is from.
         return NONE;
-    return py.Py_BuildValue("(iyy)", faults.error, frame->function, frame->file);
+    return py.Py_BuildValue("(iyyi)", faults.error, frame->function, frame->file, frame->line);
 }
 
 static void record(struct thread *self, int error) {
@@ -51,6 +51,10 @@ static struct thread *thread_to_fault(void) {
     struct thread *self = faults.is_on ? scheduled_thread() : NULL;
     return self && runtime.running && runtime.in_target && !self->allocating && !self->handler_signal ? self
                                                                                                       : NULL;
+}
+
+bool syscall_may_strike(void) {
+    return thread_to_fault();
 }
 
 // Counts a step for a call that can have these faults, and returns the one that the tape has for it.

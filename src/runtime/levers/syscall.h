@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+// Whether the lever can act on the calling thread at all.
+bool syscall_may_strike(void);
 // True, with errno set to `error`, if the call is to fail.
 bool syscall_fails(int error, uintptr_t caller);
 // False, with errno set, if the write is to fail. It may lower *size instead, and then writes that much.

@@ -12,6 +12,11 @@ MODULE_FUNCTION(uses_lever) {
     return bit ? py.Py_BuildValue("i", (runtime.channel->settings.levers & bit) != 0) : NULL;
 }
 
+MODULE_FUNCTION(names_lever) {
+    uint32_t bit = named_bit(arguments);
+    return bit ? py.Py_BuildValue("i", (runtime.channel->settings.named_levers & bit) != 0) : NULL;
+}
+
 MODULE_FUNCTION(has_excuse) {
     uint32_t bit = named_bit(arguments);
     return bit ? py.Py_BuildValue("i", (runtime.result->excuses & bit) != 0) : NULL;

@@ -158,14 +158,20 @@ static void remember_exception(const object *error, const object *entry) {
 
 MODULE_FUNCTION(let_exception_pass) {
     object *error, *traceback;
-    if (!py.PyArg_ParseTuple(arguments, "OO", &error, &traceback))
+    int is_in_library = false;
+    if (!py.PyArg_ParseTuple(arguments, "OO|p", &error, &traceback, &is_in_library))
         return NULL;
     uint32_t *excuses = &runtime.result->excuses;
     bool passes = (*excuses & (levers_with(LEVER_EXPLAINS_EXCEPTIONS) | EXCUSE_TIMEOUT | EXCUSE_USED)) &&
                   !runtime.channel->request.stops_at_exception;
     if (passes && !(*excuses & EXCUSE_USED))
         remember_exception(error, traceback);
-    *excuses |= passes ? EXCUSE_USED : 0;
+    // The target cannot catch what a library's own thread raises, so the library must not leave it waiting.
+    bool is_only_library = is_in_library && this_thread && this_thread->id &&
+                           (*excuses == EXCUSE_OF(SYSCALL) || (*excuses & EXCUSE_ONLY_LIBRARY));
+    if (passes)
+        *excuses =
+            (*excuses & ~EXCUSE_ONLY_LIBRARY) | EXCUSE_USED | (is_only_library ? EXCUSE_ONLY_LIBRARY : 0);
     return py.Py_BuildValue("i", passes);
 }
 
@@ -192,6 +198,14 @@ MODULE_FUNCTION(fail) {
         text_copy(frame->file, sizeof frame->file, file);
     }
     failure_here(kind_named(kind), "%s", message);
+}
+
+MODULE_FUNCTION(print_traceback) {
+    object *traceback, *file;
+    return py.PyArg_ParseTuple(arguments, "OO", &traceback, &file) &&
+                   py.PyTraceBack_Print(traceback, file) == 0
+               ? NONE
+               : NULL;
 }
 
 MODULE_FUNCTION(give_up) {

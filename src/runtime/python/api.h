@@ -55,6 +55,7 @@ struct allocator {
     ROW(int, Py_AddPendingCall, (int (*)(void *), void *)) \
     ROW(void, PyErr_SetInterrupt, (void)) \
     ROW(int, PyErr_CheckSignals, (void)) \
+    ROW(int, PyTraceBack_Print, (object *, object *)) \
     ROW(int, PyCode_Addr2Line, (object *, int)) \
     ROW(int, PyFrame_GetLineNumber, (void *))
 #define OPTIONAL_API(ROW) \

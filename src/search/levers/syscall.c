@@ -17,4 +17,5 @@ static void learn(struct searcher *searcher, const struct observation *observati
         }
 }
 
-const struct strategy lever_strategy_syscall = {"syscall", LEVER_SYSCALL, 4, learn};
+// The user has asked for it by name.
+const struct strategy lever_strategy_syscall = {"syscall", LEVER_SYSCALL, 12, learn};
