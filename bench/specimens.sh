@@ -15,3 +15,22 @@ bench_specimens() {
         echo "| $name | $(wc -l <"$rows") of $SEEDS | $(median <"$rows") | $(sort -g "$rows" | tail -1 | median) |"
     done
 }
+
+# The first finding of each seed on the released packages: its seconds, choices, blame and signature.
+bench_real() {
+    local name seed case
+    for name in $(specimens); do
+        for seed in $(seq "$SEEDS"); do
+            rm -rf "$SCRATCH/out"
+            { "$ROOT/scripts/reproduce" "$name" --real --json --seed "$seed" --time "$LIMIT" --out "$SCRATCH/out" \
+                2>"$SCRATCH/log" || [ $? -eq 1 ] || die "$(cat "$SCRATCH/log")"; } >"$SCRATCH/result"
+            case=$(jq -r '.findings[0].case // empty' "$SCRATCH/result")
+            if [ -z "$case" ]; then
+                echo "$name $seed -"
+                continue
+            fi
+            jq -r --arg row "$name $seed" --slurpfile case "$case/case.json" '.findings[0] |
+                "\($row) \(.replayed_seconds) \($case[0].choices | length) \(.blame.module) \(.signature)"' "$SCRATCH/result"
+        done
+    done | tee "$RESULTS/real"
+}

@@ -85,7 +85,7 @@ def lock_around_gil_amid_work(how):
 
 
 def finalizer_on_a_service_thread():
-    """A library holds its lock while a service thread fetches for it, and its handles take the lock to die."""
+    """A library holds its lock while a service thread fetches for it, and its handles need the lock."""
     lock, requests = threading.RLock(), queue.SimpleQueue()
 
     class Handle:
