@@ -9,6 +9,8 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} PRIVATE ${parts} PkgConfig::CMOCKA)
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
+target_sources(test_aarch64_decode PRIVATE ${PROJECT_SOURCE_DIR}/src/runtime/arch/aarch64/decode.c)
+target_compile_definitions(test_aarch64_decode PRIVATE RUNTIME_DEFINES_BUILTINS)
 
 add_executable(print_tables print_tables.c)
 target_link_libraries(print_tables PRIVATE jostle_model)
@@ -34,3 +36,8 @@ endif()
 # Likewise for programs that the tests build in other ways.
 file(GLOB sources CONFIGURE_DEPENDS data/released/project/*.c data/toolchains/*.c)
 add_library(test_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+
+# Likewise for arm64's files, so that CI on x86-64 at least compiles them. scripts/lint installs the headers.
+file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/runtime/arch/aarch64/*.c preemption/*_aarch64.c)
+add_library(aarch64_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+target_compile_options(aarch64_sources PRIVATE --target=aarch64-linux-gnu -isystem /usr/aarch64-linux-gnu/include)

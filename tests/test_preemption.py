@@ -1,15 +1,12 @@
 """Races between two instructions of a stock binary, whatever else the binary does."""
 
 import json
-import platform
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 from conftest import BUILD
-
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="preemption is for x86-64")
 
 AWKWARD = BUILD / "tests" / "preemption" / "awkward"
 BURIED = AWKWARD.with_name("buried")

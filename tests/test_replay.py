@@ -57,8 +57,6 @@ def test_replay_says_when_the_binary_differs_and_the_run_leaves_its_tape(jostle,
     ],
 )
 def test_gdb_stops_at_the_failure(jostle, tmp_path, scenario, stop, frame):
-    if "preemption" in scenario and os.uname().machine != "x86_64":
-        pytest.skip("instruction preemption needs x86-64")
     case = find(jostle, "--", STUCK, scenario)["case"]
     result = jostle("replay", case, "--gdb", input="thread apply all bt\nkill\nquit\n", expect=1)
     assert f"received signal {stop}" in result.stdout

@@ -41,9 +41,12 @@ def test_fortified_printing_in_a_handler_is_unsafe(jostle, fortified):
     assert result.json["findings"][0]["kind"] == "signal-unsafe-call"
 
 
-def bolt(binary):
+needs_bolt = pytest.mark.skipif(platform.machine() != "x86_64", reason="BOLT has been tried only on x86-64")
+
+
+def bolt(binary, *options):
     tool = shutil.which("llvm-bolt-19") or shutil.which("llvm-bolt") or pytest.skip("BOLT is not installed")
-    output_of(tool, binary, "-o", f"{binary}.new")
+    output_of(tool, binary, "-o", f"{binary}.new", *options)
     os.replace(f"{binary}.new", binary)
     kinds = re.findall(r"^ +LOAD .* (R[ W][ E]) ", output_of("readelf", "-lW", binary), re.M)
     assert "R E" in kinds[kinds.index("RW ") :], "no code was put after the data"
@@ -53,7 +56,7 @@ def patchelf(binary):
     output_of("patchelf", "--add-rpath", LONG_PATH, binary)
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="preemption is for x86-64")
+@needs_bolt
 @pytest.mark.parametrize("form", ["program", "library"])
 @pytest.mark.parametrize("tools", [[bolt], [patchelf], [bolt, patchelf]], ids=["bolt", "patchelf", "both"])
 def test_a_thread_is_stopped_inside_a_rewritten_binary(jostle, tmp_path, tools, form):
@@ -71,11 +74,27 @@ def test_a_thread_is_stopped_inside_a_rewritten_binary(jostle, tmp_path, tools, 
     assert choice["at_instruction"] and choice["native"][0]["function"] == "add"
 
 
+def copy_of_python(version, folder):
+    original = Path(get_python(version)).resolve()
+    (folder / "bin").mkdir()
+    (folder / "lib").symlink_to(original.parents[1] / "lib")
+    return shutil.copy(original, folder / "bin")
+
+
+@needs_bolt
+def test_the_readmes_race_is_found_in_an_interpreter_that_bolt_rewrote(jostle, tmp_path):
+    python = copy_of_python("3.13.0t", tmp_path)
+    # Parts of thousands of functions move behind the data. CPython's own build skips the computed gotos too.
+    skipped = "_PyEval_EvalFrameDefault.*,sre_ucs[124]_match.*"
+    bolt(python, "--lite=0", "--split-functions", "--split-strategy=random2", f"--skip-funcs={skipped}")
+    workload = ROOT / "targets" / "cases" / "dict-lookup-insert" / "workload.py"
+    options = ["--python", python, "--runs", 100, "--faults=schedule", "--no-shrink"]
+    (finding,) = jostle("run", *REPEATABLE, *options, f"{workload}:scenario", expect=1).json["findings"]
+    assert (finding["kind"], finding["replays"]) == ("segv", {"failed": 10, "tried": 10})
+
+
 def test_the_collector_and_the_gil_are_found_after_patchelf(jostle, tmp_path):
-    original = Path(get_python("3.11.17")).resolve()
-    (tmp_path / "bin").mkdir()
-    (tmp_path / "lib").symlink_to(original.parents[1] / "lib")
-    python = shutil.copy(original, tmp_path / "bin")
+    python = copy_of_python("3.11.17", tmp_path)
     patchelf(python)
     checks = jostle("doctor", "--python", python, expect=0).stdout
     assert re.search(r"^ok +GIL hand-over", checks, re.M) and re.search(r"^ok +--faults gc", checks, re.M)

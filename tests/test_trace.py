@@ -1,11 +1,7 @@
 """No race hides behind a long run, a large access, a crowd of threads or the way that a run ends."""
 
-import platform
-
 import pytest
 from conftest import BUILD, ROOT
-
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="tracing is for x86-64")
 
 HIDDEN = BUILD / "tests" / "preemption" / "hidden"
 CROWDED = ROOT / "tests" / "workloads" / "crowded.py"

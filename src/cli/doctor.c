@@ -84,7 +84,7 @@ static void print_abilities(const struct target *target, const struct abilities 
     print_check(abilities->can_preempt, "stops between instructions",
                 abilities->can_preempt
                     ? ""
-                    : "they need x86-64, Zydis at build time (Debian: libzydis-dev), and writable code");
+                    : "they need writable code, and on x86-64 Zydis at build time (Debian: libzydis-dev)");
     print_check(abilities->own_heap, "checking heap",
                 abilities->own_heap ? "" : "another malloc is preloaded, and is left in charge");
     for (enum lever lever = 0; lever < LEVER_COUNT; lever++) {

@@ -3,13 +3,15 @@ list(FILTER portable_sources EXCLUDE REGEX /src/runtime/arch/)
 file(GLOB preemption_sources CONFIGURE_DEPENDS arch/*.c arch/${CMAKE_SYSTEM_PROCESSOR}/*.[cS])
 list(FILTER preemption_sources EXCLUDE REGEX /stepping.c$)
 
-if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
-  find_library(ZYDIS Zydis)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  list(APPEND portable_sources base/jump_aarch64.S)
 endif()
 
 # jostle_runtime(NAME TYPE PREEMPTION): the runtime as a library of this type.
 function(jostle_runtime name type preemption)
-  if(preemption AND ZYDIS)
+  if(preemption AND CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    add_library(${name} ${type} ${preemption_sources} ${portable_sources})
+  elseif(preemption AND ZYDIS)
     add_library(${name} ${type} ${preemption_sources} ${portable_sources})
     target_link_libraries(${name} PUBLIC ${ZYDIS})
   else()

@@ -11,3 +11,9 @@ target_link_libraries(hidden PRIVATE Threads::Threads)
 
 add_executable(buried buried.c)
 target_link_libraries(buried PRIVATE Threads::Threads)
+
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_executable(atomics_aarch64 atomics_aarch64.c)
+  target_link_libraries(atomics_aarch64 PRIVATE Threads::Threads)
+  target_compile_options(atomics_aarch64 PRIVATE -moutline-atomics -mbranch-protection=standard)
+endif()

@@ -27,13 +27,14 @@ static int compare(const void *first, const void *second) {
 static void instructions(void) {
     static const long double half = 0.5L;
     static _Thread_local volatile int own = 3;
-    int numbers[] = {3, 1, 2}, copy[3] = {0};
+    int numbers[] = {3, 1, 2};
     qsort(numbers, 3, sizeof *numbers, compare);
     assert(numbers[2] == own && sqrtl(own * half * 6) == 3);
     jmp_buf place;
     if (!setjmp(place))
         longjmp(place, 1);
 #ifdef __x86_64__
+    int copy[3] = {0};
     void *to = copy, *from = numbers;
     long count = sizeof copy, loops = 0, carried = 0;
     __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(count) : : "memory");
@@ -48,14 +49,35 @@ static void instructions(void) {
         : "m"(is_fixed)
         : "rax", "rcx", "cc", "memory");
     assert(copy[1] == 2 && loops == 5 && carried == 8);
+#else
+    long literal, signed_literal, carried;
+    double vector_literal;
+    __asm__ volatile("ldr %0, 1f; ldrsw %1, 2f; ldr %d2, 3f; prfm pldl1keep, 1f; tbnz %0, 40, 4f; udf 0;"
+                     "1: .quad 1 << 40; 2: .long -2; 3: .double 1.5; 4:"
+                     : "=r"(literal), "=r"(signed_literal), "=w"(vector_literal));
+    // The carry flag and the registers that translated code borrows have to survive a logged access through
+    // one of them, an indirect jump and a new block.
+    __asm__ volatile(
+        "mov x16, %1; mov x17, 2; mov x30, 5; cmp xzr, xzr; ldr w16, [x16, x17, lsl 2]; adr %0, 1f;"
+        "br %0; 1: hint 36; b 2f; 2: adc %0, x16, x17; add %0, %0, x30"
+        : "=&r"(carried)
+        : "r"(numbers)
+        : "x16", "x17", "x30", "cc", "memory");
+    assert(literal == 1L << 40 && signed_literal == -2 && vector_literal == 1.5 && carried == 11);
 #endif
 }
 
 static void generated(void) {
+#ifdef __x86_64__
     static const unsigned char return_seven[] = {0xB8, 7, 0, 0, 0, 0xC3};
-    void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+#else
+    static const unsigned return_seven[] = {0x528000E0, 0xD65F03C0};
+#endif
+    char *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     assert(page != MAP_FAILED);
-    assert(((int (*)(void))memcpy(page, return_seven, sizeof return_seven))() == 7);
+    memcpy(page, return_seven, sizeof return_seven);
+    __builtin___clear_cache(page, page + sizeof return_seven);
+    assert(((int (*)(void))page)() == 7);
     munmap(page, 4096);
 }
 
@@ -98,7 +120,7 @@ static void *work(void *unused) {
     if (is_fixed) {
         __atomic_fetch_add(&counter, 1, __ATOMIC_RELAXED);
     } else if (obstacle == nothing) {
-        counter++; // one instruction
+        counter++; // one instruction on x86-64
     } else {
         volatile int seen = counter;
         counter = seen + 1;

@@ -34,7 +34,17 @@ typedef uint16_t probe_head __attribute__((aligned(1)));
 #define MACHINE_NO_OPERATION 0x90
 enum { MACHINE_LONGEST_RELOCATION = 256 };
 
-// Whether the two bytes are the hint that spin loops use.
+// The addresses that a program can use, and those of ASan's shadow among them.
+enum { MACHINE_ADDRESS_BITS = 47 };
+#define MACHINE_SHADOW_START UINT64_C(0x7FFF8000)
+
+// Whether the fault came through a pointer that is no address.
+static inline bool machine_is_wild_access(const siginfo_t *fault) {
+    return fault->si_code == SI_KERNEL;
+}
+
+// Whether the code starts with a hint that spin loops use.
+enum { MACHINE_SPIN_HINT_SIZE = 2 };
 static inline bool machine_is_spin_hint(const uint8_t *code) {
     return code[0] == 0xF3 && code[1] == 0x90;
 }
@@ -66,6 +76,7 @@ static inline long machine_syscall(long number, long a, long b, long c, long d, 
     return x0;
 }
 
+typedef unsigned long long machine_word;
 enum { MACHINE_REGISTERS = 31 };
 #define MACHINE_REGISTER(context, index) ((context)->uc_mcontext.regs[index])
 #define MACHINE_PC(context) ((context)->uc_mcontext.pc)
@@ -73,8 +84,25 @@ enum { MACHINE_REGISTERS = 31 };
 enum { MACHINE_VECTOR_BYTES = 512 };
 #define MACHINE_VECTORS(context) ((uintptr_t)(context)->uc_mcontext.__reserved + 16)
 
+typedef uint32_t code_unit, probe_head;
+#define MACHINE_TRAP 0x4A42u // udf
+#define MACHINE_NO_OPERATION 0xD503201Fu
+// The longest is an exclusive sequence in which every instruction has an exit.
+enum { MACHINE_LONGEST_RELOCATION = 1024, MACHINE_JUMP_REACH = 128 << 20 };
+
+enum { MACHINE_ADDRESS_BITS = 48 };
+#define MACHINE_SHADOW_START (UINT64_C(1) << 36)
+
+static inline bool machine_is_wild_access(const siginfo_t *fault) {
+    return (uintptr_t)fault->si_addr >> MACHINE_ADDRESS_BITS;
+}
+
+enum { MACHINE_SPIN_HINT_SIZE = 4 };
 static inline bool machine_is_spin_hint(const uint8_t *code) {
-    return code[0] == 0x3F && code[1] == 0x20; // the low half of YIELD
+    uint32_t instruction;
+    __builtin_memcpy(&instruction, code, sizeof instruction);
+    return instruction == 0xD503203F || instruction == 0xD503205F ||
+           instruction == 0xD5033FDF; // yield, wfe, isb
 }
 
 static inline bool machine_reads_cycles(const uint8_t *code) {
@@ -82,8 +110,9 @@ static inline bool machine_reads_cycles(const uint8_t *code) {
 }
 
 static inline bool machine_is_import_table(const uint8_t *code) {
-    (void)code;
-    return false; // The unwinder knows nothing of it.
+    const uint32_t *instruction = (const uint32_t *)code;
+    instruction += *instruction == 0xD503245F; // bti c
+    return *instruction == 0xA9BF7BF0;         // stp x16, lr, [sp, -16]!
 }
 
 static inline void machine_undo_call(ucontext_t *context) {

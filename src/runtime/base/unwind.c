@@ -1,5 +1,6 @@
 #include "runtime/base/unwind.h"
 
+#include "runtime/base/jump.h"
 #include "runtime/base/modules.h"
 
 #include <unwind.h>
@@ -8,9 +9,10 @@ static THREAD_LOCAL void **escape;
 
 // Inlined, the compiler would assume that after an escape the work had changed nothing.
 __attribute__((noinline)) bool guarded(void (*work)(void *), void *argument) {
-    void *place[5], **outer = escape;
+    jump_buffer place;
+    void **outer = escape;
     bool finished = false;
-    if (!__builtin_setjmp(place)) {
+    if (!jump_mark(place)) {
         escape = place;
         work(argument);
         finished = true;
@@ -21,7 +23,7 @@ __attribute__((noinline)) bool guarded(void (*work)(void *), void *argument) {
 
 void guarded_escape(void) {
     if (escape)
-        __builtin_longjmp(escape, 1);
+        jump_to(escape);
 }
 
 struct walk {

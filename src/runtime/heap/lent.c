@@ -3,6 +3,7 @@
 #include "runtime/heap/block.h"
 #include "runtime/record/failure.h"
 
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 // As the checking heap's poison, with a top half of its own.
@@ -25,7 +26,8 @@ bool lent_is_wanted(void) {
 }
 
 bool lent_wants_pages(void) {
-    return lent.mode == HEAP_GUARD;
+    // Where pages are larger, closing one would close other blocks too.
+    return lent.mode == HEAP_GUARD && getauxval(AT_PAGESZ) == LENT_PAGE_SIZE;
 }
 
 size_t lent_count(void) {

@@ -32,13 +32,15 @@ static _Noreturn void report(struct fault fault) {
     if (is_access &&
         address - (uintptr_t)MACHINE_SP(context) + NEAR_THE_STACK_POINTER < 2 * NEAR_THE_STACK_POINTER)
         failure_at(context, KIND_STACK_OVERFLOW, "the thread ran out of stack");
+    bool is_wild = is_access && machine_is_wild_access(fault.info);
     if (is_access && address == (uintptr_t)MACHINE_PC(context)) {
         machine_undo_call(context);
-        failure_at(context, KIND_SEGV, "call to %#lx, which is not code", address);
+        if (!is_wild)
+            failure_at(context, KIND_SEGV, "call to %#lx, which is not code", address);
     }
     if (is_access)
-        heap_blame_fault(context, address, fault.info->si_code == SI_KERNEL);
-    if (is_access && fault.info->si_code == SI_KERNEL)
+        heap_blame_fault(context, address, is_wild);
+    if (is_wild)
         failure_at(context, KIND_SEGV, "access through a pointer that is no address");
     if (is_access)
         failure_at(context, fault.number == SIGSEGV ? KIND_SEGV : KIND_BUS_ERROR, "invalid access at %#lx",

@@ -1,5 +1,6 @@
 #include "runtime/sched/snapshot.h"
 
+#include "runtime/base/jump.h"
 #include "runtime/base/modules.h"
 #include "runtime/base/unwind.h"
 
@@ -17,7 +18,7 @@
 extern int __clone(int (*)(void *), void *, int, void *, ...);
 
 struct frozen {
-    void *registers[16];
+    jump_buffer registers;
     uint64_t signal_mask;
     stack_t alternate_stack;
     void *robust_list;
@@ -98,7 +99,7 @@ __attribute__((noinline)) void snapshot_freeze(struct thread *self) {
     if (is_in_loader())
         snapshot.is_in_loader = true;
     struct frozen *frozen = save(self);
-    if (__builtin_setjmp(frozen->registers))
+    if (jump_mark(frozen->registers))
         return;
     if (--snapshot.awaited == 0)
         futex_rouse(&snapshot.awaited);
@@ -120,7 +121,7 @@ static int thaw(void *argument) {
     SYS(set_robust_list, frozen->robust_list, frozen->robust_size);
     unblock(frozen);
     fesetenv(&frozen->arithmetic);
-    __builtin_longjmp(frozen->registers, 1);
+    jump_to(frozen->registers);
 }
 
 void snapshot_revive(struct thread *thread) {
@@ -191,7 +192,7 @@ static void note_others_frozen(const struct thread *first) {
 
 __attribute__((noinline)) pid_t snapshot_branch(struct thread *self, void (*hold)(void)) {
     struct frozen *frozen = save(self);
-    if (__builtin_setjmp(frozen->registers))
+    if (jump_mark(frozen->registers))
         return 0;
     long pid = SYS(clone, CLONE_PARENT | SIGCHLD);
     if (pid == 0)

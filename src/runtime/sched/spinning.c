@@ -22,9 +22,9 @@ static struct {
 } stall;
 
 static bool is_near_spin_hint(uintptr_t pc) {
-    uint8_t code[34];
+    uint8_t code[32 + MACHINE_SPIN_HINT_SIZE];
     bool readable = read_safely(code, pc - 16, sizeof code);
-    for (size_t i = 0; readable && i + 2 <= sizeof code; i++)
+    for (size_t i = 0; readable && i + MACHINE_SPIN_HINT_SIZE <= sizeof code; i += sizeof(code_unit))
         if (machine_is_spin_hint(code + i))
             return true;
     return false;

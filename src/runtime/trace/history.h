@@ -12,7 +12,7 @@
 bool history_start(void);
 // False for an address that no program can use.
 static inline bool history_covers(uintptr_t address) {
-    return !(address >> (SHADOW_ADDRESS_BITS - 1));
+    return !(address >> MACHINE_ADDRESS_BITS);
 }
 // The caller gives the access its execution, place, thread and flags. The rest of it is overwritten.
 void history_add(struct access *access, uintptr_t start, uint32_t size);

@@ -5,7 +5,8 @@
 
 #include "runtime/base/base.h"
 
-enum { SHADOW_LEVELS = 5, SHADOW_ADDRESS_BITS = 48 };
+enum { SHADOW_LEVELS = 5 };
+_Static_assert(3 + 9 * SHADOW_LEVELS >= MACHINE_ADDRESS_BITS, "the tree has a cell for every address");
 
 // All zeros is a cell that nobody has touched.
 struct cell {
