@@ -44,7 +44,8 @@ def test_a_thread_is_stopped_just_before_an_atomic(jostle, tmp_path, form):
     assert "stock[0] == 0" in case["message"]
     assert case["choices"][-1]["native"][0]["function"] == ("loop" if form == "sve" else form)
     twin = jostle(*search, "fixed", expect=0).json
-    assert not twin["notes"]
+    (note,) = twin["notes"]
+    assert twin["tested"]["unavailable"] == [note] and "Store buffers" in note
 
 
 @pytest.mark.parametrize("obstacle", ["instructions", "generated", "unloaded", "handlers"])

@@ -423,7 +423,9 @@ def test_xdist_workers_get_the_sanitizer_too(suite):
     suite.build("pair", sanitizer="address")
     suite.write("import pair\ndef test_it(): pair.reversed_list((1, 2))")
     options = ["--jostle", "--jostle-sanitizer=address", "--jostle-runs=3", "-p", "xdist.plugin", "-n", "1"]
-    assert "explored 1 test in 3 runs" in suite.run(*options, expect=0)
+    output = suite.run(*options, expect=0)
+    assert "explored 1 test in 3 runs" in output
+    assert output.count("The stack lever is off") == 1
 
 
 def test_a_case_takes_its_variables_and_paths_from_the_session(suite, tmp_path):

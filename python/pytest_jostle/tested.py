@@ -13,6 +13,7 @@ class Tested:
         self.functions: Set[str] = set()
         self.concurrent_functions: Set[str] = set()
         self.unlocked_conflicts: Set[str] = set()
+        self.unavailable: Set[str] = set()
         self.leads: Counter[str] = Counter()
         self.losses: Counter[str] = Counter()  # by the text that says what was lost
 
@@ -26,6 +27,7 @@ class Tested:
         self.functions.update(functions.get("ran", ()))
         self.concurrent_functions.update(functions.get("concurrent", ()))
         self.unlocked_conflicts.update(tested.get("unlocked_conflicts") or ())
+        self.unavailable.update(tested.get("unavailable") or ())
         self.leads.update(tested.get("leads") or {})
         for loss in tested.get("losses", ()):
             self.losses[loss["text"]] += loss["count"]
@@ -52,6 +54,7 @@ class Tested:
             yield f"leads: {self.leads['tried']} tried, {self.leads['left']} left"
 
     def gaps(self) -> Iterator[str]:
+        yield from sorted(self.unavailable)
         for conflict in sorted(self.unlocked_conflicts):
             yield f"no lock was seen between {conflict}"
         for text, count in self.losses.items():

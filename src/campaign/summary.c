@@ -24,6 +24,16 @@ void summary_note(struct campaign *campaign, const char *format, ...) {
         summary_count_loss(campaign, LIMIT_NOTES, 1);
 }
 
+void summary_unavailable(struct campaign *campaign, const char *format, ...) {
+    char note[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(note, sizeof note, format, arguments);
+    va_end(arguments);
+    summary_note(campaign, "%s", note);
+    words_add(&campaign->summary.record.tested.unavailable, note);
+}
+
 // Samples thin out with time, so that an hour takes no more than a few hundred.
 static void sample_coverage(struct campaign *campaign, bool is_last) {
     const struct search_progress *progress = search_progress(campaign->search);

@@ -85,6 +85,8 @@ static void print_abilities(const struct target *target, const struct abilities 
                 abilities->can_preempt
                     ? ""
                     : "they need writable code, and on x86-64 Zydis at build time (Debian: libzydis-dev)");
+    print_check(abilities->can_hold_stores, "store buffers",
+                abilities->can_hold_stores ? "" : "they are modelled only on x86-64, with Zydis");
     print_check(abilities->own_heap, "checking heap",
                 abilities->own_heap ? "" : "another malloc is preloaded, and is left in charge");
     for (enum lever lever = 0; lever < LEVER_COUNT; lever++) {

@@ -61,6 +61,7 @@ const struct schema tested_schema = SCHEMA_STRUCT(struct tested,
     MEMBER(struct tested, "unlocked_conflicts", unlocked_conflicts, schema_texts),
     MEMBER(struct tested, "leads", leads, leads_schema),
     MEMBER(struct tested, "losses", losses, losses_schema),
+    MEMBER(struct tested, "unavailable", unavailable, schema_texts),
     MEMBER(struct tested, "nothing", nothing, schema_text));
 
 static const struct schema excused_schema = SCHEMA_STRUCT(struct excused_failure,
@@ -144,6 +145,7 @@ void tested_join(struct tested *tested, const struct tested *other) {
     join_words(&tested->functions.ran, &other->functions.ran);
     join_words(&tested->functions.concurrent, &other->functions.concurrent);
     join_words(&tested->unlocked_conflicts, &other->unlocked_conflicts);
+    join_words(&tested->unavailable, &other->unavailable);
     tested->leads.tried += other->leads.tried;
     tested->leads.left += other->leads.left;
     losses_add(&tested->losses, &other->losses);

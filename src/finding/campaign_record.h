@@ -26,6 +26,7 @@ struct tested {
     struct words unlocked_conflicts; // "get (a.c:3) and put (a.c:9)"
     struct lead_counts leads;
     struct losses losses;
+    struct words unavailable; // the notes that name a lever, or a part of one, that cannot work here
     char *nothing; // why the search tested nothing, or NULL
 };
 
