@@ -31,7 +31,7 @@ def test_the_heap_race_is_found_and_replays(jostle, tmp_path):
     finding = result.json["findings"][-1]
     assert "already tracked" in finding["message"]
     assert finding["replays"] == {"failed": 10, "tried": 10}
-    assert "already tracked" in jostle("replay", finding["case"], expect=1).stderr
+    assert "already tracked" in jostle("replay", finding["case"], expect=1).stdout
     jostle(*HEAP_RACE, "--runs", 20, env={"PYTHONPATH": str(specimens / "FIXED")}, expect=0)
 
 
@@ -50,7 +50,7 @@ def test_a_thread_is_stopped_just_before_an_atomic(jostle, tmp_path, form):
 
 @pytest.mark.parametrize("obstacle", ["instructions", "generated", "unloaded", "handlers"])
 def test_awkward_code_runs_from_the_cache(jostle, tmp_path, obstacle):
-    search = [*SEARCH, *TRACES_ONLY, "--out", tmp_path, "--runs", 12, "--", AWKWARD, obstacle]
+    search = [*SEARCH, *TRACES_ONLY, "--out", tmp_path, "--runs", 40, "--", AWKWARD, obstacle]
     assert "counter == 2" in only_finding(jostle(*search, expect=1))["message"]
 
 
