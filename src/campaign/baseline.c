@@ -14,20 +14,22 @@ enum { OTHER_SCHEDULES = 60, LEAST_STEP_LIMIT = 5000000 };
 
 static void name_missing_abilities(struct campaign *campaign, const struct abilities *abilities) {
     if (abilities->is_too_new)
-        summary_unavailable(campaign,
-                     "This CPython is newer than Jostle knows, so its private state is left alone: the GIL "
-                     "changes hands at fewer points, and findings have no Python stacks.");
+        summary_unavailable(
+            campaign, "This CPython is newer than Jostle knows, so its private state is left alone: the GIL "
+                      "changes hands at fewer points, and findings have no Python stacks.");
     else if (abilities->python && !abilities->free_threaded && !abilities->gil_checks)
-        summary_unavailable(campaign, "Jostle could not find this interpreter's GIL, so it changes hands at fewer "
-                               "points than it could.");
-    if (abilities->python && !abilities->python_stacks && !abilities->is_too_new)
         summary_unavailable(campaign,
-                     "Jostle could not find this interpreter's frames, so findings have no Python stacks.");
+                            "Jostle could not find this interpreter's GIL, so it changes hands at fewer "
+                            "points than it could.");
+    if (abilities->python && !abilities->python_stacks && !abilities->is_too_new)
+        summary_unavailable(
+            campaign, "Jostle could not find this interpreter's frames, so findings have no Python stacks.");
     if (campaign->first.threads < 2 || !(campaign->summary.levers & LEVER_BIT(LEVER_SCHEDULE)))
         return;
     if (!abilities->can_preempt)
-        summary_unavailable(campaign, "This Jostle was built without Zydis, so in uninstrumented code threads "
-                                      "are stopped only at calls, and no store is held back.");
+        summary_unavailable(campaign,
+                            "This Jostle was built without Zydis, so in uninstrumented code threads "
+                            "are stopped only at calls, and no store is held back.");
     else if (!abilities->can_hold_stores)
         summary_unavailable(campaign, "Store buffers are modelled only on x86-64, so a missing fence is not "
                                       "looked for on this processor.");

@@ -121,7 +121,8 @@ bool reserve_release_if_due(struct campaign *campaign, struct error *error);
 // In summary.c.
 __attribute__((format(printf, 2, 3))) void summary_note(struct campaign *campaign, const char *format, ...);
 // A note on what cannot work here. Summaries of many searches keep these, and drop other notes.
-__attribute__((format(printf, 2, 3))) void summary_unavailable(struct campaign *campaign, const char *format, ...);
+__attribute__((format(printf, 2, 3))) void summary_unavailable(struct campaign *campaign, const char *format,
+                                                               ...);
 __attribute__((format(printf, 2, 3))) void summary_tested_nothing(struct campaign *campaign,
                                                                   const char *reason, ...);
 void summary_count_run(struct campaign *campaign, const struct driver *driver, enum verdict verdict);

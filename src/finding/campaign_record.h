@@ -27,7 +27,7 @@ struct tested {
     struct lead_counts leads;
     struct losses losses;
     struct words unavailable; // the notes that name a lever, or a part of one, that cannot work here
-    char *nothing; // why the search tested nothing, or NULL
+    char *nothing;            // why the search tested nothing, or NULL
 };
 
 // A failure that is only a note.
