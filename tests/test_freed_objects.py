@@ -53,6 +53,12 @@ def test_any_use_of_a_freed_object_is_placed_without_the_gil(search, free_thread
     assert misuse in functions(case["memory"]["freed"])
 
 
+@pytest.mark.parametrize("reaction", ["raise ValueError", "os.abort()"])
+def test_poison_that_upsets_every_run_is_a_misuse_and_not_the_clocks_doing(search, python, reaction):
+    case = search(python, f"import os\ndef main():\n    if misuse.read_freed(list):\n        {reaction}")
+    assert case["signature"].startswith("heap-use-after-free in read_freed")
+
+
 @pytest.mark.parametrize(
     ("value", "rival"),
     [("[1, id]", "len(slot.get())"), ("Value()", "slot.set(Value())")],

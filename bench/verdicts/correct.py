@@ -1,4 +1,4 @@
-"""Runs Jostle, with its default levers, on tests that others wrote and that pass without it.
+"""Runs Jostle, with every lever on and none named, on tests that others wrote and that pass without it.
 
 Arguments: jostle, a folder for the results, CPython's `test` package, and the interpreters.
 RUNS is the runs that each test gets, MOST the tests of one module, and ONLY a regular expression for modules.
@@ -88,7 +88,19 @@ def search(jostle: str, python: str, target: str, folder: Path) -> Row:
     work = folder / label / test.replace(":", "-")
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir(parents=True)
-    options = ["--python", python, "--runs", str(RUNS), "--jobs", "1", "--seed", "1", "--json"]
+    options = [
+        "--python",
+        python,
+        "--runs",
+        str(RUNS),
+        "--jobs",
+        "1",
+        "--seed",
+        "1",
+        "--json",
+        "--faults",
+        "all",
+    ]
     done = subprocess.run([jostle, "run", *options, target], cwd=work, capture_output=True, text=True)
     (work / "log").write_text(done.stderr)
     if done.returncode not in (0, 1):
@@ -124,11 +136,14 @@ def rows_of(jostle: str, python: str, module: str, folder: Path) -> list[Row]:
 
 def main() -> None:
     jostle, folder, tests, pythons = sys.argv[1], Path(sys.argv[2]), sys.argv[3], sys.argv[4:]
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Compiling a module takes longer than searching a test.
     if not (folder / "test").exists():
         shutil.copytree(tests, folder / "test", ignore=shutil.ignore_patterns("__pycache__"))
     modules = filter(re.compile(os.environ.get("ONLY", "")).search, MODULES)
     with ThreadPoolExecutor(int(os.environ.get("JOBS", 1))) as pool:
-        pending = [pool.submit(rows_of, jostle, python, module, folder) for module in modules for python in pythons]
+        pending = [
+            pool.submit(rows_of, jostle, python, module, folder) for module in modules for python in pythons
+        ]
     rows = [row for each in pending for row in each.result()]
     (folder / "rows.tsv").write_text("".join("\t".join(map(str, row)) + "\n" for row in rows))
     summarize(rows)

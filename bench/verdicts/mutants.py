@@ -21,6 +21,7 @@ import resource
 import shutil
 import subprocess
 import sys
+from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -30,7 +31,7 @@ HERE = Path(__file__).resolve().parent
 TARGETS = HERE.parents[1] / "targets"
 JOSTLE, FOLDER, WITH_GIL, FREE_THREADED = sys.argv[1], Path(sys.argv[2]), sys.argv[3], sys.argv[4]
 LIMIT = float(os.environ.get("LIMIT", 20))
-STRESS_CALLS, TSAN_CALLS, HUNG_SECONDS = 300, 10, 20
+STRESS_CALLS, TSAN_CALLS, HUNG_SECONDS = 300, 10, 10
 CONTROL_RUNS, SEARCH_RUNS, VERIFY_RUNS = 5, 60, 60
 
 
@@ -85,7 +86,11 @@ class Mutant(NamedTuple):
 
     @property
     def folder(self) -> Path:
-        return FOLDER / self.subject.name / (self.site or f"unchanged-{self.operation}-{os.getpid()}").replace(":", "-")
+        return (
+            FOLDER
+            / self.subject.name
+            / (self.site or f"unchanged-{self.operation}-{os.getpid()}").replace(":", "-")
+        )
 
     @property
     def variables(self) -> dict[str, str]:
@@ -176,20 +181,28 @@ def run_plainly(mutant: Mutant, build: Build, calls: int) -> tuple[bool, str]:
     if subject.python and build is GCC_TSAN:
         command = ["env", "LD_PRELOAD=" + output_of("gcc", "-print-file-name=libtsan.so"), *command]
     environment = {**os.environ, **variables, **mutant.variables}
-    try:
-        done = subprocess.run(
-            ["setarch", "-R", *command], env=environment, capture_output=True, timeout=HUNG_SECONDS
-        )
-    except subprocess.TimeoutExpired:
-        return True, ""
-    return done.returncode != 0, done.stderr.decode(errors="replace")
+    limited = ["prlimit", f"--cpu={HUNG_SECONDS}", "setarch", "-R", *command]
+    with subprocess.Popen(
+        limited, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as process:
+        ticks = None
+        while True:
+            try:
+                said = process.communicate(timeout=HUNG_SECONDS)[1]
+                return process.returncode != 0, said.decode(errors="replace")
+            except subprocess.TimeoutExpired:  # On a busy machine, only a process that stands still is hung.
+                before, ticks = ticks, Path(f"/proc/{process.pid}/stat").read_text().split()[13:15]
+                if ticks == before:
+                    process.kill()
 
 
 def tsan_shows_race(mutant: Mutant) -> bool:
     """TSan cannot see the interpreter's own locks, so both accesses must be the subject's."""
     said = run_plainly(mutant, GCC_TSAN, TSAN_CALLS)[1]
-    # Frame 0 may be TSan's own memcpy.
-    own = r"[^\n]*\n(?: +#0 [^\n]*libtsan[^\n]*\n)? +#\d [^\n]*\((?!python|libpython|libc\.|libtsan)[^(\n]*\n"
+    # The first frames may be TSan's own memcpy.
+    own = (
+        r"[^\n]*\n(?: +#\d [^\n]*libtsan[^\n]*\n)* +#\d [^\n]*\((?!python|libpython|libc\.|libtsan)[^(\n]*\n"
+    )
     return bool(re.search(rf"ThreadSanitizer: data race[^\n]*\n{own}(?:[^\n]+\n)*\n +Previous {own}", said))
 
 
@@ -274,14 +287,16 @@ def unchanged(subject: Subject) -> Iterator[Mutant]:
 
 
 def mutants_of(subject: Subject) -> Iterator[tuple[Mutant, str]]:
-    settled = set()
+    """One thread shows a lost reference. A lock gets the operation that takes it most often."""
+    best: dict[tuple[str, str], tuple[tuple[bool, int], Mutant]] = {}
     for control in unchanged(subject):
         listed = run_plainly(control._replace(site="list"), STOCK, 1)[1]
         is_alone = control.workload.endswith(":alone")
-        for kind, site in sorted(set(re.findall(r"^site (\w+) (\S+)$", listed, re.MULTILINE))):
-            if site not in settled and not (kind == "lock" and is_alone):
-                settled.add(site)
-                yield control._replace(site=site), kind
+        for (kind, site), count in Counter(re.findall(r"^site (\w+) (\S+)$", listed, re.MULTILINE)).items():
+            fit = (is_alone, count)
+            if not (kind == "lock" and is_alone) and fit > best.get((kind, site), ((False, 0),))[0]:
+                best[kind, site] = fit, control._replace(site=site)
+    return ((mutant, kind) for (kind, _), (_, mutant) in sorted(best.items()))
 
 
 def row_of(mutant: Mutant, kind: str) -> Row:

@@ -15,7 +15,7 @@ import time
 import unittest
 import zlib
 
-MOST_CPU_SECONDS, MOST_SECONDS, MOST_TRIES, HUNG_SECONDS = 0.005, 0.3, 6, 20
+MOST_CPU_SECONDS, MOST_SECONDS, MOST_TRIES, HUNG_SECONDS = 0.015, 0.5, 6, 20
 
 
 def passes_quickly(case: unittest.TestCase) -> bool:

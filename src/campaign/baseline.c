@@ -176,6 +176,36 @@ static bool is_own_failure(struct campaign *campaign, struct runner *runner, con
     return is_own;
 }
 
+static struct choice guard_pages = {.kind = CHOICE_HEAP, .value = HEAP_GUARD};
+
+// A read of freed memory gets poison, which may upset the target in any way on every run. Guard pages tell.
+static bool is_misuse(struct campaign *campaign, struct runner *runner, enum kind kind) {
+    const struct channel *channel = runner->driver->channel;
+    if (kind_has(kind, KIND_IS_LIMIT) || campaign->options.loans.drivers || !channel ||
+        !channel->abilities.own_heap)
+        return false;
+    struct outcome outcome;
+    struct error ignored;
+    bool shows =
+        runner_run(runner, &(struct plan){{&guard_pages, 1}}, (struct request){0}, &outcome, &ignored) &&
+        outcome.verdict == VERDICT_FAILED && runner->driver->channel->result.block;
+    campaign->summary.always_fails &= !shows;
+    outcome_free(&outcome);
+    return shows;
+}
+
+// Every other run would only show its effects, so the search ends with it.
+static bool take_misuse(struct campaign *campaign, struct runner *runner, struct error *error) {
+    struct proposal guarded = {.plan = {{&guard_pages, 1}}, .is_root = true, .searcher = SIZE_MAX};
+    struct outcome outcome;
+    bool works = runner_run(runner, &guarded.plan, (struct request){0}, &outcome, error) &&
+                 (outcome.verdict != VERDICT_FAILED ||
+                  failures_take(campaign, runner->driver, &guarded, &outcome, error));
+    campaign->is_over |= campaign->summary.findings.count > 0;
+    outcome_free(&outcome);
+    return works;
+}
+
 static void create_search(struct campaign *campaign, const struct channel *channel, double run_seconds) {
     const struct campaign_options *options = &campaign->options;
     const struct target *target = campaign->target;
@@ -221,13 +251,15 @@ bool baseline_run(struct campaign *campaign, struct error *error) {
                                        &outcome, error);
     if (works)
         learn_from_first_run(campaign, runner.driver->channel, &outcome, clock_seconds() - began);
-    works = works && !is_own_failure(campaign, &runner, &outcome, error);
+    bool is_refused = works && is_own_failure(campaign, &runner, &outcome, error);
+    bool has_misuse = is_refused && is_misuse(campaign, &runner, outcome.report.kind_id);
+    works = works && (!is_refused || has_misuse);
     if (works && campaign->options.aims) {
         campaign_aim(campaign, campaign->options.aims, runner.driver->channel);
         runner.driver->channel->aims = campaign->aims;
     }
     if (works &&
-        (campaign->options.aims ||
+        (campaign->options.aims || has_misuse ||
          kind_has(outcome.report.kind_id, KIND_IS_ORDINARY))) { // The channel has other contents by now.
         outcome_free(&outcome);
         if (runner.driver->channel)
@@ -246,7 +278,9 @@ bool baseline_run(struct campaign *campaign, struct error *error) {
         create_search(campaign, channel, runner.driver->seconds);
         summary_count_run(campaign, runner.driver, outcome.verdict);
         search_observe(campaign->search, &empty, channel, outcome.verdict == VERDICT_FAILED);
-        if (outcome.verdict == VERDICT_FAILED)
+        if (has_misuse)
+            works = take_misuse(campaign, &runner, error);
+        else if (outcome.verdict == VERDICT_FAILED)
             works = failures_take(campaign, runner.driver, &empty, &outcome, error);
         else if (target->leaks)
             works = leaks_look(campaign, &runner, error);
