@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from typing import Any, Iterator
 
 ONLY_AST = 1024
-# Most code that catches everything is not written for Ctrl-C, so that counts only if the user named the lever.
+# Most code that catches everything is not written for Ctrl-C, so it counts only if the lever was named.
 CATCH_ALL_COUNTS = _jostle.names_lever("interrupt")
 NAMES = {"KeyboardInterrupt", "BaseException"} if CATCH_ALL_COUNTS else {"KeyboardInterrupt"}
 

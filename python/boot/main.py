@@ -91,7 +91,7 @@ def show(error: BaseException) -> None:
 
 
 def show_quickly(error: BaseException, message: str) -> None:
-    """From 3.13 the hook imports `traceback`, which takes as long as ten runs. A lone exception needs none of it."""
+    """From 3.13 the hook imports `traceback`, which takes ten runs' time. A lone exception needs none."""
     traceback = own_frames_dropped(error.__traceback__)
     has_parts = (
         error.__cause__ or error.__context__ or hasattr(error, "__notes__") or hasattr(error, "exceptions")

@@ -57,7 +57,7 @@ def is_deliberate(error: BaseException) -> bool:
 
 
 def reports_call(error: BaseException, number: int, function: str, file: str, line: int) -> bool:
-    """A library may turn the error into an exception of its own, and a caller may check the result and raise."""
+    """A library may turn the error into its own exception, and a caller may check the result and raise."""
     if number and getattr(error, "errno", None) == number:
         return True
     if not error.__traceback__:
