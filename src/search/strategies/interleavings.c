@@ -9,14 +9,21 @@ enum {
     DRAWS = 16,        // orders that are drawn for one run
     FEW_SHARINGS = 32, // With no more than these, a drawn order is as promising as an ordinary lead.
 };
-#define LEAST_DRAW_COST 0.0
 #define MORE_SHARINGS_COST 2.0 // for each doubling: an order then covers ever less of the run
+// In a small native program one order covers the whole run. Choosing it by its reads then beats every lead
+// but the first few, and beats a blind draw.
+#define SMALL_READS_FROM_COST (-12.0)
+#define SMALL_UNIFORM_COST 6.0
+
+static void promise(struct searcher *searcher, const struct observation *observation, double cost_if_small) {
+    double size = fmax(1, (double)observation->sharing_count / FEW_SHARINGS);
+    if (observation->proposal->is_root && observation->sharing_count)
+        searcher_promise(searcher, MORE_SHARINGS_COST * log2(size) +
+                                       (searcher_abilities(searcher)->python ? 0 : cost_if_small / size));
+}
 
 static void learn_promise(struct searcher *searcher, const struct observation *observation) {
-    size_t count = observation->sharing_count;
-    if (observation->proposal->is_root && count)
-        searcher_promise(searcher,
-                         LEAST_DRAW_COST + MORE_SHARINGS_COST * log2(fmax(1, (double)count / FEW_SHARINGS)));
+    promise(searcher, observation, SMALL_UNIFORM_COST);
 }
 
 static bool start(struct searcher *searcher, struct proposal *proposal, struct interleaving *model) {
@@ -57,7 +64,7 @@ static bool invent_uniform(struct searcher *searcher, struct proposal *proposal)
 }
 
 static void learn_sightings(struct searcher *searcher, const struct observation *observation) {
-    learn_promise(searcher, observation);
+    promise(searcher, observation, SMALL_READS_FROM_COST);
     for (size_t i = 0; i < observation->sharing_count; i++)
         counter_add(&searcher->seen, observation->sightings[i]);
 }
