@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # Time to each real thread bug, beside the peers. A row is: case, tool, seed, seconds (or - for a miss).
 
-CASE_TOOLS=(jostle plain gated parallel frontrun)
+read -ra CASE_TOOLS <<<"${TOOLS:-jostle plain gated parallel frontrun}"
 
 # packages_for PYTHON PACKAGE...: a folder that holds them for that interpreter. Fails if they do not install.
 packages_for() {
