@@ -106,7 +106,8 @@ static void fork_runs(struct thread *self) {
     open_files_note(true);
     say(SAY_READY);
     for (char word; SYS(read, server.socket, &word, 1) == 1; resume_publish(), say(SAY_DONE)) {
-        if (!snapshot_has_sanitizer())
+        // A long run gains nothing from a cheaper fork, and its checkpoints would keep the small pages too.
+        if (!snapshot_has_sanitizer() && runtime.channel->request.empty_tape.duration < 2 * SECOND)
             gather_huge_pages(server.runs++);
         if (resume_run())
             continue;
