@@ -13,7 +13,7 @@ struct learning {
     struct _GString *journal; // what the next run has to know
     bool has_begun, is_over;
     uint32_t calls_seen; // by the latest look at the run, at this time
-    double looked_at;
+    double looked_at, cpu_seconds;
     long barren_runs;
 };
 
@@ -164,6 +164,7 @@ bool searches_run(struct audit *audit, struct search_order order);
 bool learning_work(struct audit *audit);
 bool footprints_work(struct audit *audit);
 bool shots_work(struct audit *audit);
+bool suspects_work_on_news(struct audit *audit); // only races of a callable that has no finding
 bool suspects_work(struct audit *audit);
 bool races_work(struct audit *audit);
 bool searches_work_on_pairs(struct audit *audit);

@@ -21,22 +21,30 @@ static const double kind_costs[LEAD_KIND_COUNT] = {
 #define FREE_BONUS 1.5      // What is freed under a thread soon crashes it.
 #define CHANGED_COST 1.0    // Many projects do not support that kind of sharing.
 #define WRAPPER_COST 1.0    // A call through Python mostly repeats a direct one.
-#define FINDING_COST 1.5    // for each finding that a callable has: more are likely to be the same bug
+#define SPECIAL_COST 1.5    // See struct callable.
+#define CROWD_COST 1.0      // for each doubling of the calls that touch a line of global memory, and of its turns
+#define SERIAL_COST 4.0     // All of the first call's conflicts are on one side of the stop, as in a serial order.
+#define REREAD_BONUS 1.5    // The call has read this before, and may trust what it saw then.
+#define FAILURE_COST 1.5    // for each doubling of a callable's failed pairs: more are likely to be the same bug
+#define FAMILY_COST 0.5     // for each doubling of the failed pairs, and of the turns, of its whole type
 #define STOP_TURN_COST 2.0  // These three are for each doubling of the turns: of a stop,
 #define RIVAL_TURN_COST 1.5 // of that stop against one instruction,
 #define CALL_TURN_COST 0.75 // and of a callable.
-enum { RIVALS_LOOKED_AT = 48, MOST_TURNS = 24 };
+enum { RIVALS_LOOKED_AT = 48, MOST_TURNS = 24, MOST_SPANS = 1 << 18 };
 
 struct kept_touch {
     struct touch touch;
     const struct use *use;
     struct cell *cell;
+    uint32_t first_of_use; // A use's touches are kept together, in the order in which it made them.
     uint8_t queued; // a bit for each kind of lead
+    bool rereads;
 };
 
 // All that touch one region.
 struct cell {
     VEC(uint32_t) writers, all;
+    uint32_t uses, turns;
 };
 
 struct touch_lead {
@@ -48,9 +56,10 @@ struct touch_lead {
 struct conflicts {
     struct conflict_options options;
     VEC(struct kept_touch) touches;
-    GHashTable *cells;
+    GHashTable *cells, *spans;
     GSequence *leads; // the cheapest first
     struct counter twins, turns, made;
+    struct counter runners; // the callables in which each of the interpreter's instructions touches global memory
 };
 
 static void cell_free(void *data) {
@@ -63,6 +72,7 @@ static void cell_free(void *data) {
 struct conflicts *conflicts_create(const struct conflict_options *options) {
     struct conflicts *conflicts = xalloc(sizeof *conflicts);
     *conflicts = (struct conflicts){*options, .cells = g_hash_table_new_full(NULL, NULL, NULL, cell_free),
+                                    .spans = g_hash_table_new(NULL, NULL),
                                     .leads = g_sequence_new(NULL)};
     return conflicts;
 }
@@ -77,11 +87,13 @@ void conflicts_free(struct conflicts *conflicts) {
         return;
     VEC_FREE(&conflicts->touches);
     g_hash_table_destroy(conflicts->cells);
+    g_hash_table_destroy(conflicts->spans);
     g_sequence_foreach(conflicts->leads, lead_free, NULL);
     g_sequence_free(conflicts->leads);
     counter_free(&conflicts->twins);
     counter_free(&conflicts->turns);
     counter_free(&conflicts->made);
+    counter_free(&conflicts->runners);
     free(conflicts);
 }
 
@@ -97,9 +109,12 @@ static bool writes(const struct kept_touch *kept) {
     return kept->touch.access & ACCESS_WRITE;
 }
 
+static bool overlap(const struct kept_touch *one, const struct kept_touch *other) {
+    return one->touch.start < other->touch.end && other->touch.start < one->touch.end;
+}
+
 static bool are_rivals(const struct kept_touch *one, const struct kept_touch *other) {
-    return (writes(one) || writes(other)) && one->touch.start < other->touch.end &&
-           other->touch.start < one->touch.end;
+    return (writes(one) || writes(other)) && overlap(one, other);
 }
 
 static struct stop stop_of(const struct kept_touch *kept, unsigned kind) {
@@ -117,7 +132,16 @@ static uint64_t stop_key(const struct kept_touch *kept, unsigned kind) {
 }
 
 static double callable_cost(const struct callable *callable) {
-    return FINDING_COST * (double)callable->findings + (callable->is_native ? 0 : WRAPPER_COST);
+    return FAILURE_COST * log2(1 + (double)callable->failed_pairs) +
+           FAMILY_COST * log2(1 + (double)callable->family->family_failures / 2) + (callable->is_native ? 0 : WRAPPER_COST) + callable->is_special * SPECIAL_COST;
+}
+
+// What most calls touch is an allocator's or a free list's, and has long been tested.
+// So has an instruction of the interpreter's that most calls run, such as one that fills a cache.
+static double crowd_cost(const struct conflicts *conflicts, const struct kept_touch *kept) {
+    const struct cell *cell = kept->cell;
+    double runners = counter_get(&conflicts->runners, hash_word(kept->touch.code));
+    return kept->touch.flags & TOUCH_SUBJECT ? 0 : CROWD_COST * log2((1 + cell->uses / 8.0) * (1 + cell->turns / 8.0) * (1 + runners * runners / 8));
 }
 
 static double lead_cost(const struct conflicts *conflicts, const struct touch_lead *lead) {
@@ -125,7 +149,9 @@ static double lead_cost(const struct conflicts *conflicts, const struct touch_le
     const struct callable *callable = kept->use->callable;
     return kind_costs[lead->kind] + (kept->touch.access & ACCESS_FOCUS ? 0 : OFF_FOCUS_COST) +
            (kept->touch.access & ACCESS_ATOMIC ? ATOMIC_COST : 0) + callable_cost(callable) +
-           STOP_TURN_COST * log2(1 + counter_get(&conflicts->turns, stop_key(kept, lead->kind))) +
+           FAMILY_COST * log2(1 + (double)callable->family->family_schedules / 16) -
+           (kept->rereads && lead->kind == STOP_BEFORE ? REREAD_BONUS : 0) +
+           crowd_cost(conflicts, kept) + STOP_TURN_COST * log2(1 + counter_get(&conflicts->turns, stop_key(kept, lead->kind))) +
            CALL_TURN_COST * log2(1 + (double)callable->verdict.schedules / 4);
 }
 
@@ -143,13 +169,18 @@ static void queue(struct conflicts *conflicts, uint32_t index) {
 }
 
 static void add_touch(struct conflicts *conflicts, const struct use *use, const struct touch *touch,
-                      uint64_t place) {
+                      uint64_t place, uint32_t first_of_use) {
     struct cell *cell = g_hash_table_lookup(conflicts->cells, (void *)place);
     if (!cell)
         g_hash_table_insert(conflicts->cells, (void *)place, cell = xalloc(sizeof *cell));
     uint32_t index = (uint32_t)conflicts->touches.count;
-    VEC_PUSH(&conflicts->touches, (struct kept_touch){*touch, use, cell});
-    const struct kept_touch *kept = &conflicts->touches.items[index];
+    VEC_PUSH(&conflicts->touches, (struct kept_touch){*touch, use, cell, first_of_use});
+    struct kept_touch *kept = &conflicts->touches.items[index];
+    for (size_t i = cell->all.count; i-- && cell->all.items[i] >= first_of_use;) {
+        const struct kept_touch *earlier = &conflicts->touches.items[cell->all.items[i]];
+        kept->rereads |= !writes(earlier) && overlap(earlier, kept) && earlier->touch.code != touch->code;
+    }
+    cell->uses += !cell->all.count || cell->all.items[cell->all.count - 1] < first_of_use;
     VEC_PUSH(&cell->all, index);
     if (writes(kept))
         VEC_PUSH(&cell->writers, index);
@@ -166,10 +197,14 @@ static void add_touch(struct conflicts *conflicts, const struct use *use, const 
 size_t conflicts_add(struct conflicts *conflicts, const struct use *use, struct touch *touches,
                      size_t count) {
     size_t kept = 0;
+    uint32_t first_of_use = (uint32_t)conflicts->touches.count;
     for (const struct touch *touch = touches; touch < touches + count; touch++) {
         bool is_subjects = touch->flags & TOUCH_SUBJECT;
         if (is_subjects ? !use->subject : use->is_foreign)
             continue;
+        if (!is_subjects && (touch->flags & TOUCH_BY_INTERPRETER) &&
+            !counter_add(&conflicts->runners, hash_pair(touch->code, hash_text(use->callable->name))))
+            counter_add(&conflicts->runners, hash_word(touch->code));
         uint64_t place = hash_pair(touch->region, is_subjects ? hash_text(use->subject->text) : 0);
         // Under the GIL, what matters is where the call lets go of it.
         uint64_t stops = touch->flags & TOUCH_HOLDS_GIL
@@ -182,7 +217,7 @@ size_t conflicts_add(struct conflicts *conflicts, const struct use *use, struct 
             conflicts->options.losses->of[is_full ? LIMIT_KEPT_TOUCHES : LIMIT_TWIN_TOUCHES]++;
             continue;
         }
-        add_touch(conflicts, use, touch, place);
+        add_touch(conflicts, use, touch, place, first_of_use);
         touches[kept++] = *touch;
     }
     return kept;
@@ -202,7 +237,8 @@ static struct shot shot_of(const struct kept_touch *kept, const struct kept_touc
     struct shot shot = {
         {kind == LEAD_REENTRY ? PROGRAM_REENTRY : PROGRAM_RACE, {kept->use, rival->use}, shares},
         .splits = kind == LEAD_SPLIT,
-        .is_bare = kind == STOP_BEFORE && (both & ACCESS_FOCUS) &&
+        .before = kept->touch.stops[STOP_BEFORE].visit,
+        .is_bare = kind != LEAD_REENTRY && (both & ACCESS_FOCUS) &&
                    !(either & (ACCESS_ATOMIC | ACCESS_VAGUE)) &&
                    !(kept->touch.flags & (TOUCH_HOLDS_GIL | (rival->touch.flags & TOUCH_HOLDS_LOCK))),
         .accesses = hash_word(kept->touch.code) + hash_word(rival->touch.code)};
@@ -238,12 +274,55 @@ static uint64_t rival_key(const struct kept_touch *kept, const struct kept_touch
     return hash_pair(stop_key(kept, kind), rival->touch.code);
 }
 
+// The first and the last of one use's touches that conflict with another use.
+struct span {
+    uint32_t first, last;
+};
+
+static struct span span_of(const struct conflicts *conflicts, const struct kept_touch *kept,
+                           const struct kept_touch *rival) {
+    const struct kept_touch *all = conflicts->touches.items, *end = all + conflicts->touches.count;
+    void *key = (void *)((uintptr_t)kept->first_of_use << 32 | rival->first_of_use), *known;
+    if (g_hash_table_lookup_extended(conflicts->spans, key, NULL, &known))
+        return (struct span){(uint32_t)((uintptr_t)known >> 32), (uint32_t)(uintptr_t)known};
+    struct span span = {UINT32_MAX, 0};
+    GHashTable *cells = g_hash_table_new(NULL, NULL); // to the first of the rival's touches in each
+    for (const struct kept_touch *other = all + rival->first_of_use; other < end && other->use == rival->use; other++)
+        if (!g_hash_table_contains(cells, other->cell))
+            g_hash_table_insert(cells, other->cell, (void *)other);
+    for (const struct kept_touch *own = all + kept->first_of_use; own < end && own->use == kept->use; own++)
+        for (const struct kept_touch *other = g_hash_table_lookup(cells, own->cell); other && other < end && other->use == rival->use; other++)
+            if (other->cell == own->cell && are_rivals(own, other)) {
+                span.last = (uint32_t)(own - all);
+                span.first = MIN(span.first, span.last);
+                break;
+            }
+    g_hash_table_destroy(cells);
+    if (g_hash_table_size(conflicts->spans) == MOST_SPANS)
+        g_hash_table_remove_all(conflicts->spans);
+    g_hash_table_insert(conflicts->spans, key, (void *)((uintptr_t)span.first << 32 | span.last));
+    return span;
+}
+
+// A write may publish memory that no footprint holds, and a loop makes its touch again, so a stop after either
+// is never serial.
+static bool is_serial(const struct conflicts *conflicts, const struct kept_touch *kept,
+                      const struct kept_touch *rival, unsigned kind) {
+    uint32_t index = (uint32_t)(kept - conflicts->touches.items);
+    if (kept->touch.flags & TOUCH_HOLDS_GIL)
+        return false;
+    if (kind == STOP_BEFORE)
+        return span_of(conflicts, kept, rival).first == index;
+    return kind == STOP_AFTER && !writes(kept) && !kept->touch.stops[STOP_MIDWAY].visit.nth &&
+           span_of(conflicts, kept, rival).last == index;
+}
+
 static double rival_cost(const struct conflicts *conflicts, const struct kept_touch *kept,
                          const struct kept_touch *rival, const struct shot *shot, unsigned kind) {
     bool are_locked = kept->touch.flags & rival->touch.flags & TOUCH_HOLDS_LOCK;
     return RIVAL_TURN_COST * log2(1 + counter_get(&conflicts->turns, rival_key(kept, rival, kind))) +
            (are_locked && kind != LEAD_REENTRY && !(kept->touch.flags & TOUCH_HOLDS_GIL) ? LOCKED_COST : 0) -
-           (frees(rival) ? FREE_BONUS : 0) + callable_cost(rival->use->callable) +
+           (frees(rival) ? FREE_BONUS : 0) + (is_serial(conflicts, kept, rival, kind) ? SERIAL_COST : 0) + callable_cost(rival->use->callable) +
            (program_sharing(&shot->program) == SHARING_CHANGED ? CHANGED_COST : 0) +
            CALL_TURN_COST / 2 * log2(1 + (double)rival->use->callable->verdict.schedules / 4);
 }
@@ -301,6 +380,7 @@ bool conflicts_next(struct conflicts *conflicts, struct shot *shot) {
         counter_add(&conflicts->turns, stop_key(kept, lead->kind));
         counter_add(&conflicts->turns, rival_key(kept, rival, lead->kind));
         lead->turns++;
+        kept->cell->turns++;
         return true;
     }
     return false;

@@ -10,6 +10,7 @@
 struct shot {
     struct program program;
     struct visit stops[LANES]; // `nth` is 0 where there is none
+    struct visit before;       // the first call's access itself
     bool splits, wants_guard_pages, is_repeat;
     bool is_bare;      // Both accesses are plain ones of the code in focus, and no lock seems to cover them.
     uint64_t accesses; // a hash of the two instructions

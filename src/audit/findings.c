@@ -14,8 +14,11 @@ bool findings_take_stored(struct audit *audit, const char *folder) {
                                 .sharing = sharing_named(json_get_text(finding->stored, "sharing", NULL)),
                                 .code = xstrdup(json_get_text(finding->stored, "code", ""))};
     words_from_json(&own.calls, json_object_get(finding->stored, "calls"));
-    VEC_EACH (name, &own.calls)
-        table_callable(&audit->summary.table, *name)->findings++;
+    VEC_EACH (name, &own.calls) {
+        struct callable *callable = table_callable(&audit->summary.table, *name);
+        callable->findings++;
+        callable->family->family_findings += own.calls.count > 1;
+    }
     counter_add(&audit->confirmed, hash_pair(hash_text(finding->signature), own.sharing));
     VEC_PUSH(&audit->causes[own.sharing], finding_brief(finding));
     // One failure may come about with less sharing than it first did. Its case has then been replaced.

@@ -4,11 +4,12 @@
 enum {
     TRACES_AT_A_TIME = 12,
     WRAPPER_RANK = 2, // A call through Python mostly repeats a direct one.
+    DULL_RANK = 3,
 };
 #define SLOW_SECONDS 1.0
 
 static long rank_of(const struct use *use) {
-    return use->is_foreign ? 0 : use->rank + (use->callable->is_native ? 0 : WRAPPER_RANK);
+    return use->is_foreign ? 0 : use->rank + (use->callable->is_native ? 0 : WRAPPER_RANK) + use->is_dull * DULL_RANK;
 }
 
 static bool next_trace(struct audit *audit, struct job *job, void *context) {

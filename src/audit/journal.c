@@ -52,6 +52,8 @@ static void take_use(struct audit *audit, const json_t *record, struct callable 
                         .text = xstrdup(json_get_text(record, "text", "None")),
                         .changes = is_set(record, "changes"),
                         .is_atomic = is_set(record, "atomic"),
+                        .is_dull = is_set(record, "dull"),
+                        .is_direct = is_set(record, "direct"),
                         .has_callback = is_set(record, "callback"),
                         .is_foreign = is_set(record, "foreign")};
     words_from_json(&use->own, json_object_get(record, "own"));

@@ -8,6 +8,7 @@
 #include <glib.h>
 #include <poll.h>
 #include <string.h>
+#include <time.h>
 
 enum {
     // A run begins by reading the journal, so the longer that is, the more calls the run makes.
@@ -15,7 +16,10 @@ enum {
     JOURNAL_BYTES_PER_CALL = 80,
     MOST_BARREN_RUNS = 5,
 };
-#define LONGEST_CALL 1.0    // seconds
+// These two are processor seconds, so that a busy machine learns the same calls.
+#define LONGEST_CALL 0.3
+#define LONGEST_TASK 4.0    // between calls, as in a test of the package's
+#define PATIENCE 5          // times as long by the clock, for a call that waits
 #define LONGEST_SET_UP 20.0 // of a run, before its first call
 #define WAIT_SECONDS 0.05
 
@@ -86,12 +90,13 @@ static void blame_last_call(struct audit *audit, const struct outcome *outcome) 
          *call = strchr(name, '\n');
     if (call) {
         *call++ = '\0';
-        char *how = kind_has(outcome->report.kind_id, KIND_IS_HANG)
+        bool hangs = kind_has(outcome->report.kind_id, KIND_IS_HANG);
+        char *how = hangs
                         ? xstrdup("it hangs, or takes too long")
                         : text_format("it ends the process: %.150s",
                                       outcome->report.message ? outcome->report.message : "exit");
         json_t *record =
-            json_pack("{so so so}", "broke", json_text(name), "call", json_text(call), "how", json_text(how));
+            json_pack("{so so so sb}", "broke", json_text(name), "call", json_text(call), "how", json_text(how), "hangs", hangs);
         char *line = json_dumps(record, JSON_ENSURE_ASCII);
         text_append(&line, "\n");
         journal_add(audit, line, true);
@@ -133,17 +138,31 @@ static void finish_run(struct audit *audit) {
     free(answer);
 }
 
+static double cpu_seconds_of(pid_t pid) {
+    clockid_t clock;
+    struct timespec used;
+    return pid > 0 && clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0
+               ? (double)used.tv_sec + (double)used.tv_nsec / 1e9
+               : 0;
+}
+
 // Waits for the run for a moment, and ends it if one call takes too long.
 static void look_at_run(struct audit *audit, double seconds) {
     struct learning *learning = &audit->learning;
     struct driver *driver = &learning->driver;
-    uint32_t calls = driver->channel->exchange.run.calls_announced;
-    double now = clock_seconds();
-    if (calls != learning->calls_seen)
+    const struct exchange *exchange = &driver->channel->exchange;
+    size_t length = strnlen(exchange->run.call, sizeof exchange->run.call);
+    double longest = length && exchange->run.call[length - 1] == '\n' ? LONGEST_TASK : LONGEST_CALL,
+           now = clock_seconds(), cpu_seconds = cpu_seconds_of(exchange->run.pid);
+    uint32_t calls = exchange->run.calls_announced;
+    if (calls != learning->calls_seen) {
         learning->looked_at = now;
+        learning->cpu_seconds = cpu_seconds;
+    }
     learning->calls_seen = calls;
     driver->channel->exchange.run.should_end = audit_is_over(audit);
-    if (now - learning->looked_at > (calls ? LONGEST_CALL : LONGEST_SET_UP))
+    if (now - learning->looked_at > (calls ? PATIENCE * longest : LONGEST_SET_UP) ||
+        (calls && cpu_seconds - learning->cpu_seconds > longest))
         driver->breach->deadline = now;
     if ((seconds > 0 || poll(&(struct pollfd){driver->socket, POLLIN, 0}, 1, 0) > 0) &&
         drivers_wait(driver, 1, WAIT_SECONDS))

@@ -24,7 +24,8 @@ uint64_t program_hash(const struct program *program) {
 bool program_is_judged(const struct program *program) {
     const struct use *const *uses = program->uses;
     return program->form == PROGRAM_RACE && uses[0]->is_atomic && uses[1]->is_atomic &&
-           (program_sharing(program) != SHARING_CHANGED || uses[0]->subject->is_atomic);
+           (program_sharing(program) != SHARING_CHANGED ||
+            (uses[0]->subject->is_atomic && uses[0]->is_direct && uses[1]->is_direct));
 }
 
 static void append_filled(char **code, const struct program *program, size_t lane, const char *text) {
@@ -87,6 +88,9 @@ char *program_code(const struct program *program) {
     text_append(&code, has_threads ? ")\n" : ")]\n");
     for (size_t lane = 0; !program->is_brief && lane < (program->shares ? 1 : use_count(program)); lane++)
         append_later_use(&code, program, lane);
+    if (!program->is_brief && program_is_judged(program) && !program->uses[0]->subject &&
+        program->uses[0]->callable == program->uses[1]->callable)
+        text_append(&code, "results.append(twin_or_not(results))\n");
     if (program->expected)
         text_append(&code, "expect(\n    results,\n%s)\n", program->expected);
     return code;

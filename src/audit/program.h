@@ -21,7 +21,9 @@ struct use {
     char *text;
     uint64_t hash;
     long rank; // among its callable's
+    bool is_dull; // Its callable runs only code that others do, or is a method of an object that cannot change.
     bool changes, is_atomic, has_callback;
+    bool is_direct;  // It is a call of the subject's own. Any other may use the subject several times.
     bool is_foreign; // It changes a built-in container, and is only ever a rival.
     bool is_traced, is_unusable;
 };
@@ -48,6 +50,10 @@ enum sharing_kind program_sharing(const struct program *program);
 uint64_t program_hash(const struct program *program);
 // Whether its answer has to be that of some serial order.
 bool program_is_judged(const struct program *program);
+// What twin_or_not() of python/jostle/audit/helpers.py says of results that are one object. A cache may do
+// that, so it is wrong only if no serial order does.
+#define ONE_OBJECT "'one object'"
+
 // The caller frees these two.
 char *program_code(const struct program *program);
 char *program_text(const struct program *program, const char *task);

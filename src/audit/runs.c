@@ -60,7 +60,9 @@ static void begin(struct driver *driver, const struct job *job) {
     char *text = program_text(&job->program, job->task ? job->task : "");
     runs_ask(driver, text);
     free(text);
-    driver_begin_run(driver, &job->plan, job->request);
+    struct request request = job->request;
+    request.trace.is_of_calls |= request.mode == MODE_PLAIN; // This spares it the events that a search would read.
+    driver_begin_run(driver, &job->plan, request);
 }
 
 // False if the run was lost.

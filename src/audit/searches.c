@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { RUNS_FOR_A_PAIR = 60, RUNS_FOR_FAULTS = 40 };
+enum { RUNS_FOR_A_PAIR = 30, RUNS_FOR_FAULTS = 40, UNRACY_COST = 4 };
 #define SEARCH_SECONDS 3.0
 #define SECONDS_FOR_A_LAST_RUN 1.0
 
@@ -26,6 +26,7 @@ struct pair *searches_count(struct audit *audit, const struct program *program, 
     struct pair *pair = table_pair(&audit->summary.table, first, second, program_sharing(program));
     pair->verdict.schedules += schedules;
     first->verdict.schedules += schedules;
+    first->family->family_schedules += schedules;
     second->verdict.schedules += second == first ? 0 : schedules;
     return pair;
 }
@@ -138,11 +139,12 @@ bool searches_run(struct audit *audit, struct search_order order) {
     return has_finding;
 }
 
-static long searched_before(const struct audit *audit, const struct program *program) {
-    return counter_get(&audit->searched, (uintptr_t)program->uses[0]->callable) +
+// Pairs that are known to race go first, and those of calls that have had the least attention.
+static long search_cost(const struct audit *audit, const struct program *program) {
+    const struct pair *pair = table_find_pair(&audit->summary.table, program->uses[0]->callable, program->uses[1]->callable, program_sharing(program));
+    return (pair && pair->verdict.mark == MARK_RACY ? 0 : UNRACY_COST) + counter_get(&audit->searched, (uintptr_t)program->uses[0]->callable) +
            counter_get(&audit->searched, (uintptr_t)program->uses[1]->callable) +
-           2 * (program->uses[0]->callable->findings + program->uses[1]->callable->findings) +
-           program_sharing(program);
+           2 * (program->uses[0]->callable->failed_pairs + program->uses[1]->callable->failed_pairs) + program->uses[0]->callable->is_special + program->uses[1]->callable->is_special;
 }
 
 // Where no call can be traced, each is raced with itself and with its neighbour.
@@ -166,7 +168,7 @@ bool searches_work_on_pairs(struct audit *audit) {
     if (!audit->abilities.can_preempt)
         pair_blindly(audit);
     VEC_EACH (each, &audit->to_search)
-        if (!best || searched_before(audit, &each->program) < searched_before(audit, &best->program))
+        if (!best || search_cost(audit, &each->program) < search_cost(audit, &best->program))
             best = each;
     if (!best)
         return false;

@@ -72,7 +72,7 @@ static void note_prospects(struct audit *audit, const struct job *job, const str
         VEC_PUSH(&audit->to_search, prospect);
     if (shot->is_bare && audit->target.sanitizer != SANITIZER_THREAD &&
         audit->to_collide.count < MOST_PROSPECTS) {
-        plan_add(&prospect.plan, job->plan.choices.items[0]);
+        prospect.plan = plan_of(audit, &(struct shot){.stops = {shot->before}});
         VEC_PUSH(&audit->to_collide, prospect);
     }
 }

@@ -6,6 +6,7 @@
 #include "util/text.h"
 
 #include <glib.h>
+#include <math.h>
 #include <string.h>
 
 enum {
@@ -76,10 +77,18 @@ static bool is_repeat(const struct suspect *suspect) {
     return findings >= MOST_FINDINGS * (program_sharing(&suspect->program) == SHARING_CHANGED ? 1 : 2);
 }
 
+static bool is_news(const struct suspect *suspect) {
+    const struct use *const *uses = suspect->program.uses;
+    return uses[1] && !(uses[0]->callable->findings && uses[1]->callable->findings);
+}
+
 static double cost_of(const struct suspect *suspect) {
     const struct use *const *uses = suspect->program.uses;
     long first = uses[0]->callable->findings, second = uses[1] ? uses[1]->callable->findings : first;
-    return 2.0 * (double)first + 1.5 * (double)second + program_sharing(&suspect->program) +
+    double crowding = 0;
+    for (size_t i = 0; i < LANES && uses[i]; i++)
+        crowding += log2(1 + (double)uses[i]->callable->family->family_findings / 2) + uses[i]->callable->is_special;
+    return 2.0 * (double)first + 1.5 * (double)second + crowding + program_sharing(&suspect->program) +
            (suspect->program.form == PROGRAM_RACE ? 0 : 3) + (suspect->kind == KIND_WRONG_ANSWER ? 1.5 : 0);
 }
 
@@ -186,11 +195,11 @@ static void examine(struct audit *audit, struct suspect *suspect) {
     }
 }
 
-bool suspects_work(struct audit *audit) {
+static bool work(struct audit *audit, bool wants_news) {
     struct suspect *best = NULL;
     VEC_EACH (each, &audit->suspects)
         if (is_settled(audit, each) ||
-            (!is_repeat(each) && (!best || (!is_settled(audit, best) && cost_of(each) < cost_of(best)))))
+            (!is_repeat(each) && (!wants_news || is_news(each)) && (!best || (!is_settled(audit, best) && cost_of(each) < cost_of(best)))))
             best = each;
     if (!best)
         return false;
@@ -202,6 +211,14 @@ bool suspects_work(struct audit *audit) {
         examine(audit, &suspect);
     suspect_free(&suspect);
     return true;
+}
+
+bool suspects_work_on_news(struct audit *audit) {
+    return work(audit, true);
+}
+
+bool suspects_work(struct audit *audit) {
+    return work(audit, false);
 }
 
 void suspects_finish(struct audit *audit) {

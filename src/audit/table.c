@@ -45,6 +45,10 @@ struct callable *table_callable(struct table *table, const char *name) {
         callable->name = xstrdup(name);
         g_hash_table_insert(table->callables_by_name, callable->name, callable);
         VEC_PUSH(&table->callables, callable);
+        callable->is_special = g_regex_match_simple("\\.(__(init|setstate|exit)__|_[^_].*)$", name, 0, 0);
+        char *owner = g_strndup(name, strrchr(name, '.') ? (size_t)(strrchr(name, '.') - name) : 0);
+        callable->family = *owner ? table_callable(table, owner) : callable;
+        g_free(owner);
     }
     return callable;
 }
@@ -86,6 +90,12 @@ void verdict_worsen(struct verdict_cell *cell, enum mark mark, bool is_confirmed
 }
 
 void pair_worsen(struct pair *pair, enum mark mark, bool is_confirmed, const char *detail) {
+    if (mark > MARK_RACY && pair->verdict.mark <= MARK_RACY) {
+        pair->first->failed_pairs++;
+        pair->second->failed_pairs++;
+        pair->first->family->family_failures++;
+        pair->second->family->family_failures++;
+    }
     verdict_worsen(&pair->verdict, mark, is_confirmed, detail);
     verdict_worsen(&pair->first->verdict, mark, is_confirmed, detail);
     verdict_worsen(&pair->second->verdict, mark, is_confirmed, detail);

@@ -24,9 +24,13 @@ struct callable {
     bool was_called; // and it returned
     bool has_raised; // from its own code, and not for the types of its arguments
     bool takes_address;
+    bool is_special; // It is private, or initializes an object again. Its races matter less.
     char *why_not_called; // or NULL
     struct verdict_cell verdict;
     long findings, uses;
+    long failed_pairs;
+    struct callable *family; // its type or its module, which may be itself
+    long family_schedules, family_failures, family_findings;
 };
 
 struct pair {

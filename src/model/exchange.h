@@ -30,6 +30,7 @@ enum touch_flag {
     TOUCH_HOLDS_GIL = 2,
     TOUCH_HOLDS_LOCK = 4,
     TOUCH_WHOLE_BLOCK = 8, // It frees or fills the block.
+    TOUCH_BY_INTERPRETER = 16,
 };
 
 // What one instruction of a call did to one region: a block of the shared object, or a line of global memory.
@@ -51,6 +52,7 @@ struct exchange {
         _Atomic bool should_end; // asks a run that makes many calls to make no more
         bool ran_focus;          // A traced call ran code in focus.
         _Atomic uint32_t calls_announced;
+        int32_t pid; // once a call was announced
         uint32_t answer_size, touch_count;
         struct lane lanes[LANES];
         char call[4096]; // the latest that was announced

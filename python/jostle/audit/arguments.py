@@ -35,7 +35,7 @@ def replaced(arguments: "List[str]", index: int, value: str) -> "List[str]":
 
 def as_one_expression(entry: Entry, arguments: "List[str]") -> str:
     """What an object is made from has to be able to die with it."""
-    return entry.text([re.sub(r"^(\w+=)?(b?'q\w+')$", r"\1fresh(\2)", each) for each in arguments])
+    return entry.text([re.sub(r"^(\w+=)?(b?'q\w+'|\(\d[\d., ]+\))$", r"\1fresh(\2)", each) for each in arguments])
 
 
 def call(knowledge: Knowledge, entry: Entry, arguments: "List[str]") -> Result:
@@ -128,7 +128,7 @@ class Search:
         ]
         seen = set()
         for value in itertools.chain.from_iterable(group() for group in groups):
-            if value not in seen:
+            if value not in seen and pool.is_harmless(value):
                 seen.add(value)
                 yield value
 

@@ -55,9 +55,8 @@ class Entry(NamedTuple):
         """A keyword argument is given as `name=value`."""
         if not self.has_receiver:
             return f"{self.path}({', '.join(arguments)})"
-        receiver = (
-            arguments[0] if arguments[0][-1] in ")]'\"" or arguments[0][0].isalpha() else f"({arguments[0]})"
-        )
+        is_primary = arguments[0][-1] in ")]'\"" or (arguments[0][0].isalpha() and " " not in arguments[0])
+        receiver = arguments[0] if is_primary else f"({arguments[0]})"
         if self.kind == "getter":
             return f"{receiver}.{self.path}"
         if self.kind == "setter":

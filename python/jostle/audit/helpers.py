@@ -132,9 +132,13 @@ def together(*calls: "Callable[[], object]", order: "tuple[int, ...]" = ()) -> "
     return results
 
 
-def describe(value: "Any", depth: int = 3) -> str:
+def twin_or_not(results: "list[object]") -> str:
+    return "one object" if results[0] is results[1] else "two objects"
+
+
+def describe(value: "Any", depth: int = 6) -> str:
     """Short text that is equal for equal results, wherever in memory they are."""
-    if isinstance(value, BaseException) and depth == 3:
+    if isinstance(value, BaseException) and depth == 6:
         words = "borrow concurren thread reentr re-entr simultaneous mutat modified changed already busy lock"
         says_why = any(word in str(value).lower() for word in [*words.split(), "in use"])
         is_refusal = says_why or type(value) in (RuntimeError, BufferError)
@@ -142,6 +146,8 @@ def describe(value: "Any", depth: int = 3) -> str:
     if type(value) in (list, tuple, dict, set) and depth:
         items = [describe(item, depth - 1) for item in (value.items() if type(value) is dict else value)]
         text = "[" + ", ".join(sorted(items) if type(value) is set else items) + "]"
+    elif hasattr(type(value), "nbytes") and attempt(lambda: len(value) > 32 and memoryview(value).format in "?bBhHiIlLqQfd") is True:
+        text = f"{type(value).__name__} {memoryview(value).hex()}"  # The repr of a long array is slow.
     else:
         start, *rest = str(attempt(lambda: repr(value))).split(" 0x")
         text = start + "".join(part.lstrip("0123456789abcdefABCDEF") for part in rest)

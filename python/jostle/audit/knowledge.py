@@ -13,9 +13,10 @@ import _jostle
 from jostle.audit import confined, helpers
 from jostle.audit.catalog import Catalog, Entry, is_name, is_unsafe
 from jostle.audit.signatures import read_stubs
-from jostle.audit.values import CONTAINER_CHANGES, UNCHANGING, Pool, Value, plain_rows, types_of, words_of
+from jostle.audit.values import CONTAINER_CHANGES, UNCHANGING, Pool, Value, plain_rows, stiffness_of, types_of, words_of
 
 LONGEST_VALUE = 600  # characters of its expression
+LONGEST_OBJECT = 20000  # items; a longer one makes every trace slow
 MOST_CONSTANTS = 400
 MOST_MADE = 60
 MOST_BREAKS = 3  # Then a callable is left alone.
@@ -43,6 +44,8 @@ class Knowledge:
         self.pool = Pool()
         self.calls: Dict[str, List[List[str]]] = {}  # the arguments that work, by the callable's name
         self.changers: Set[str] = set()  # the callables that change their receiver
+        self.dull: Set[str] = set()  # the callables that run only code which others do
+        self.favourites: Dict[str, str] = {}  # the object of each type on which its members are raced first
         self.done: Set[str] = set()
         self.breaking_calls: Set[str] = set()
         self.breaks: Dict[str, int] = {}
@@ -101,7 +104,7 @@ class Knowledge:
         size = helpers.attempt(lambda: min(len(value), 3))
         outline = re.sub(r"[-\d.]+|q\w+|\s", "", helpers.describe(value))[:60]
         shape = f"{size if isinstance(size, int) else ''} {outline}"
-        return Value(text, types, is_own, is_subject, is_singleton, shape, parent)
+        return Value(text, types, is_own, is_subject, is_singleton, shape, parent, stiffness_of(value))
 
     def take(self, record: "Dict[str, Any]") -> None:
         if "callable" in record:
@@ -118,6 +121,10 @@ class Knowledge:
             self.calls.setdefault(record["works"], []).append(record["arguments"])
         elif "changer" in record:
             self.changers.add(record["changer"])
+        elif "adds_no_code" in record:
+            self.dull.add(record["adds_no_code"])
+        elif "favourite" in record:
+            self.favourites[record["of"]] = record["favourite"]
         elif "done" in record:
             self.done.add(record["done"])
         elif "absent" in record:
@@ -126,6 +133,9 @@ class Knowledge:
             self.note_import(record["import"])
         elif "broke" in record:
             self.breaking_calls.add(record["call"])
+            for text in [*self.pool.own, *self.pool.constants] if record.get("hangs") else ():
+                if any(f"{before}{text}{after}" in record["call"] for before in "( " for after in ",)"):
+                    self.pool.hangs[text] = self.pool.hangs.get(text, 0) + 1
             self.breaks[record["broke"]] = self.breaks.get(record["broke"], 0) + 1
 
     def write(self, **record: Any) -> None:
@@ -193,6 +203,8 @@ class Knowledge:
         if is_own and not self.pool.has_room_for(value, result.reached_new_code):
             return
         if not is_own and any(self.pool.values[each].shape == value.shape for each in self.pool.made):
+            return
+        if helpers.attempt(lambda: len(result.value) > LONGEST_OBJECT) is True:
             return
         if helpers.attempt(lambda: result.value.fileno() < 3) is True:  # It would close a standard stream.
             return

@@ -3,8 +3,11 @@
 import itertools
 import os
 import random
+import re
 from functools import partial
 from typing import Callable, Iterator, List, Optional, Tuple
+
+import _jostle
 
 from jostle.audit import uses
 from jostle.audit.arguments import UNNAMED, Search, as_one_expression, call, replaced, split_keyword
@@ -19,7 +22,10 @@ CALLS_FOR_PYTHON = 25  # Code in Python matters only as a way to native code.
 RECEIVERS_SEARCHED = 3
 MOST_WAYS = 14  # to call one callable
 MUTATIONS = 10
+FEW_CALLABLES = 40  # In a small module there is time for those that add no code, too.
+STORES = re.compile(r"add|append|put|push|insert|write|feed|update|set(?!_?state)")
 MOST_PRIMING_STEPS = 6
+MOST_CANDIDATES = 6  # for a type's favourite object
 
 
 def with_own_paths(knowledge: Knowledge, entry: Entry, arguments: "List[str]") -> "List[str]":
@@ -72,6 +78,7 @@ def vary_receivers(knowledge: Knowledge, entry: Entry, arguments: "List[str]") -
 
 def find_arguments(knowledge: Knowledge, entry: Entry, receivers: "List[str]", most_calls: int) -> None:
     best: Optional[Search] = None
+    reached = _jostle.code_reached()
     for receiver in receivers:
         search = Search(knowledge, entry, receiver)
         found = search.run(
@@ -80,6 +87,8 @@ def find_arguments(knowledge: Knowledge, entry: Entry, receivers: "List[str]", m
             else min(most_calls, CALLS_FOR_PYTHON * (1 + 3 * (entry.kind == "constructor")))
         )
         if found:
+            if entry.is_native and _jostle.code_reached() == reached and len(knowledge.calls) > FEW_CALLABLES:
+                knowledge.write(adds_no_code=entry.name)
             keep(knowledge, entry, *found)
             return
         if search.never_works():
@@ -182,16 +191,34 @@ def mutate(knowledge: Knowledge, entry: Entry, round_number: int) -> None:
         call(knowledge, entry, ways[0][:1])  # Deleting an attribute gives its setter a null pointer.
 
 
+def choose_favourite(knowledge: Knowledge, key: str) -> None:
+    """Only an object that is the same each time can show a wrong answer. Of those it takes the fullest."""
+    subjects = [each for each in knowledge.pool.of_exact_type(key) if each.is_subject and not each.is_singleton]
+
+    def merit(subject: Value) -> "Tuple[bool, str]":
+        once, again = (uses.behaviour_after(knowledge, subject, "None") for _ in range(2))
+        return once is not None and once == again, subject.shape[:1]
+
+    if subjects:
+        knowledge.write(favourite=max(subjects[:MOST_CANDIDATES], key=merit).text, of=key)
+
+
 def prime(knowledge: Knowledge, subject: Value) -> None:
     """Makes an object that has been used: filled, written to, and with its attributes set."""
     steps: List[str] = []
 
     def text_with(*more: str) -> str:
-        return f"primed({subject.text}, {', '.join('lambda x: ' + step for step in [*steps, *more])})"
+        return f"primed({', '.join([subject.text, *('lambda x: ' + step for step in [*steps, *more])])})"
 
     def health_of(text: str) -> int:
         seen = uses.behaviour_after(knowledge, subject._replace(text=text), "None") or []
         return sum(not each.startswith(("raises", "refuses", "[]")) for each in seen)
+
+    def is_filled_by(entry: Entry, step: str) -> bool:
+        """To overwrite a container's items would only make them alike, and other changes only wear it out."""
+        before, after = (knowledge.try_text(f"len({text})").value for text in (text_with(), text_with(step)))
+        stores = entry.kind == "setter" or "'q" in step or STORES.match(entry.path)
+        return (after or 0) > (before or 0) or (not before and bool(stores))
 
     health = health_of(subject.text)
     entries = knowledge.catalog.members(subject.types)
@@ -205,31 +232,49 @@ def prime(knowledge: Knowledge, subject: Value) -> None:
         # What is stored should be able to die.
         way = max(ways, key=lambda each: ("'q" in each[-1], -len("".join(each[1:]))))
         step = as_one_expression(entry, ["x", *way[1:]])
-        if len(step) < 120 and health_of(text_with(step)) >= health:
+        if len(step) < 120 and is_filled_by(entry, step) and health_of(text_with(step)) >= health:
             steps.append(step)
     result = knowledge.try_text(text_with()) if steps else None
     if result and not result.error:
         knowledge.write(value=list(knowledge.value_of(text_with(), result.value, parent=subject.parent)))
 
 
-def write_new_uses(knowledge: Knowledge, entry: Entry) -> None:
-    for way, arguments in enumerate(knowledge.calls[entry.name][:]):
-        key = f"use {entry.name} {arguments}"
-        if key in knowledge.done:
-            continue
+def write_new_uses(knowledge: Knowledge, entry: Entry, ways: "List[List[str]]") -> None:
+    new = [each for each in ways if f"use {entry.name} {each}" not in knowledge.done]
+    for arguments in new:
         uses.write_uses(knowledge, entry, arguments)
-        if entry.is_native and (way < 2 or arguments[0].startswith("primed")):
-            uses.write_callback_uses(knowledge, entry, arguments)
-        if entry.is_native and way == 0 and (entry.kind == "constructor" or entry.path == "__iter__"):
+    for arguments in new if entry.is_native else ():
+        if arguments == ways[0] and (entry.kind == "constructor" or entry.path == "__iter__"):
             uses.write_uses(knowledge, entry, arguments, discards=True)
-        knowledge.write(done=key)
+        if arguments in ways[:2] or "".join(arguments).startswith("primed"):
+            uses.write_callback_uses(knowledge, entry, arguments)
+    for arguments in new:
+        knowledge.write(done=f"use {entry.name} {arguments}")
+
+
+def primed_like(knowledge: Knowledge, subject: Value) -> Value:
+    start = f"primed({subject.text}, "
+    alike = knowledge.pool.of_exact_type(subject.types[0])
+    return next((each for each in alike if each.text.startswith(start)), subject)
+
+
+def use_on(knowledge: Knowledge, subject: Value, entry: Entry) -> None:
+    """The first uses of every member are on the same objects, used and new, so that their traces meet."""
+    ways, working = knowledge.calls[entry.name], []
+    for receiver in dict.fromkeys([primed_like(knowledge, subject).text, subject.text]):
+        arguments = replaced(ways[0], 0, receiver)
+        result = None if arguments in ways else call(knowledge, entry, arguments)
+        if result and not result.error:
+            keep(knowledge, entry, arguments, result)
+        working += [arguments] * (arguments in ways)
+    write_new_uses(knowledge, entry, working or ways[:1])
 
 
 def spread(knowledge: Knowledge, entry: Entry) -> None:
     if entry.is_native:
         for arguments in knowledge.calls[entry.name][:2]:
             vary_receivers(knowledge, entry, arguments)
-    write_new_uses(knowledge, entry)
+    write_new_uses(knowledge, entry, knowledge.calls[entry.name][:])
 
 
 def for_working(
@@ -238,12 +283,3 @@ def for_working(
     for entry in entries:
         if entry.name in knowledge.calls:
             yield f"{step} {entry.name}", entry.name, partial(work, entry)
-
-
-def primings(knowledge: Knowledge) -> "Iterator[Task]":
-    for text in knowledge.pool.own[:]:
-        key = knowledge.pool.values[text].types[0]
-        for subject in [
-            each for each in knowledge.pool.of_exact_type(key) if each.is_subject and not each.is_singleton
-        ][:1]:
-            yield f"prime {key}", key, partial(prime, knowledge, subject)

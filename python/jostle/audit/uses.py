@@ -23,12 +23,18 @@ CONSTANT = re.compile(r"[-\w.]+|b?'[^']*'|\([-\d., ]*\)")
 SHOWS_STATE = re.compile(r"^(get|to|as_)|state|value|items|digest|len|tell|reduce__")
 # Such a call stands for many, and nobody expects it to be atomic.
 DOES_MANY = re.compile(r"lines|many|all$|extend|update|^__init__$")
-ALWAYS_CHANGES = re.compile(r"__(init|next|setitem|delitem|setstate|enter|exit|i(?!ter|n)[a-z]+)__")
+# Python's documentation lets threads that share a container's iterator miss an item, or see one twice.
+SHARES_LOOSELY = re.compile(r"^(builtins|_?collections|array)\.(\w*iterator|reversed|enumerate|zip|map|filter)$")
+ALWAYS_CHANGES = re.compile(
+    r"__(init|next|setitem|delitem|setstate|enter|exit|i(?!ter|n)[a-z]+)__"
+    r"|_?(set|add|append|insert|put|pop|remove|discard|delete|clear|close|reset|compact|update|write|read|feed"
+    r"|seek|flush|detach|release)(_\w+)?"
+)
 
 
 def observers_of(knowledge: Knowledge, subject: Value) -> "List[str]":
     """Calls without arguments that show an object's state. Those that change it, as a read may, come last."""
-    if subject.types[0] not in knowledge.observers:
+    if subject.text not in knowledge.observers:
         entries = [
             entry
             for entry in knowledge.catalog.members(subject.types)
@@ -42,8 +48,20 @@ def observers_of(knowledge: Knowledge, subject: Value) -> "List[str]":
         readers = [entry for entry in entries if entry.name not in knowledge.changers][: MOST_OBSERVERS - 2]
         changers = [entry for entry in entries if entry.name in knowledge.changers][:2]
         texts = [entry.text(["x" + SUBJECT]).replace("x" + SUBJECT, SUBJECT) for entry in readers + changers]
-        knowledge.observers[subject.types[0]] = [SUBJECT, *texts]
-    return knowledge.observers[subject.types[0]]
+        knowledge.observers[subject.text] = [SUBJECT] + [
+            text for entry, text in zip(readers + changers, texts) if is_safe(knowledge, subject, entry, text)
+        ]
+    return knowledge.observers[subject.text]
+
+
+def is_safe(knowledge: Knowledge, subject: Value, entry: Entry, observer: str) -> bool:
+    """An observer that crashes on this object would be blamed on every call that it follows."""
+    text = observer.replace(SUBJECT, f"({subject.text})" if " * " in subject.text else subject.text)
+    if text not in knowledge.breaking_calls:
+        task, knowledge.task = knowledge.task, entry.name
+        knowledge.try_text(text)
+        knowledge.task = task
+    return text not in knowledge.breaking_calls
 
 
 def behaviour_after(knowledge: Knowledge, subject: Value, action: str) -> "Optional[List[str]]":
@@ -62,7 +80,7 @@ def behaviour_after(knowledge: Knowledge, subject: Value, action: str) -> "Optio
 def changes(knowledge: Knowledge, entry: Entry, subject: Value, action: str) -> bool:
     """Whether a user could tell that the call was made: by making it again, or from the object."""
     is_receiver = entry.has_receiver and re.match(rf"(\w+\()?{SUBJECT}", action)
-    if is_receiver and (
+    if is_receiver and entry.kind != "getter" and (
         entry.kind == "setter" or entry.name in knowledge.changers or ALWAYS_CHANGES.fullmatch(entry.path)
     ):
         return True
@@ -117,7 +135,7 @@ def write_use(
     )
     if does_change and entry.has_receiver and inline[0] == SUBJECT and entry.name not in knowledge.changers:
         knowledge.write(changer=entry.name)
-    is_atomic = entry.is_native and not DOES_MANY.search(entry.path) and not any(more.values())
+    is_atomic = entry.is_native and not DOES_MANY.search(entry.path) and not SHARES_LOOSELY.search(entry.owner) and not any(more.values())
     if subject:
         describe_subject(knowledge, subject)
     knowledge.write(
@@ -126,6 +144,8 @@ def write_use(
         own=own,
         text=f"discard({text_of(named)})" if more.get("discards") else text_of(named),
         changes=does_change,
+        dull=entry.name in knowledge.dull or (entry.has_receiver and not subject) or bool(subject and subject.stiffness == 2 and not does_change),
+        direct=entry.has_receiver and inline[:1] == [SUBJECT],
         callback=bool(more.get("has_callback")),
         atomic=is_atomic and not any(re.search(r"lambda \*|iter\(|IO\(", each) for each in own),
     )
@@ -149,6 +169,15 @@ def describe_subject(knowledge: Knowledge, subject: Value) -> None:
         knowledge.write(
             use=name, subject=subject.text, own=[], text=f"{SUBJECT}.{change}", changes=True, foreign=True
         )
+
+
+def note_if_changer(knowledge: Knowledge, entry: Entry, subject: Value) -> None:
+    action = entry.text(["x", *knowledge.calls[entry.name][0][1:]])
+    action = re.sub(r"^(\w+\()?x\b", rf"\1{SUBJECT}", action)
+    if entry.name not in knowledge.changers and changes(knowledge, entry, subject, action):
+        knowledge.write(changer=entry.name)
+        knowledge.observers.clear()
+        knowledge.behaviours.clear()
 
 
 def write_uses(knowledge: Knowledge, entry: Entry, arguments: "List[str]", **more: bool) -> None:

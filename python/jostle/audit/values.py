@@ -10,6 +10,7 @@ from jostle.audit.catalog import key_of
 
 MOST_OF_A_TYPE = 4  # until one reaches new code
 MOST_WITH_NEW_CODE = 12
+MOST_HANGS = 2
 
 # Each row has an expression, and the words that ask for it in a name, an annotation or a complaint. The
 # likeliest come first. No text here leads out of a folder, or means anything to a shell.
@@ -115,6 +116,7 @@ class Value(NamedTuple):
     is_singleton: bool  # The expression gives the same object each time.
     shape: str  # Values of one type and shape are much alike.
     parent: str  # the object that it came from, such as a cursor's database; or ""
+    stiffness: int = 0  # 0 if it cannot be hashed, 1 if it is by identity, 2 if by value: then it seldom changes
 
 
 @functools.lru_cache(maxsize=4096)
@@ -127,6 +129,11 @@ def types_of(value: object) -> "List[str]":
     return [key_of(kind) for kind in type(value).__mro__[:-1]] or ["builtins.object"]
 
 
+def stiffness_of(value: object) -> int:
+    method = type(value).__hash__
+    return 0 if not method else 1 if method is object.__hash__ else 2  # type: ignore[truthy-function]
+
+
 class Pool:
     def __init__(self) -> None:
         self.values: Dict[str, Value] = {}
@@ -136,6 +143,11 @@ class Pool:
         self.own: List[str] = []  # the first value of each of the package's types
         self.made: List[str] = []  # plain data that the package made, which it may take back
         self.constants: List[str] = []
+        self.hangs: Dict[str, int] = {}  # the calls that each value has made hang
+
+    def is_harmless(self, text: str) -> bool:
+        """Some objects, such as an endless sequence, make any call hang."""
+        return self.hangs.get(text, 0) < MOST_HANGS
 
     def add(self, value: Value, words: "Iterable[str]" = ()) -> None:
         if value.text in self.values:

@@ -98,10 +98,14 @@ static bool is_own_stack(uintptr_t address) {
     return address >= low && address < (uintptr_t)__builtin_thread_pointer() + THREAD_LOCALS;
 }
 
+static bool is_interpreters(const struct access *access) {
+    return traced_instructions[access->at.instruction].pc.module == py.module->id;
+}
+
 // Its caches and counters are static, and so are the types whose versions it keeps.
 static bool is_interpreters_affair(const struct access *access, uintptr_t address) {
     return !(access->flags & ACCESS_FOCUS) &&
-           traced_instructions[access->at.instruction].pc.module == py.module->id && module_at(address);
+is_interpreters(access) && module_at(address);
 }
 
 static struct slot *slot_of(uint64_t key) {
@@ -118,6 +122,7 @@ static struct touch new_touch(const struct access *access, const struct owned_re
     if ((access->flags & ACCESS_WRITE) && is_object_header(start, size))
         touch.access &= (uint16_t)~ACCESS_WRITE;
     touch.flags = (region->owner == OWNED_BY_SUBJECT ? TOUCH_SUBJECT : 0) |
+                  (is_interpreters(access) ? TOUCH_BY_INTERPRETER : 0) |
                   (access->holds_gil ? TOUCH_HOLDS_GIL : 0) |
                   (lock_set_of(access->thread) ? TOUCH_HOLDS_LOCK : 0) |
                   (start + size >= region->end && size > 2 * sizeof(long) ? TOUCH_WHOLE_BLOCK : 0);

@@ -87,6 +87,8 @@ MODULE_FUNCTION(announce) {
         return NULL;
     leave_if_child();
     text_copy(exchange()->run.call, sizeof exchange()->run.call, call);
+    if (!exchange()->run.pid)
+        exchange()->run.pid = (int32_t)SYS(getpid);
     exchange()->run.calls_announced++;
     return py.Py_BuildValue("i", !exchange()->run.should_end);
 }

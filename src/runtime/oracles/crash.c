@@ -29,7 +29,10 @@ static _Noreturn void report(struct fault fault) {
     if (this_thread)
         this_thread->inside++;
     RUN_HOOKS(restore_pc, context);
-    if (is_access &&
+    // What lies above a stack may be another mapping, such as a file that was closed.
+    bool is_above_stack = this_thread && (uintptr_t)MACHINE_SP(context) < this_thread->stack_top &&
+                          this_thread->stack_top < address;
+    if (is_access && !is_above_stack &&
         address - (uintptr_t)MACHINE_SP(context) + NEAR_THE_STACK_POINTER < 2 * NEAR_THE_STACK_POINTER)
         failure_at(context, KIND_STACK_OVERFLOW, "the thread ran out of stack");
     bool is_wild = is_access && machine_is_wild_access(fault.info);

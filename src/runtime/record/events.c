@@ -131,6 +131,8 @@ static void keep_lead_up(void) {
 }
 
 static void log_event(struct thread *self, enum point_kind kind, struct python_position position) {
+    if (runtime.channel->request.trace.is_of_calls)
+        return;
     // The walk up the Python stack is spared where a thread works alone, which may be for millions of points.
     bool is_racy = is_concurrent();
     struct python_callers callers = is_racy ? python_callers() : (struct python_callers){0};
