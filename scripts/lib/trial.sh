@@ -5,12 +5,14 @@ TRIAL=$ROOT/targets/trial
 # shellcheck disable=SC2034
 REAL_CACHE=${REAL_CACHE%/*}/trial
 
-# install_trial VERSION: sets PREFIX and PYTHON. A version that ends in t is free-threaded.
+# install_trial VERSION: sets PREFIX and PYTHON. A version that ends in t is free-threaded. With
+# "-NAME" after it, the interpreter gets another set of packages.
 install_trial() {
-    local release=${1%t} pins=(pip)
+    local version=${1%%-*} pins=(pip)
+    local release=${version%t}
     [ ! -f "$TRIAL/requirements-$1.txt" ] || mapfile -t pins <"$TRIAL/requirements-$1.txt"
     local abi=${release%.*}
-    environment "$1" "python=$release=*_cp${abi/./}${1#"$release"}" -- --only-binary :all: "${pins[@]}"
+    environment "$1" "python=$release=*_cp${abi/./}${version#"$release"}" -- --only-binary :all: "${pins[@]}"
 }
 
 # case_member CASE KEY...: prints one member of a case's case.json, a list with spaces between.

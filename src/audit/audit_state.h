@@ -133,6 +133,8 @@ void serial_record_free(void *record);
 // In suspects.c.
 void suspects_add(struct audit *audit, const struct program *program, const struct plan *plan,
                   const char *signature, enum kind kind);
+// Whether time is short for confirming them.
+bool suspects_are_waiting(const struct audit *audit);
 void suspects_finish(struct audit *audit);
 // Marks the program's pair, or its one callable.
 void suspects_mark(struct audit *audit, const struct program *program, enum kind kind, bool is_confirmed,
@@ -164,7 +166,7 @@ bool searches_run(struct audit *audit, struct search_order order);
 bool learning_work(struct audit *audit);
 bool footprints_work(struct audit *audit);
 bool shots_work(struct audit *audit);
-bool suspects_work_on_news(struct audit *audit); // only races of a callable that has no finding
+bool suspects_work_on_news(struct audit *audit); // only races of an ordinary callable that has no finding
 bool suspects_work(struct audit *audit);
 bool races_work(struct audit *audit);
 bool searches_work_on_pairs(struct audit *audit);

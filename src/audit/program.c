@@ -78,14 +78,16 @@ char *program_code(const struct program *program) {
     char *code = xstrdup("");
     for (size_t lane = 0; lane < use_count(program); lane++)
         append_objects(&code, program, lane);
-    text_append(&code, has_threads ? "results = together(" : "results = [attempt(");
+    // An allocation that fails in the script's own list would be blamed on the call.
+    bool has_list = !has_threads && !program->is_brief;
+    text_append(&code, has_threads ? "results = together(" : has_list ? "results = [attempt(" : "result = attempt(");
     for (size_t lane = 0; lane < (has_threads ? use_count(program) : 1); lane++) {
         text_append(&code, "%slambda: ", lane ? ", " : "");
         append_filled(&code, program, lane, program->uses[lane]->text);
     }
     if (program->order)
         text_append(&code, ", order=%s", program->order);
-    text_append(&code, has_threads ? ")\n" : ")]\n");
+    text_append(&code, has_list ? ")]\n" : ")\n");
     for (size_t lane = 0; !program->is_brief && lane < (program->shares ? 1 : use_count(program)); lane++)
         append_later_use(&code, program, lane);
     if (!program->is_brief && program_is_judged(program) && !program->uses[0]->subject &&

@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { RUNS_FOR_A_PAIR = 30, RUNS_FOR_FAULTS = 40, UNRACY_COST = 4 };
+enum { HURRIED_REPLAYS = 3, RUNS_FOR_A_PAIR = 30, RUNS_FOR_FAULTS = 40, UNRACY_COST = 4 };
 #define SEARCH_SECONDS 3.0
 #define SECONDS_FOR_A_LAST_RUN 1.0
 
@@ -119,6 +119,7 @@ bool searches_run(struct audit *audit, struct search_order order) {
         .seconds = audit->options.runs ? 1e9 : fmin(order.seconds, fmax(audit_seconds_left(audit), 1)),
         .runs = order.runs,
         .jobs = audit->options.jobs,
+        .replays = order.suspect && suspects_are_waiting(audit) ? HURRIED_REPLAYS : 0,
         .skip_shrinking = audit->options.skip_shrinking,
         .loans = {audit->drivers, audit->symbols, uses[1] || order.suspect ? NULL : &audit->places, is_known,
                   &audit->causes[sharing], on_known_cause},

@@ -16,6 +16,7 @@ enum {
     MOST_NUMBERS = 12,
 };
 #define UNMAPPED_ADDRESS "0x7e57000"
+#define SECONDS_FOR_A_SUSPECT 20.0 // of the whole audit's, since confirming has only a share, and more will come
 #define CONFIRMING_SECONDS 20.0
 
 static struct verdict_cell *cell_of(struct audit *audit, const struct program *program) {
@@ -71,25 +72,30 @@ static bool is_settled(const struct audit *audit, const struct suspect *suspect)
                        hash_pair(hash_text(suspect->signature), program_sharing(&suspect->program)));
 }
 
+static bool is_news(const struct suspect *suspect) {
+    const struct use *const *uses = suspect->program.uses;
+    return uses[1] && !uses[0]->callable->is_special && !uses[1]->callable->is_special && !(uses[0]->callable->findings && uses[1]->callable->findings);
+}
+
 static bool is_repeat(const struct suspect *suspect) {
     const struct use *const *uses = suspect->program.uses;
     long findings = uses[0]->callable->findings + (uses[1] ? uses[1]->callable->findings : 0);
-    return findings >= MOST_FINDINGS * (program_sharing(&suspect->program) == SHARING_CHANGED ? 1 : 2);
-}
-
-static bool is_news(const struct suspect *suspect) {
-    const struct use *const *uses = suspect->program.uses;
-    return uses[1] && !(uses[0]->callable->findings && uses[1]->callable->findings);
+    bool matters = is_news(suspect) || program_sharing(&suspect->program) != SHARING_CHANGED;
+    return findings >= MOST_FINDINGS * (matters ? 2 : 1);
 }
 
 static double cost_of(const struct suspect *suspect) {
     const struct use *const *uses = suspect->program.uses;
     long first = uses[0]->callable->findings, second = uses[1] ? uses[1]->callable->findings : first;
     double crowding = 0;
-    for (size_t i = 0; i < LANES && uses[i]; i++)
-        crowding += log2(1 + (double)uses[i]->callable->family->family_findings / 2) + uses[i]->callable->is_special;
+    for (size_t i = 0; i < LANES && uses[i]; i++) {
+        const struct callable *callable = uses[i]->callable;
+        crowding += log2(1 + (double)callable->family->family_findings / 2) + callable->is_special;
+        // A callable that fails with many others is likely the one at fault.
+        crowding -= callable->findings ? 0 : log2(1 + (double)callable->failed_pairs) / 2;
+    }
     return 2.0 * (double)first + 1.5 * (double)second + crowding + program_sharing(&suspect->program) +
-           (suspect->program.form == PROGRAM_RACE ? 0 : 3) + (suspect->kind == KIND_WRONG_ANSWER ? 1.5 : 0);
+           (suspect->program.form == PROGRAM_RACE ? 0 : 3) + (suspect->kind == KIND_WRONG_ANSWER ? 1 : 0);
 }
 
 // NULL if it does not fail. Otherwise the caller frees the message.
@@ -211,6 +217,13 @@ static bool work(struct audit *audit, bool wants_news) {
         examine(audit, &suspect);
     suspect_free(&suspect);
     return true;
+}
+
+bool suspects_are_waiting(const struct audit *audit) {
+    size_t waiting = 0;
+    VEC_EACH (each, &audit->suspects)
+        waiting += !is_settled(audit, each) && !is_repeat(each);
+    return !audit->options.runs && (double)waiting * SECONDS_FOR_A_SUSPECT > audit_seconds_left(audit);
 }
 
 bool suspects_work_on_news(struct audit *audit) {

@@ -27,6 +27,7 @@ struct campaign_options {
     double seconds;
     long runs; // 0 for no limit
     long jobs, shard, shards;
+    int replays; // that confirm a finding, or 0 for the usual number
     bool keep_going, skip_shrinking;
     bool levers_were_named; // so one that cannot work is an error, and not a note
     bool stop_when_idle;    // end once no new site has been reached for long

@@ -148,8 +148,10 @@ static void take_access(const struct access *access, uintptr_t start, size_t siz
     if (is_lock || (access->flags & ACCESS_BOOKKEEPING) || is_own_stack(start))
         return;
     struct owned_region region = owners_region_at(start);
+    // A debug allocator fills a block before the block is known to be the call's.
+    bool is_being_made = trace_calling_thread && trace_calling_thread->allocating && !trace_calling_thread->freeing;
     if (region.owner == OWNED_BY_CALL ||
-        (region.owner == OWNED_BY_PROCESS && is_interpreters_affair(access, start)))
+        (region.owner == OWNED_BY_PROCESS && (is_being_made || is_interpreters_affair(access, start))))
         return;
     // Under the GIL, the same access after another drop is another chance for a race.
     uint64_t key = hash_pair(hash_pair(region.name, footprint->code),

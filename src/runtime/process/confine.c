@@ -98,6 +98,8 @@ static bool confine_calls(void) {
         NEVER_CALL(msgrcv), NEVER_CALL(mq_open), NEVER_CALL(mq_unlink), NEVER_CALL(add_key),
         NEVER_CALL(request_key), NEVER_CALL(keyctl), NEVER_CALL(unshare), NEVER_CALL(setns),
         NEVER_CALL(io_uring_setup), NEVER_CALL(open_by_handle_at), NEVER_CALL(sync), NEVER_CALL(syncfs),
+        // Nothing that it writes outlives the run, so it need not wait for the disk.
+        IF_EQUAL(SYS_fsync, 1, 0), IF_EQUAL(SYS_fdatasync, 0, 1), ANSWER(0),
         // Landlock does not guard these, and a file's owner needs no capability for them.
         NEVER_CALL(fchmod), NEVER_CALL(fchmodat), NEVER_CALL(fchown), NEVER_CALL(fchownat), NEVER_CALL(truncate),
         NEVER_CALL(utimensat), NEVER_CALL(setxattr), NEVER_CALL(lsetxattr), NEVER_CALL(fsetxattr),
