@@ -26,8 +26,8 @@ void serial_answers_add(struct serial_answers *answers, size_t order, const char
     struct words lines = lines_of(answer);
     const struct words *known = &answers->orders.items[order], *first = answers->orders.items;
     for (size_t i = 0; i < known->count; i++)
-        if (i >= lines.count || !text_equals(known->items[i], lines.items[i]) || text_equals(lines.items[i], ONE_OBJECT) ||
-            (i < first->count && !first->items[i]))
+        if (i >= lines.count || !text_equals(known->items[i], lines.items[i]) ||
+            text_equals(lines.items[i], ONE_OBJECT) || (i < first->count && !first->items[i]))
             ignore_line(answers, i);
     words_free(&lines);
 }

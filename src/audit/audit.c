@@ -20,8 +20,14 @@ static const struct activity {
     bool (*work)(struct audit *audit);
     double share;
 } activities[] = {
-    {suspects_work_on_news, 50}, {suspects_work, 12}, {learning_work, 30},         {footprints_work, 30},        {shots_work, 40},
-    {races_work, 5},     {searches_work_on_pairs, 5}, {searches_work_on_faults, 6},
+    {suspects_work_on_news, 50},
+    {suspects_work, 12},
+    {learning_work, 30},
+    {footprints_work, 30},
+    {shots_work, 40},
+    {races_work, 5},
+    {searches_work_on_pairs, 5},
+    {searches_work_on_faults, 6},
 };
 
 bool audit_check_name(const char *module, struct error *error) {

@@ -15,18 +15,19 @@ enum lead_kind {
 static const double kind_costs[LEAD_KIND_COUNT] = {
     [STOP_AFTER] = 0.5, [STOP_MIDWAY] = -0.5, [LEAD_TWO_STOPS] = 3, [LEAD_REENTRY] = 1.5};
 
-#define OFF_FOCUS_COST 2.5  // The interpreter has had far more testing than the code that calls it.
-#define ATOMIC_COST 1.0     // Its author knew of the other thread.
-#define LOCKED_COST 5.0     // Both hold a lock, which is most likely the same one.
-#define FREE_BONUS 1.5      // What is freed under a thread soon crashes it.
-#define CHANGED_COST 1.0    // Many projects do not support that kind of sharing.
-#define WRAPPER_COST 1.0    // A call through Python mostly repeats a direct one.
-#define SPECIAL_COST 1.5    // See struct callable.
-#define CROWD_COST 1.0      // for each doubling of the calls that touch a line of global memory, and of its turns
-#define SERIAL_COST 4.0     // All of the first call's conflicts are on one side of the stop, as in a serial order.
-#define REREAD_BONUS 1.5    // The call has read this before, and may trust what it saw then.
-#define FAILURE_COST 1.5    // for each doubling of a callable's failed pairs: more are likely to be the same bug
-#define FAMILY_COST 0.5     // for each doubling of the failed pairs, and of the turns, of its whole type
+#define OFF_FOCUS_COST 2.5 // The interpreter has had far more testing than the code that calls it.
+#define ATOMIC_COST 1.0    // Its author knew of the other thread.
+#define LOCKED_COST 5.0    // Both hold a lock, which is most likely the same one.
+#define FREE_BONUS 1.5     // What is freed under a thread soon crashes it.
+#define CHANGED_COST 1.0   // Many projects do not support that kind of sharing.
+#define WRAPPER_COST 1.0   // A call through Python mostly repeats a direct one.
+#define SPECIAL_COST 1.5   // See struct callable.
+#define CROWD_COST 1.0 // for each doubling of the calls that touch a line of global memory, and of its turns
+#define SERIAL_COST \
+    4.0 // All of the first call's conflicts are on one side of the stop, as in a serial order.
+#define REREAD_BONUS 1.5 // The call has read this before, and may trust what it saw then.
+#define FAILURE_COST 1.5 // for each doubling of a callable's failed pairs: more are likely to be the same bug
+#define FAMILY_COST 0.5  // for each doubling of the failed pairs, and of the turns, of its whole type
 #define STOP_TURN_COST 2.0  // These three are for each doubling of the turns: of a stop,
 #define RIVAL_TURN_COST 1.5 // of that stop against one instruction,
 #define CALL_TURN_COST 0.75 // and of a callable.
@@ -37,7 +38,7 @@ struct kept_touch {
     const struct use *use;
     struct cell *cell;
     uint32_t first_of_use; // A use's touches are kept together, in the order in which it made them.
-    uint8_t queued; // a bit for each kind of lead
+    uint8_t queued;        // a bit for each kind of lead
     bool rereads;
 };
 
@@ -59,7 +60,8 @@ struct conflicts {
     GHashTable *cells, *spans;
     GSequence *leads; // the cheapest first
     struct counter twins, turns, made;
-    struct counter runners; // the callables in which each of the interpreter's instructions touches global memory
+    struct counter
+        runners; // the callables in which each of the interpreter's instructions touches global memory
 };
 
 static void cell_free(void *data) {
@@ -72,8 +74,7 @@ static void cell_free(void *data) {
 struct conflicts *conflicts_create(const struct conflict_options *options) {
     struct conflicts *conflicts = xalloc(sizeof *conflicts);
     *conflicts = (struct conflicts){*options, .cells = g_hash_table_new_full(NULL, NULL, NULL, cell_free),
-                                    .spans = g_hash_table_new(NULL, NULL),
-                                    .leads = g_sequence_new(NULL)};
+                                    .spans = g_hash_table_new(NULL, NULL), .leads = g_sequence_new(NULL)};
     return conflicts;
 }
 
@@ -133,7 +134,8 @@ static uint64_t stop_key(const struct kept_touch *kept, unsigned kind) {
 
 static double callable_cost(const struct callable *callable) {
     return FAILURE_COST * log2(1 + (double)callable->failed_pairs) +
-           FAMILY_COST * log2(1 + (double)callable->family->family_failures / 2) + (callable->is_native ? 0 : WRAPPER_COST) + callable->is_special * SPECIAL_COST;
+           FAMILY_COST * log2(1 + (double)callable->family->family_failures / 2) +
+           (callable->is_native ? 0 : WRAPPER_COST) + callable->is_special * SPECIAL_COST;
 }
 
 // What most calls touch is an allocator's or a free list's, and has long been tested.
@@ -141,7 +143,10 @@ static double callable_cost(const struct callable *callable) {
 static double crowd_cost(const struct conflicts *conflicts, const struct kept_touch *kept) {
     const struct cell *cell = kept->cell;
     double runners = counter_get(&conflicts->runners, hash_word(kept->touch.code));
-    return kept->touch.flags & TOUCH_SUBJECT ? 0 : CROWD_COST * log2((1 + cell->uses / 8.0) * (1 + cell->turns / 8.0) * (1 + runners * runners / 8));
+    return kept->touch.flags & TOUCH_SUBJECT
+               ? 0
+               : CROWD_COST *
+                     log2((1 + cell->uses / 8.0) * (1 + cell->turns / 8.0) * (1 + runners * runners / 8));
 }
 
 static double lead_cost(const struct conflicts *conflicts, const struct touch_lead *lead) {
@@ -150,8 +155,8 @@ static double lead_cost(const struct conflicts *conflicts, const struct touch_le
     return kind_costs[lead->kind] + (kept->touch.access & ACCESS_FOCUS ? 0 : OFF_FOCUS_COST) +
            (kept->touch.access & ACCESS_ATOMIC ? ATOMIC_COST : 0) + callable_cost(callable) +
            FAMILY_COST * log2(1 + (double)callable->family->family_schedules / 16) -
-           (kept->rereads && lead->kind == STOP_BEFORE ? REREAD_BONUS : 0) +
-           crowd_cost(conflicts, kept) + STOP_TURN_COST * log2(1 + counter_get(&conflicts->turns, stop_key(kept, lead->kind))) +
+           (kept->rereads && lead->kind == STOP_BEFORE ? REREAD_BONUS : 0) + crowd_cost(conflicts, kept) +
+           STOP_TURN_COST * log2(1 + counter_get(&conflicts->turns, stop_key(kept, lead->kind))) +
            CALL_TURN_COST * log2(1 + (double)callable->verdict.schedules / 4);
 }
 
@@ -176,8 +181,8 @@ static void add_touch(struct conflicts *conflicts, const struct use *use, const 
     uint32_t index = (uint32_t)conflicts->touches.count;
     VEC_PUSH(&conflicts->touches, (struct kept_touch){*touch, use, cell, first_of_use});
     struct kept_touch *kept = &conflicts->touches.items[index];
-    for (size_t i = cell->all.count; i-- && cell->all.items[i] >= first_of_use;) {
-        const struct kept_touch *earlier = &conflicts->touches.items[cell->all.items[i]];
+    for (size_t i = cell->all.count; i && cell->all.items[i - 1] >= first_of_use; i--) {
+        const struct kept_touch *earlier = &conflicts->touches.items[cell->all.items[i - 1]];
         kept->rereads |= !writes(earlier) && overlap(earlier, kept) && earlier->touch.code != touch->code;
     }
     cell->uses += !cell->all.count || cell->all.items[cell->all.count - 1] < first_of_use;
@@ -287,11 +292,13 @@ static struct span span_of(const struct conflicts *conflicts, const struct kept_
         return (struct span){(uint32_t)((uintptr_t)known >> 32), (uint32_t)(uintptr_t)known};
     struct span span = {UINT32_MAX, 0};
     GHashTable *cells = g_hash_table_new(NULL, NULL); // to the first of the rival's touches in each
-    for (const struct kept_touch *other = all + rival->first_of_use; other < end && other->use == rival->use; other++)
+    for (const struct kept_touch *other = all + rival->first_of_use; other < end && other->use == rival->use;
+         other++)
         if (!g_hash_table_contains(cells, other->cell))
             g_hash_table_insert(cells, other->cell, (void *)other);
     for (const struct kept_touch *own = all + kept->first_of_use; own < end && own->use == kept->use; own++)
-        for (const struct kept_touch *other = g_hash_table_lookup(cells, own->cell); other && other < end && other->use == rival->use; other++)
+        for (const struct kept_touch *other = g_hash_table_lookup(cells, own->cell);
+             other && other < end && other->use == rival->use; other++)
             if (other->cell == own->cell && are_rivals(own, other)) {
                 span.last = (uint32_t)(own - all);
                 span.first = MIN(span.first, span.last);
@@ -304,8 +311,8 @@ static struct span span_of(const struct conflicts *conflicts, const struct kept_
     return span;
 }
 
-// A write may publish memory that no footprint holds, and a loop makes its touch again, so a stop after either
-// is never serial.
+// A write may publish memory that no footprint holds, and a loop makes its touch again, so a stop after
+// either is never serial.
 static bool is_serial(const struct conflicts *conflicts, const struct kept_touch *kept,
                       const struct kept_touch *rival, unsigned kind) {
     uint32_t index = (uint32_t)(kept - conflicts->touches.items);
@@ -322,7 +329,8 @@ static double rival_cost(const struct conflicts *conflicts, const struct kept_to
     bool are_locked = kept->touch.flags & rival->touch.flags & TOUCH_HOLDS_LOCK;
     return RIVAL_TURN_COST * log2(1 + counter_get(&conflicts->turns, rival_key(kept, rival, kind))) +
            (are_locked && kind != LEAD_REENTRY && !(kept->touch.flags & TOUCH_HOLDS_GIL) ? LOCKED_COST : 0) -
-           (frees(rival) ? FREE_BONUS : 0) + (is_serial(conflicts, kept, rival, kind) ? SERIAL_COST : 0) + callable_cost(rival->use->callable) +
+           (frees(rival) ? FREE_BONUS : 0) + (is_serial(conflicts, kept, rival, kind) ? SERIAL_COST : 0) +
+           callable_cost(rival->use->callable) +
            (program_sharing(&shot->program) == SHARING_CHANGED ? CHANGED_COST : 0) +
            CALL_TURN_COST / 2 * log2(1 + (double)rival->use->callable->verdict.schedules / 4);
 }

@@ -9,7 +9,9 @@ enum {
 #define SLOW_SECONDS 1.0
 
 static long rank_of(const struct use *use) {
-    return use->is_foreign ? 0 : use->rank + (use->callable->is_native ? 0 : WRAPPER_RANK) + use->is_dull * DULL_RANK;
+    return use->is_foreign
+               ? 0
+               : use->rank + (use->callable->is_native ? 0 : WRAPPER_RANK) + use->is_dull * DULL_RANK;
 }
 
 static bool next_trace(struct audit *audit, struct job *job, void *context) {

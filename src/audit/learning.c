@@ -91,12 +91,11 @@ static void blame_last_call(struct audit *audit, const struct outcome *outcome) 
     if (call) {
         *call++ = '\0';
         bool hangs = kind_has(outcome->report.kind_id, KIND_IS_HANG);
-        char *how = hangs
-                        ? xstrdup("it hangs, or takes too long")
-                        : text_format("it ends the process: %.150s",
-                                      outcome->report.message ? outcome->report.message : "exit");
-        json_t *record =
-            json_pack("{so so so sb}", "broke", json_text(name), "call", json_text(call), "how", json_text(how), "hangs", hangs);
+        char *how = hangs ? xstrdup("it hangs, or takes too long")
+                          : text_format("it ends the process: %.150s",
+                                        outcome->report.message ? outcome->report.message : "exit");
+        json_t *record = json_pack("{so so so sb}", "broke", json_text(name), "call", json_text(call), "how",
+                                   json_text(how), "hangs", hangs);
         char *line = json_dumps(record, JSON_ENSURE_ASCII);
         text_append(&line, "\n");
         journal_add(audit, line, true);

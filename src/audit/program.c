@@ -80,7 +80,9 @@ char *program_code(const struct program *program) {
         append_objects(&code, program, lane);
     // An allocation that fails in the script's own list would be blamed on the call.
     bool has_list = !has_threads && !program->is_brief;
-    text_append(&code, has_threads ? "results = together(" : has_list ? "results = [attempt(" : "result = attempt(");
+    text_append(&code, has_threads ? "results = together("
+                       : has_list  ? "results = [attempt("
+                                   : "result = attempt(");
     for (size_t lane = 0; lane < (has_threads ? use_count(program) : 1); lane++) {
         text_append(&code, "%slambda: ", lane ? ", " : "");
         append_filled(&code, program, lane, program->uses[lane]->text);

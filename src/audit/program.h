@@ -20,8 +20,9 @@ struct use {
     struct words own;        // its other objects
     char *text;
     uint64_t hash;
-    long rank; // among its callable's
-    bool is_dull; // Its callable runs only code that others do, or is a method of an object that cannot change.
+    long rank;    // among its callable's
+    bool is_dull; // Its callable runs only code that others do, or is a method of an object that cannot
+                  // change.
     bool changes, is_atomic, has_callback;
     bool is_direct;  // It is a call of the subject's own. Any other may use the subject several times.
     bool is_foreign; // It changes a built-in container, and is only ever a rival.

@@ -61,7 +61,8 @@ static void begin(struct driver *driver, const struct job *job) {
     runs_ask(driver, text);
     free(text);
     struct request request = job->request;
-    request.trace.is_of_calls |= request.mode == MODE_PLAIN; // This spares it the events that a search would read.
+    request.trace.is_of_calls |=
+        request.mode == MODE_PLAIN; // This spares it the events that a search would read.
     driver_begin_run(driver, &job->plan, request);
 }
 

@@ -142,10 +142,13 @@ bool searches_run(struct audit *audit, struct search_order order) {
 
 // Pairs that are known to race go first, and those of calls that have had the least attention.
 static long search_cost(const struct audit *audit, const struct program *program) {
-    const struct pair *pair = table_find_pair(&audit->summary.table, program->uses[0]->callable, program->uses[1]->callable, program_sharing(program));
-    return (pair && pair->verdict.mark == MARK_RACY ? 0 : UNRACY_COST) + counter_get(&audit->searched, (uintptr_t)program->uses[0]->callable) +
+    const struct pair *pair = table_find_pair(&audit->summary.table, program->uses[0]->callable,
+                                              program->uses[1]->callable, program_sharing(program));
+    return (pair && pair->verdict.mark == MARK_RACY ? 0 : UNRACY_COST) +
+           counter_get(&audit->searched, (uintptr_t)program->uses[0]->callable) +
            counter_get(&audit->searched, (uintptr_t)program->uses[1]->callable) +
-           2 * (program->uses[0]->callable->failed_pairs + program->uses[1]->callable->failed_pairs) + program->uses[0]->callable->is_special + program->uses[1]->callable->is_special;
+           2 * (program->uses[0]->callable->failed_pairs + program->uses[1]->callable->failed_pairs) +
+           program->uses[0]->callable->is_special + program->uses[1]->callable->is_special;
 }
 
 // Where no call can be traced, each is raced with itself and with its neighbour.

@@ -16,7 +16,8 @@ enum {
     MOST_NUMBERS = 12,
 };
 #define UNMAPPED_ADDRESS "0x7e57000"
-#define SECONDS_FOR_A_SUSPECT 20.0 // of the whole audit's, since confirming has only a share, and more will come
+#define SECONDS_FOR_A_SUSPECT \
+    20.0 // of the whole audit's, since confirming has only a share, and more will come
 #define CONFIRMING_SECONDS 20.0
 
 static struct verdict_cell *cell_of(struct audit *audit, const struct program *program) {
@@ -74,7 +75,8 @@ static bool is_settled(const struct audit *audit, const struct suspect *suspect)
 
 static bool is_news(const struct suspect *suspect) {
     const struct use *const *uses = suspect->program.uses;
-    return uses[1] && !uses[0]->callable->is_special && !uses[1]->callable->is_special && !(uses[0]->callable->findings && uses[1]->callable->findings);
+    return uses[1] && !uses[0]->callable->is_special && !uses[1]->callable->is_special &&
+           !(uses[0]->callable->findings && uses[1]->callable->findings);
 }
 
 static bool is_repeat(const struct suspect *suspect) {
@@ -205,7 +207,8 @@ static bool work(struct audit *audit, bool wants_news) {
     struct suspect *best = NULL;
     VEC_EACH (each, &audit->suspects)
         if (is_settled(audit, each) ||
-            (!is_repeat(each) && (!wants_news || is_news(each)) && (!best || (!is_settled(audit, best) && cost_of(each) < cost_of(best)))))
+            (!is_repeat(each) && (!wants_news || is_news(each)) &&
+             (!best || (!is_settled(audit, best) && cost_of(each) < cost_of(best)))))
             best = each;
     if (!best)
         return false;

@@ -24,7 +24,7 @@ struct callable {
     bool was_called; // and it returned
     bool has_raised; // from its own code, and not for the types of its arguments
     bool takes_address;
-    bool is_special; // It is private, or initializes an object again. Its races matter less.
+    bool is_special;      // It is private, or initializes an object again. Its races matter less.
     char *why_not_called; // or NULL
     struct verdict_cell verdict;
     long findings, uses;

@@ -187,7 +187,10 @@ static bool examine(struct campaign *campaign, struct runner *runner, const stru
         if (is_known_bug(campaign, runner, &plan, signature, &budget)) {
             causes_settle(campaign, outcome->signature, outcome->statement);
         } else {
-            finding = confirm(runner, &plan, signature, budget, is_slow ? SLOW_REPLAYS : campaign->options.replays ? campaign->options.replays : CONFIRMING_REPLAYS);
+            finding = confirm(runner, &plan, signature, budget,
+                              is_slow                     ? SLOW_REPLAYS
+                              : campaign->options.replays ? campaign->options.replays
+                                                          : CONFIRMING_REPLAYS);
             // The reserve loaded the target before the first run, so it shares whatever the runs have
             // spoiled.
             if (finding && campaign->has_reserve && finding->replays.failed == 1 &&

@@ -10,6 +10,7 @@ from jostle.audit.knowledge import Knowledge, Result
 from jostle.audit.signatures import QUOTED, Parameter, Signature, signature_of
 
 MOST_ARGUMENTS = 12
+MOST_UNORDERED = 20  # objects that `<` declines, before it is taken to exist only for the sake of `==`
 UNNAMED = Parameter("", "", True, False)
 NUMBER_WORDS = {"no": 0, "one": 1, "two": 2, "three": 3, "four": 4}
 WRONG_COUNT = re.compile(
@@ -35,7 +36,9 @@ def replaced(arguments: "List[str]", index: int, value: str) -> "List[str]":
 
 def as_one_expression(entry: Entry, arguments: "List[str]") -> str:
     """What an object is made from has to be able to die with it."""
-    return entry.text([re.sub(r"^(\w+=)?(b?'q\w+'|\(\d[\d., ]+\))$", r"\1fresh(\2)", each) for each in arguments])
+    return entry.text(
+        [re.sub(r"^(\w+=)?(b?'q\w+'|\(\d[\d., ]+\))$", r"\1fresh(\2)", each) for each in arguments]
+    )
 
 
 def call(knowledge: Knowledge, entry: Entry, arguments: "List[str]") -> Result:
@@ -237,6 +240,8 @@ class Search:
         return None
 
     def never_works(self) -> bool:
-        """A read-only attribute has no setter, and some types have no constructor."""
+        """A read-only attribute has no setter, and some types have no constructor or no order."""
+        if self.entry.path == "__lt__" and len(self.tried) > MOST_UNORDERED:
+            return self.best is not None and "NotImplemented" in self.best.complaint
         is_optional = self.entry.kind in ("setter", "constructor")
         return is_optional and self.best is not None and bool(NEVER_WORKS.search(self.best.complaint))

@@ -146,7 +146,10 @@ def describe(value: "Any", depth: int = 6) -> str:
     if type(value) in (list, tuple, dict, set) and depth:
         items = [describe(item, depth - 1) for item in (value.items() if type(value) is dict else value)]
         text = "[" + ", ".join(sorted(items) if type(value) is set else items) + "]"
-    elif hasattr(type(value), "nbytes") and attempt(lambda: len(value) > 32 and memoryview(value).format in "?bBhHiIlLqQfd") is True:
+    elif (
+        hasattr(type(value), "nbytes")
+        and attempt(lambda: len(value) > 32 and memoryview(value).format in "?bBhHiIlLqQfd") is True
+    ):
         text = f"{type(value).__name__} {memoryview(value).hex()}"  # The repr of a long array is slow.
     else:
         start, *rest = str(attempt(lambda: repr(value))).split(" 0x")

@@ -13,7 +13,16 @@ import _jostle
 from jostle.audit import confined, helpers
 from jostle.audit.catalog import Catalog, Entry, is_name, is_unsafe
 from jostle.audit.signatures import read_stubs
-from jostle.audit.values import CONTAINER_CHANGES, UNCHANGING, Pool, Value, plain_rows, stiffness_of, types_of, words_of
+from jostle.audit.values import (
+    CONTAINER_CHANGES,
+    UNCHANGING,
+    Pool,
+    Value,
+    plain_rows,
+    stiffness_of,
+    types_of,
+    words_of,
+)
 
 LONGEST_VALUE = 600  # characters of its expression
 LONGEST_OBJECT = 20000  # items; a longer one makes every trace slow

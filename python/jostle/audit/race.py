@@ -73,11 +73,17 @@ class Program:
             _jostle.answer("".join(lines).encode())
 
 
+def empty_free_lists() -> object:
+    """An object from a free list passes no allocator, and a trace would not know it for the subject's."""
+    return [([n], {"q": n}, n / 2, (n,), (n, n), (n, n, n), (n, n, n, n)) for n in range(100)]
+
+
 def run() -> None:
     program = _jostle.unobserved(Program)
     namespace = program.namespace
     if program.task == "trace":
         subject = compile(program.subject or "None", SCRIPT_NAME, "eval")
+        namespace["ballast"] = _jostle.unobserved(empty_free_lists) if "t" in sys.abiflags else None
         namespace["subject"] = _jostle.make_subject(lambda: eval(subject, namespace))
     if program.task == "answer later":
         namespace["ballast"] = helpers.move_on()

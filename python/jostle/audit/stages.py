@@ -20,7 +20,9 @@ def in_order(entries: "List[Entry]", is_native: bool) -> "List[Entry]":
 
 
 def mutations(knowledge: Knowledge, entries: "List[Entry]", number: int) -> "Iterator[Task]":
-    return for_working(knowledge, entries, f"mutate {number}", lambda entry: tasks.mutate(knowledge, entry, number))
+    return for_working(
+        knowledge, entries, f"mutate {number}", lambda entry: tasks.mutate(knowledge, entry, number)
+    )
 
 
 def maker_mutations(knowledge: Knowledge, entries: "List[Entry]") -> "Iterator[Task]":
@@ -40,11 +42,16 @@ def first_look_at_type(knowledge: Knowledge, first: Value, constructors: "List[E
     yield from maker_mutations(knowledge, own_constructors)
     yield from searches(knowledge, members, 0)
     yield from maker_mutations(knowledge, members)
-    if any(each.name in knowledge.calls and each.path != "__init__" and f"use {each.name}" not in knowledge.done for each in members):
+    if any(
+        each.name in knowledge.calls and each.path != "__init__" and f"use {each.name}" not in knowledge.done
+        for each in members
+    ):
         yield f"choose {key}", key, partial(tasks.choose_favourite, knowledge, key)
     if key in knowledge.favourites:
         subject = knowledge.pool.values[knowledge.favourites[key]]
-        yield from for_working(knowledge, members, "classify", lambda entry: uses.note_if_changer(knowledge, entry, subject))
+        yield from for_working(
+            knowledge, members, "classify", lambda entry: uses.note_if_changer(knowledge, entry, subject)
+        )
         yield f"prime {key}", key, partial(tasks.prime, knowledge, subject)
         yield from for_working(knowledge, members, "use", partial(tasks.use_on, knowledge, subject))
     yield from spreading(knowledge, own_constructors, "first")

@@ -13,7 +13,7 @@ from jostle.audit import uses
 from jostle.audit.arguments import UNNAMED, Search, as_one_expression, call, replaced, split_keyword
 from jostle.audit.catalog import Entry
 from jostle.audit.knowledge import Knowledge, Result
-from jostle.audit.values import EDGES, Value
+from jostle.audit.values import EDGES, NESTED, Value
 
 Task = Tuple[str, str, Callable[[], None]]  # its key, the callable to blame if it breaks, and the work
 
@@ -63,9 +63,9 @@ def vary_receivers(knowledge: Knowledge, entry: Entry, arguments: "List[str]") -
         elif value and value.is_own and value.is_subject:
             others = knowledge.pool.receivers(value.types[0])[:3]
         else:
-            others = [
-                knowledge.pool.values[each] for each in knowledge.pool.own[:1] if value and value.is_subject
-            ]
+            # A call that takes any object may walk a container, whose items another thread can free.
+            texts = [NESTED, *knowledge.pool.own[:1]] if value and value.is_subject else []
+            others = [knowledge.pool.values[each] for each in texts]
         for rank, other in enumerate(others[:16]):
             varied = replaced(arguments, index, other.text)
             if varied not in knowledge.calls[entry.name] and not other.is_singleton:
@@ -193,7 +193,9 @@ def mutate(knowledge: Knowledge, entry: Entry, round_number: int) -> None:
 
 def choose_favourite(knowledge: Knowledge, key: str) -> None:
     """Only an object that is the same each time can show a wrong answer. Of those it takes the fullest."""
-    subjects = [each for each in knowledge.pool.of_exact_type(key) if each.is_subject and not each.is_singleton]
+    subjects = [
+        each for each in knowledge.pool.of_exact_type(key) if each.is_subject and not each.is_singleton
+    ]
 
     def merit(subject: Value) -> "Tuple[bool, str]":
         once, again = (uses.behaviour_after(knowledge, subject, "None") for _ in range(2))

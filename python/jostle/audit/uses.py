@@ -24,7 +24,9 @@ SHOWS_STATE = re.compile(r"^(get|to|as_)|state|value|items|digest|len|tell|reduc
 # Such a call stands for many, and nobody expects it to be atomic.
 DOES_MANY = re.compile(r"lines|many|all$|extend|update|^__init__$")
 # Python's documentation lets threads that share a container's iterator miss an item, or see one twice.
-SHARES_LOOSELY = re.compile(r"^(builtins|_?collections|array)\.(\w*iterator|reversed|enumerate|zip|map|filter)$")
+SHARES_LOOSELY = re.compile(
+    r"^(builtins|_?collections|array)\.(\w*iterator|reversed|enumerate|zip|map|filter)$"
+)
 ALWAYS_CHANGES = re.compile(
     r"__(init|next|setitem|delitem|setstate|enter|exit|i(?!ter|n)[a-z]+)__"
     r"|_?(set|add|append|insert|put|pop|remove|discard|delete|clear|close|reset|compact|update|write|read|feed"
@@ -80,8 +82,12 @@ def behaviour_after(knowledge: Knowledge, subject: Value, action: str) -> "Optio
 def changes(knowledge: Knowledge, entry: Entry, subject: Value, action: str) -> bool:
     """Whether a user could tell that the call was made: by making it again, or from the object."""
     is_receiver = entry.has_receiver and re.match(rf"(\w+\()?{SUBJECT}", action)
-    if is_receiver and entry.kind != "getter" and (
-        entry.kind == "setter" or entry.name in knowledge.changers or ALWAYS_CHANGES.fullmatch(entry.path)
+    if (
+        is_receiver
+        and entry.kind != "getter"
+        and (
+            entry.kind == "setter" or entry.name in knowledge.changers or ALWAYS_CHANGES.fullmatch(entry.path)
+        )
     ):
         return True
     if entry.kind == "getter":
@@ -135,7 +141,12 @@ def write_use(
     )
     if does_change and entry.has_receiver and inline[0] == SUBJECT and entry.name not in knowledge.changers:
         knowledge.write(changer=entry.name)
-    is_atomic = entry.is_native and not DOES_MANY.search(entry.path) and not SHARES_LOOSELY.search(entry.owner) and not any(more.values())
+    is_atomic = (
+        entry.is_native
+        and not DOES_MANY.search(entry.path)
+        and not SHARES_LOOSELY.search(entry.owner)
+        and not any(more.values())
+    )
     if subject:
         describe_subject(knowledge, subject)
     knowledge.write(
@@ -144,7 +155,9 @@ def write_use(
         own=own,
         text=f"discard({text_of(named)})" if more.get("discards") else text_of(named),
         changes=does_change,
-        dull=entry.name in knowledge.dull or (entry.has_receiver and not subject) or bool(subject and subject.stiffness == 2 and not does_change),
+        dull=entry.name in knowledge.dull
+        or (entry.has_receiver and not subject)
+        or bool(subject and subject.stiffness == 2 and not does_change),
         direct=entry.has_receiver and inline[:1] == [SUBJECT],
         callback=bool(more.get("has_callback")),
         atomic=is_atomic and not any(re.search(r"lambda \*|iter\(|IO\(", each) for each in own),

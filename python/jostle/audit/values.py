@@ -12,6 +12,7 @@ MOST_OF_A_TYPE = 4  # until one reaches new code
 MOST_WITH_NEW_CODE = 12
 MOST_HANGS = 2
 
+NESTED = "[[fresh('qa'), fresh('qb')], {fresh('qc'): 2.5}]"
 # Each row has an expression, and the words that ask for it in a name, an annotation or a complaint. The
 # likeliest come first. No text here leads out of a folder, or means anything to a shell.
 PLAIN = [
@@ -32,6 +33,7 @@ PLAIN = [
         "callable function func callback fn hook default factory predicate",
     ),
     ("[fresh('qa'), fresh('qb'), fresh('qc')]", "list sequence iterable strings names keys lines"),
+    (NESTED, "list nested"),
     ("8", "int integer size length width height bits n maxsize capacity"),
     ("True", "bool boolean flag"),
     ("bytearray(b'qa' * 20)", "bytearray buffer writable read-write writeablebuffer out"),
@@ -116,7 +118,9 @@ class Value(NamedTuple):
     is_singleton: bool  # The expression gives the same object each time.
     shape: str  # Values of one type and shape are much alike.
     parent: str  # the object that it came from, such as a cursor's database; or ""
-    stiffness: int = 0  # 0 if it cannot be hashed, 1 if it is by identity, 2 if by value: then it seldom changes
+    stiffness: int = (
+        0  # 0 if it cannot be hashed, 1 if it is by identity, 2 if by value: then it seldom changes
+    )
 
 
 @functools.lru_cache(maxsize=4096)

@@ -104,8 +104,7 @@ static bool is_interpreters(const struct access *access) {
 
 // Its caches and counters are static, and so are the types whose versions it keeps.
 static bool is_interpreters_affair(const struct access *access, uintptr_t address) {
-    return !(access->flags & ACCESS_FOCUS) &&
-is_interpreters(access) && module_at(address);
+    return !(access->flags & ACCESS_FOCUS) && is_interpreters(access) && module_at(address);
 }
 
 static struct slot *slot_of(uint64_t key) {
@@ -149,7 +148,8 @@ static void take_access(const struct access *access, uintptr_t start, size_t siz
         return;
     struct owned_region region = owners_region_at(start);
     // A debug allocator fills a block before the block is known to be the call's.
-    bool is_being_made = trace_calling_thread && trace_calling_thread->allocating && !trace_calling_thread->freeing;
+    bool is_being_made =
+        trace_calling_thread && trace_calling_thread->allocating && !trace_calling_thread->freeing;
     if (region.owner == OWNED_BY_CALL ||
         (region.owner == OWNED_BY_PROCESS && (is_being_made || is_interpreters_affair(access, start))))
         return;
