@@ -175,6 +175,9 @@ static void choose_parts(struct recipe *recipe, const struct saved_case *saved) 
     // The empty tape has a schedule too, which real threads need not take.
     VEC_EACH (turn, &finding->timeline)
         recipe->has[PART_THREADS] |= turn->thread > 0 && !plan_levers(&saved->plan);
+    recipe->has[PART_COPIES] = recipe->has[PART_THREADS] && finding->script &&
+                               text_equals(saved->target.path, "jostle.audit.race") &&
+                               strstr(finding->script, "\nresults = together(");
     recipe->has[PART_NATIVE_THREADS] =
         recipe->has[PART_THREADS] && !recipe->has[PART_SHUTDOWN] && needs_native_thread(finding);
     recipe->has[PART_SANITIZER] = saved->target.sanitizer != SANITIZER_NONE;
@@ -193,6 +196,11 @@ static void describe_failure(struct recipe *recipe, const struct finding *findin
         const char *message = finding->message ? finding->message : "";
         recipe->failure = "exception";
         recipe->exception = text_between(message, skip_word(message));
+    } else if (kind == KIND_WRONG_ANSWER) { // The script's own expect() checks the answer.
+        recipe->failure = "exception";
+        recipe->exception = xstrdup("AssertionError");
+        free(recipe->fails_in);
+        recipe->fails_in = xstrdup("expect");
     } else if (kind == KIND_EXIT) {
         recipe->failure = "exit";
     } else if (kind_has(kind, KIND_IS_LEAK)) {

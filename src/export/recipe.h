@@ -27,6 +27,7 @@
     PART(COLLECT_ELSEWHERE, collect_elsewhere) \
     PART(COLLECTIONS, collections) \
     PART(THREADS, threads) \
+    PART(COPIES, copies) \
     PART(NATIVE_THREADS, native_threads) \
     PART(SIGNALS, signals) \
     PART(ALLOCATIONS, allocations) \

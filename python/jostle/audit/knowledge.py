@@ -178,6 +178,7 @@ class Knowledge:
         before = _jostle.code_reached()
         try:
             value, error = _jostle.watch_call(0, function), None
+            isinstance(value, type)  # A lazy proxy complains of its arguments only when it is first used.
         except BaseException as raised:
             value, error = None, raised.with_traceback(None)
         if type(error) is SystemError and "return" in str(error):

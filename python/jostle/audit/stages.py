@@ -41,6 +41,11 @@ def first_look_at_type(knowledge: Knowledge, first: Value, constructors: "List[E
     members = in_order(knowledge.catalog.members(first.types), True)
     yield from maker_mutations(knowledge, own_constructors)
     yield from searches(knowledge, members, 0)
+    yield from for_working(
+        knowledge, own_constructors, "remake", lambda entry: tasks.remake(knowledge, entry, members)
+    )
+    if key in knowledge.favourites and f"choose {key}" not in knowledge.done:
+        yield from tasks.searches_on(knowledge, members, knowledge.favourites[key])
     yield from maker_mutations(knowledge, members)
     if any(
         each.name in knowledge.calls and each.path != "__init__" and f"use {each.name}" not in knowledge.done

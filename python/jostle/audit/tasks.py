@@ -11,7 +11,7 @@ import _jostle
 
 from jostle.audit import uses
 from jostle.audit.arguments import UNNAMED, Search, as_one_expression, call, replaced, split_keyword
-from jostle.audit.catalog import Entry
+from jostle.audit.catalog import SLOT_FORMS, Entry
 from jostle.audit.knowledge import Knowledge, Result
 from jostle.audit.values import EDGES, NESTED, Value
 
@@ -24,6 +24,8 @@ MOST_WAYS = 14  # to call one callable
 MUTATIONS = 10
 FEW_CALLABLES = 40  # In a small module there is time for those that add no code, too.
 STORES = re.compile(r"add|append|put|push|insert|write|feed|update|set(?!_?state)")
+MOST_PROBES = 5  # members that are tried on each object that remake() makes
+LIKELY_VALUES = 19
 MOST_PRIMING_STEPS = 6
 MOST_CANDIDATES = 6  # for a type's favourite object
 
@@ -121,6 +123,13 @@ def searches(knowledge: Knowledge, entries: "List[Entry]", round_number: int) ->
         )
 
 
+def searches_on(knowledge: Knowledge, entries: "List[Entry]", receiver: str) -> "Iterator[Task]":
+    for entry in entries:
+        if entry.name not in knowledge.calls:
+            work = partial(find_arguments, knowledge, entry, [receiver], CALLS_BY_ROUND[0])
+            yield f"search again {entry.name}", entry.name, work
+
+
 def call_bare(knowledge: Knowledge, entry: Entry) -> None:
     result = call(knowledge, entry, [])
     if not result.error and (result.reached_new_code or entry.kind == "constructor"):
@@ -191,6 +200,27 @@ def mutate(knowledge: Knowledge, entry: Entry, round_number: int) -> None:
         call(knowledge, entry, ways[0][:1])  # Deleting an attribute gives its setter a null pointer.
 
 
+def remake(knowledge: Knowledge, constructor: Entry, members: "List[Entry]") -> None:
+    """A constructor may take anything, and leave it to the members to complain of it."""
+    failing = [
+        each for each in members if each.name not in knowledge.calls and not knowledge.is_given_up(each.name)
+    ]
+    probes = [each for each in failing if each.kind == "getter" or each.path in SLOT_FORMS][:MOST_PROBES]
+    arguments = knowledge.calls[constructor.name][0]
+    if not probes or (2 * len(failing) < len(members) and all(each.path != "__next__" for each in failing)):
+        return
+    for index, value in itertools.product(
+        range(min(len(arguments), 2)), knowledge.pool.plain[:LIKELY_VALUES]
+    ):
+        varied = replaced(arguments, index, value)
+        text, made = as_one_expression(constructor, varied), call(knowledge, constructor, varied)
+        if not made.error and any(not call(knowledge, each, [text]).error for each in probes):
+            keep(knowledge, constructor, varied, made._replace(reached_new_code=True))
+            if text in knowledge.pool.values:
+                knowledge.write(favourite=text, of=constructor.owner)
+                return
+
+
 def choose_favourite(knowledge: Knowledge, key: str) -> None:
     """Only an object that is the same each time can show a wrong answer. Of those it takes the fullest."""
     subjects = [
@@ -201,7 +231,7 @@ def choose_favourite(knowledge: Knowledge, key: str) -> None:
         once, again = (uses.behaviour_after(knowledge, subject, "None") for _ in range(2))
         return once is not None and once == again, subject.shape[:1]
 
-    if subjects:
+    if subjects and key not in knowledge.favourites:
         knowledge.write(favourite=max(subjects[:MOST_CANDIDATES], key=merit).text, of=key)
 
 

@@ -22,7 +22,7 @@ MOST_OBSERVERS = 10
 CONSTANT = re.compile(r"[-\w.]+|b?'[^']*'|\([-\d., ]*\)")
 SHOWS_STATE = re.compile(r"^(get|to|as_)|state|value|items|digest|len|tell|reduce__")
 # Such a call stands for many, and nobody expects it to be atomic.
-DOES_MANY = re.compile(r"lines|many|all$|extend|update|^__init__$")
+DOES_MANY = re.compile(r"lines|many|all$|extend|update|deepcopy|^__init__$")
 # Python's documentation lets threads that share a container's iterator miss an item, or see one twice.
 SHARES_LOOSELY = re.compile(
     r"^(builtins|_?collections|array)\.(\w*iterator|reversed|enumerate|zip|map|filter)$"
