@@ -164,8 +164,17 @@ def expect(results: "list[object]", *serial_orders: "list[str | None]") -> None:
     seen = [describe(result) for result in results]
     if any(text.startswith("refuses") for text in seen[:2]):
         return
-    if not any(all(want in (None, got) for want, got in zip(order, seen)) for order in serial_orders):
-        raise AssertionError(f"no serial order gives {seen}")
+    differences = [
+        [
+            f"result {index} is {got} and not {want}"
+            for index, (want, got) in enumerate(zip(order, seen))
+            if want not in (None, got)
+        ]
+        for order in serial_orders
+    ]
+    if all(differences):
+        nearest = "; ".join(min(differences, key=len)[:3])
+        raise AssertionError(f"no serial order gives this. Beside the nearest, {nearest}")
 
 
 def move_on() -> "list[object]":

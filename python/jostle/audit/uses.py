@@ -21,12 +21,9 @@ SUBJECT, OWN, ACTION = "\x01", "\x02", "\x03"
 MOST_OBSERVERS = 10
 CONSTANT = re.compile(r"[-\w.]+|b?'[^']*'|\([-\d., ]*\)")
 SHOWS_STATE = re.compile(r"^(get|to|as_)|state|value|items|digest|len|tell|reduce__")
-# Such a call stands for many, and nobody expects it to be atomic.
-DOES_MANY = re.compile(r"lines|many|all$|extend|update|deepcopy|^__init__$")
-# Python's documentation lets threads that share a container's iterator miss an item, or see one twice.
-SHARES_LOOSELY = re.compile(
-    r"^(builtins|_?collections|array)\.(\w*iterator|reversed|enumerate|zip|map|filter)$"
-)
+# Such a call stands for many, and nobody expects it to be atomic. Python also lets threads that share an
+# iterator miss an item, or see one twice.
+DOES_MANY = re.compile(r"lines|many|all$|extend|update|deepcopy|^__(init|next)__$")
 ALWAYS_CHANGES = re.compile(
     r"__(init|next|setitem|delitem|setstate|enter|exit|i(?!ter|n)[a-z]+)__"
     r"|_?(set|add|append|insert|put|pop|remove|discard|delete|clear|close|reset|compact|update|write|read|feed"
@@ -141,12 +138,7 @@ def write_use(
     )
     if does_change and entry.has_receiver and inline[0] == SUBJECT and entry.name not in knowledge.changers:
         knowledge.write(changer=entry.name)
-    is_atomic = (
-        entry.is_native
-        and not DOES_MANY.search(entry.path)
-        and not SHARES_LOOSELY.search(entry.owner)
-        and not any(more.values())
-    )
+    is_atomic = entry.is_native and not DOES_MANY.search(entry.path) and not any(more.values())
     if subject:
         describe_subject(knowledge, subject)
     knowledge.write(
