@@ -51,6 +51,11 @@ def test_the_search_is_the_same_without_checkpoints(search, tmp_path):
     assert kept[0] and kept[0] == kept[1]
 
 
+def test_a_checkpoint_outlives_the_thread_that_made_it(search):
+    campaign, _ = search("works_on_a_stack_that_is_then_unmapped", "--runs", 30, expect=0)
+    assert "spoiled-checkpoints" not in losses(campaign)
+
+
 def test_an_open_file_is_put_back_for_each_run(search):
     campaign, worked = search("reads_an_open_file", "--runs", 30, expect=0)
     assert worked < 10 and "spoiled-checkpoints" not in losses(campaign)

@@ -253,8 +253,9 @@ static bool has_yet_to_run(const struct search *search, const struct strategy *s
 }
 
 static bool has_to_wait(const struct searcher *searcher) {
-    if (searcher->strategy->follows && has_yet_to_run(searcher->search, searcher->strategy->follows))
-        return true;
+    for (size_t i = 0; i < COUNT_OF(searcher->strategy->follows); i++)
+        if (has_yet_to_run(searcher->search, searcher->strategy->follows[i]))
+            return true;
     if (searcher->has_slow && !is_traced(&searcher->slow))
         return !budget_allows_length(&searcher->search->budget, length_of(searcher->search, &searcher->slow));
     if (searcher->has_slow)

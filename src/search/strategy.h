@@ -109,9 +109,10 @@ struct strategy {
     // Either may be NULL.
     void (*learn)(struct searcher *searcher, const struct observation *observation);
     bool (*invent)(struct searcher *searcher, struct proposal *proposal);
-    bool only_when_named;           // It is a yardstick for benchmarks, which the other strategies beat.
-    const struct strategy *follows; // It starts once that one has had a run, whose findings are graver.
-    bool tires; // Its finds come early or not at all, so its leads grow dearer as it runs.
+    bool only_when_named; // It is a yardstick for benchmarks, which the other strategies beat.
+    const struct strategy
+        *follows[2]; // It starts once these have had a run, since their findings are graver.
+    bool tires;      // Its finds come early or not at all, so its leads grow dearer as it runs.
     bool learns_from_failures;
 };
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import threading
+import time
 
 
 def work():
@@ -53,6 +54,16 @@ def racy_on_another_thread():
     thread = threading.Thread(target=racy)
     thread.start()
     thread.join()
+
+
+def works_on_a_stack_that_is_then_unmapped():
+    threading.stack_size(64 << 20)  # more than libc keeps for later threads
+    thread = threading.Thread(target=work)
+    thread.start()
+    thread.join()
+    threading.stack_size(0)
+    count(threading.Lock())
+    time.sleep(0.01)
 
 
 def reads_an_open_file():

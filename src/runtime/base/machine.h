@@ -32,6 +32,7 @@ typedef uint8_t code_unit;
 typedef uint16_t probe_head __attribute__((aligned(1)));
 #define MACHINE_TRAP 0x06 // invalid in 64-bit mode
 #define MACHINE_NO_OPERATION 0x90
+#define MACHINE_RSEQ_SIGNATURE 0x53053053u // glibc's
 enum { MACHINE_LONGEST_RELOCATION = 256 };
 
 // The addresses that a program can use, and those of ASan's shadow among them.
@@ -87,6 +88,7 @@ enum { MACHINE_VECTOR_BYTES = 512 };
 typedef uint32_t code_unit, probe_head;
 #define MACHINE_TRAP 0x4A42u // udf
 #define MACHINE_NO_OPERATION 0xD503201Fu
+#define MACHINE_RSEQ_SIGNATURE 0xD428BC00u
 // The longest is an exclusive sequence in which every instruction has an exit.
 enum { MACHINE_LONGEST_RELOCATION = 1024, MACHINE_JUMP_REACH = 128 << 20 };
 

@@ -190,11 +190,24 @@ static void note_others_frozen(const struct thread *first) {
         thread->frozen = thread == first ? NULL : &snapshot.saved[thread->id];
 }
 
+// The kernel keeps writing to a thread's restartable-sequence area, and a copy inherits its address. The
+// restored main thread would die once the thread that it was copied from had been joined and unmapped.
+static void give_up_rseq(void) {
+    extern const ptrdiff_t __rseq_offset __attribute__((weak));
+    extern const unsigned __rseq_size __attribute__((weak));
+    enum { LEAST_SIZE = 32, UNREGISTER = 1 };
+    if (&__rseq_size && __rseq_size)
+        SYS(rseq, (char *)__builtin_thread_pointer() + __rseq_offset,
+            __rseq_size > LEAST_SIZE ? __rseq_size : LEAST_SIZE, UNREGISTER, MACHINE_RSEQ_SIGNATURE);
+}
+
 __attribute__((noinline)) pid_t snapshot_branch(struct thread *self, void (*hold)(void)) {
     struct frozen *frozen = save(self);
     if (jump_mark(frozen->registers))
         return 0;
     long pid = SYS(clone, CLONE_PARENT | SIGCHLD);
+    if (pid == 0 && self->id)
+        give_up_rseq();
     if (pid == 0)
         hold();
     unblock(frozen);

@@ -26,4 +26,4 @@ static void learn(struct searcher *searcher, const struct observation *observati
 }
 
 const struct strategy lever_strategy_alloc = {"alloc", LEVER_ALLOC, 3, learn,
-                                              .follows = &lever_strategy_stack};
+                                              .follows = {&lever_strategy_stack, &lever_strategy_finalizer}};

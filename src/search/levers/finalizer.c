@@ -6,9 +6,10 @@
 enum { MID_RUN_COST = 1 };
 
 static void learn(struct searcher *searcher, const struct observation *observation) {
+    // Revival comes first, since only it shows what a finalizer leaves behind.
     for (uint16_t action = 0; is_baseline(observation) && action < FINALIZER_ACTION_COUNT; action++)
         searcher_queue_alone(searcher, (struct choice){.kind = CHOICE_FINALIZER_AT_END, .value = action},
-                             COST_ONE_OFF);
+                             COST_ONE_OFF + (action != FINALIZER_REVIVE));
     if (plan_levers(&observation->base->plan) & LEVER_BIT(LEVER_FINALIZER))
         return;
     for (size_t i = observation->first_new; i < observation->event_count; i++) {
