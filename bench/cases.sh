@@ -94,11 +94,11 @@ summarize_cases() {
             finds_of "$tool" | awk -v limit="$seconds" '$1 <= limit { found += $2 } END { printf "%10.1f", found }'
         done
     done
-    printf '\nOn free-threaded cases that gated stress finds, Jostle takes a median of %s times as long.\n' "$(
+    printf '\nOn the free-threaded cases Jostle takes a median of %s times as long as gated stress, whose misses count as the limit.\n' "$(
         for name in $(cases_for schedule); do
             seconds=$(median_time "$name" gated)
-            if [[ $(about "$name" '.buggy[0]') == *t && $(calculate "($seconds <= $LIMIT)") == 1 ]]; then
-                calculate "$(median_time "$name" jostle) / $seconds"
+            if [[ $(about "$name" '.buggy[0]') == *t ]]; then
+                calculate "$(median_time "$name" jostle) / ($seconds < $LIMIT ? $seconds : $LIMIT)"
             fi
         done | median
     )"

@@ -9,6 +9,7 @@ enum {
     TRIES = 2,            // for each pair of instructions
     LATER_STOPS = 4,      // places at which the second thread is stopped, once it has missed the store
     INTERPRETER_COST = 6, // Its own lock-free code is well tested.
+    NATIVE_COST = -8,     // A native program has few such leads, and no interleaving can stand in for them.
     LATER_STOP_COST = 1,
 };
 // These are fences, or lie under one lock on both sides.
@@ -75,7 +76,8 @@ static void queue_holds(const struct finder *finder, const struct sharing *store
     const struct abilities *abilities = searcher_abilities(searcher);
     bool is_interpreters = abilities->python && store->before.pc.module == abilities->interpreter_module;
     double cost = finder->observation->depth + tries + log2(load->time - store->time) +
-                  (is_interpreters && !(store->flags & ACCESS_FOCUS) ? INTERPRETER_COST : 0);
+                  (is_interpreters && !(store->flags & ACCESS_FOCUS) ? INTERPRETER_COST : 0) +
+                  (abilities->python ? 0 : NATIVE_COST);
     struct lead lead = {finder->observation->base,
                         {pause_at_visit(store->thread, store->before)},
                         (float)cost,
