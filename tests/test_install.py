@@ -134,6 +134,19 @@ def test_missing_libraries_and_an_old_zydis_are_named_together(tmp_path):
     assert "no Zydis 4 or later" in output or os.uname().machine != "x86_64"
 
 
+def test_nothing_calls_a_function_that_glibc_2_28_lacks():
+    """The wheel is built only by the slow tests, so this is what notices such a call in CI."""
+    libraries = re.findall(r"=> (\S+/lib[cm]\.so\.6)", output_of("ldd", BUILD / "bin" / "jostle"))
+    symbols = re.findall(r"(\w+)@+GLIBC_2\.(\d+)", output_of("nm", "-D", "--defined-only", *libraries))
+    newer = {name for name, _ in symbols} - {name for name, minor in symbols if int(minor) <= 28}
+    # New headers and a new libgcc choose these by themselves.
+    implicit = re.compile(r"[fl]?stat(at)?(64)?|__isoc23_\w+|_dl_find_object")
+    for binary in (BUILD / "bin" / "jostle", *(BUILD / "lib" / "jostle").glob("*.so")):
+        needed = set(re.findall(r" U (\w+)@GLIBC", output_of("nm", "-D", binary)))
+        assert "abort" in needed or "memcpy" in needed
+        assert [name for name in needed & newer if not implicit.fullmatch(name)] == [], binary
+
+
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")

@@ -275,7 +275,7 @@ static bool has_called(const struct audit *audit, struct error *error) {
 
 bool audit_run(struct audit *audit, struct error *error) {
     // A made-up number may be taken for a descriptor, so the calls must not inherit the caller's.
-    close_range(STDERR_FILENO + 1, ~0u, CLOSE_RANGE_CLOEXEC);
+    files_close_on_exec();
     if (!survey_module(audit, error))
         return false;
     begin_record(audit);

@@ -3,6 +3,7 @@
 #include "util/memory.h"
 #include "util/text.h"
 
+#include <dirent.h>
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -156,4 +157,17 @@ char *path_installed(const char *relative) {
             *slash = '\0';
     }
     return text_format("%s/%s", prefix, relative);
+}
+
+// close_range() is newer than the glibc and the kernels that the wheel serves.
+void files_close_on_exec(void) {
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));) {
+        int descriptor = (int)strtol(entry->d_name, NULL, 10);
+        if (descriptor > STDERR_FILENO)
+            fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+    }
+    closedir(folder);
 }

@@ -16,6 +16,8 @@ bool file_is_binary(const char *path);
 bool folder_exists(const char *path);
 // Makes the folder and any missing parents.
 bool folder_make(const char *path, struct error *error);
+// Keeps every open descriptor but the standard three from the programs that this process starts.
+void files_close_on_exec(void);
 // Removes a file, or a folder with all that it holds. Links are not followed.
 void path_remove(const char *path);
 
