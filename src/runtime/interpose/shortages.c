@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/mman.h> // An old glibc lacks MREMAP_DONTUNMAP.
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
