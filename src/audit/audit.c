@@ -258,7 +258,10 @@ static bool has_called(const struct audit *audit, struct error *error) {
     const struct callable *example = NULL;
     if (summary->traced || summary->table.findings.count)
         return true;
-    if (summary->is_learning || audit->uses.count)
+    bool has_untraced = false;
+    VEC_EACH (use, &audit->uses)
+        has_untraced |= !(*use)->is_traced;
+    if (summary->is_learning || has_untraced)
         return fail(
             error, "no call of %s was tested before the audit ended; give it a longer --time, or more --runs",
             summary->module);

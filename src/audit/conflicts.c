@@ -21,6 +21,7 @@ static const double kind_costs[LEAD_KIND_COUNT] = {
 #define FREE_BONUS 1.5     // What is freed under a thread soon crashes it.
 #define CHANGED_COST 1.0   // Many projects do not support that kind of sharing.
 #define WRAPPER_COST 1.0   // A call through Python mostly repeats a direct one.
+#define SELF_BONUS 2.5     // Threads that share an object mostly make the same call on it.
 #define SPECIAL_COST 1.5   // See struct callable.
 #define CROWD_COST 1.0 // for each doubling of the calls that touch a line of global memory, and of its turns
 #define SERIAL_COST \
@@ -31,7 +32,7 @@ static const double kind_costs[LEAD_KIND_COUNT] = {
 #define STOP_TURN_COST 2.0  // These three are for each doubling of the turns: of a stop,
 #define RIVAL_TURN_COST 1.5 // of that stop against one instruction,
 #define CALL_TURN_COST 0.75 // and of a callable.
-enum { RIVALS_LOOKED_AT = 48, MOST_TURNS = 24, MOST_SPANS = 1 << 18 };
+enum { RIVALS_LOOKED_AT = 48, MOST_TURNS = 24, SHOTS_WITH_ITSELF = 4, MOST_SPANS = 1 << 18 };
 
 struct kept_touch {
     struct touch touch;
@@ -324,13 +325,22 @@ static bool is_serial(const struct conflicts *conflicts, const struct kept_touch
            span_of(conflicts, kept, rival).last == index;
 }
 
+static bool is_first_with_itself(const struct conflicts *conflicts, const struct shot *shot) {
+    const struct callable *callable = shot->program.uses[0]->callable;
+    if (callable != shot->program.uses[1]->callable || !shot->program.shares || callable->is_special)
+        return false;
+    const struct pair *pair =
+        table_find_pair(conflicts->options.table, callable, callable, program_sharing(&shot->program));
+    return !pair || (pair->verdict.schedules < SHOTS_WITH_ITSELF && pair->verdict.mark <= MARK_RACY);
+}
+
 static double rival_cost(const struct conflicts *conflicts, const struct kept_touch *kept,
                          const struct kept_touch *rival, const struct shot *shot, unsigned kind) {
     bool are_locked = kept->touch.flags & rival->touch.flags & TOUCH_HOLDS_LOCK;
     return RIVAL_TURN_COST * log2(1 + counter_get(&conflicts->turns, rival_key(kept, rival, kind))) +
            (are_locked && kind != LEAD_REENTRY && !(kept->touch.flags & TOUCH_HOLDS_GIL) ? LOCKED_COST : 0) -
-           (frees(rival) ? FREE_BONUS : 0) + (is_serial(conflicts, kept, rival, kind) ? SERIAL_COST : 0) +
-           callable_cost(rival->use->callable) +
+           (is_first_with_itself(conflicts, shot) ? SELF_BONUS : 0) - (frees(rival) ? FREE_BONUS : 0) +
+           (is_serial(conflicts, kept, rival, kind) ? SERIAL_COST : 0) + callable_cost(rival->use->callable) +
            (program_sharing(&shot->program) == SHARING_CHANGED ? CHANGED_COST : 0) +
            CALL_TURN_COST / 2 * log2(1 + (double)rival->use->callable->verdict.schedules / 4);
 }

@@ -15,6 +15,8 @@ enum {
     LEAST_CALLS = 1500,
     JOURNAL_BYTES_PER_CALL = 80,
     MOST_BARREN_RUNS = 5,
+    RUNS_IN_THE_TIME = 15,
+    LONGEST_RUN = 20, // processor seconds
 };
 // These two are processor seconds, so that a busy machine learns the same calls.
 #define LONGEST_CALL 0.3
@@ -55,8 +57,11 @@ static void begin_run(struct audit *audit) {
         learning->is_over = true;
         return;
     }
-    char *question = text_format("{\"calls\": %zu, \"is_first\": %d}\n%s",
-                                 LEAST_CALLS + learning->journal->len / JOURNAL_BYTES_PER_CALL,
+    // What a run learns is raced only once it has ended.
+    int seconds =
+        audit->options.runs ? 0 : (int)CLAMP(audit->options.seconds / RUNS_IN_THE_TIME, 1, LONGEST_RUN);
+    char *question = text_format("{\"calls\": %zu, \"seconds\": %d, \"is_first\": %d}\n%s",
+                                 LEAST_CALLS + learning->journal->len / JOURNAL_BYTES_PER_CALL, seconds,
                                  !learning->has_begun, learning->journal->str);
     if (strlen(question) < MAX_QUESTION) {
         runs_ask(&learning->driver, question);

@@ -45,6 +45,9 @@ static char *signature_of_wrong_answer(const struct program *program) {
 
 void suspects_add(struct audit *audit, const struct program *program, const struct plan *plan,
                   const char *signature, enum kind kind) {
+    // One thread that waits for itself does as its calls ask, as with two transactions that both write.
+    if (program->form != PROGRAM_RACE && kind_has(kind, KIND_IS_HANG))
+        return;
     struct suspect suspect = {
         *program, .signature = signature ? xstrdup(signature) : signature_of_wrong_answer(program),
         .kind = kind, .run = audit->summary.record.runs, .seconds = clock_seconds() - audit->options.began};
@@ -96,6 +99,7 @@ static double cost_of(const struct suspect *suspect) {
         // A callable that fails with many others is likely the one at fault.
         crowding -= callable->findings ? 0 : log2(1 + (double)callable->failed_pairs) / 2;
     }
+    crowding -= uses[1] && uses[0]->callable == uses[1]->callable && !first ? 1.5 : 0;
     return 2.0 * (double)first + 1.5 * (double)second + crowding + program_sharing(&suspect->program) +
            (suspect->program.form == PROGRAM_RACE ? 0 : 3) + (suspect->kind == KIND_WRONG_ANSWER ? 1 : 0);
 }

@@ -144,6 +144,7 @@ class Catalog:
         self.by_owner: Dict[str, List[Entry]] = {}
         self.defined: Dict[str, Set[str]] = {}  # the names of each type's own members
         self.listed_types: Set[str] = set()
+        self.factories: Set[Tuple[str, str]] = set()  # the members that are listed as functions
         self.constants: List[Tuple[str, object]] = []  # those of the package's attributes that are not called
         self.known_types: Dict[type, bool] = {}
         self.named: Dict[int, Entry] = {}  # functions and classes, by their ids
@@ -194,7 +195,7 @@ class Catalog:
 
     def members_of(self, kind: type) -> "Iterator[Entry]":
         for name, member in sorted(vars(kind).items(), key=lambda item: str(item[0])):
-            if not is_name(name) or UNLISTED.fullmatch(name):
+            if not is_name(name) or UNLISTED.fullmatch(name) or (key_of(kind), name) in self.factories:
                 continue
             is_native = is_native_code(member) and is_native_type(kind)
             if not is_native and (
@@ -221,6 +222,22 @@ class Catalog:
                 self.listed_types.add(key_of(base))
                 added += [self.add(entry, vars(base)[entry.path]) for entry in self.members_of(base)]
         return added
+
+    def add_factories(self, path: str, kind: type) -> None:
+        """Class methods and static ones need no object, and may be the only way to one."""
+        for name, member in sorted(vars(kind).items(), key=lambda item: str(item[0])):
+            is_unbound = isinstance(member, (staticmethod, classmethod, type(vars(dict)["fromkeys"])))
+            if (
+                is_unbound
+                and is_name(name)
+                and not name.startswith("_")
+                and key_of(kind) not in self.listed_types
+            ):
+                is_native = is_native_code(member) and is_native_type(kind)
+                self.add(
+                    Entry(f"{kind.__name__}.{name}", "function", f"{path}.{name}", "", is_native), member
+                )
+                self.factories.add((key_of(kind), name))
 
     def is_own_function(self, function: Any, module: str) -> bool:
         holder = getattr(function, "__self__", None)
@@ -252,6 +269,7 @@ class Catalog:
                 self.named[id(value)] = self.add(
                     Entry(value.__name__, "constructor", path, key_of(value), is_native), value
                 )
+                self.add_factories(path, value)
                 self.add_type(value)
         elif callable(value) and self.is_own_function(value, module):
             # A bound method works on an object that the whole process shares, which its type's entries cover.

@@ -1,6 +1,7 @@
 """All that an audit has learned, and the journal from which each run builds it again (docs/audit.md)."""
 
 import json
+import math
 import os
 import re
 import shutil
@@ -41,6 +42,13 @@ class Result(NamedTuple):
     reached_new_code: bool
 
 
+def cpu_seconds() -> float:
+    """Of this run. Its own clocks tell virtual time."""
+    with open("/proc/self/stat", "rb", buffering=0) as file:
+        fields = file.read(1024).rpartition(b")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 class Knowledge:
     def __init__(self, survey: "Dict[str, Any]") -> None:
         self.namespace: Dict[str, Any] = {**vars(helpers), "sys": sys}
@@ -65,6 +73,7 @@ class Knowledge:
         self.described: Set[str] = set()
         self.task = ""
         self.calls_left = 0
+        self.task_deadline = math.inf  # by cpu_seconds()
 
     def note_import(self, name: str) -> None:
         self.imports.append(name)
@@ -230,6 +239,9 @@ class Knowledge:
             is_part = is_name(name) and type(member) is not kind and self.catalog.is_own_type(type(member))
             if is_part and text.count(".") < 12:
                 self.offer(f"{text}.{name}", Result(member, None, False), parent=text)
+
+    def is_task_late(self) -> bool:
+        return self.task_deadline < math.inf and cpu_seconds() > self.task_deadline
 
     def is_given_up(self, name: str) -> bool:
         return self.breaks.get(name, 0) >= MOST_BREAKS or name in self.absent

@@ -1,18 +1,21 @@
 """The target of the runs in which an audit learns.
 
 Its arguments are the survey and the paths of tests. A run's question is a line that says how many calls it
-may make, and then the journal. It answers with more lines for the journal, until it is asked to end or has
-nothing left to do.
+may make and for how many seconds, or 0, and then the journal. It answers with more lines for the journal,
+until it is asked to end or has nothing left to do.
 """
 
 import json
+import math
 import sys
 
 import _jostle
 
 from jostle.audit import confined
-from jostle.audit.knowledge import Knowledge, OutOfTime
+from jostle.audit.knowledge import Knowledge, OutOfTime, cpu_seconds
 from jostle.audit.stages import stages
+
+LONGEST_TASK = 0.7  # processor seconds, after which a slow call is mutated no further
 
 
 def read_journal() -> "dict[str, int]":
@@ -38,16 +41,17 @@ def write_catalog() -> None:
     knowledge.write_entries(list(knowledge.catalog.entries.values()))
 
 
-def work_on_first_stage() -> bool:
+def work_on_first_stage(seconds: float, has_begun: bool) -> bool:
     """False if no stage has a task left."""
     for stage in stages(knowledge, tests):
         has_worked = False
         for key, blamed, work in stage:
             if key in knowledge.done or knowledge.is_given_up(blamed):
                 continue
-            if knowledge.calls_left < 0:
+            if knowledge.calls_left < 0 or (seconds and cpu_seconds() > seconds and has_begun):
                 raise OutOfTime
-            knowledge.task, has_worked = blamed, True
+            knowledge.task_deadline = cpu_seconds() + LONGEST_TASK if seconds else math.inf
+            knowledge.task, has_worked, has_begun = blamed, True, True
             knowledge.announce("")
             try:
                 work()
@@ -69,8 +73,9 @@ def learn() -> None:
     try:
         if order["is_first"]:
             write_catalog()
-        while work_on_first_stage():
-            pass
+        has_begun = False
+        while work_on_first_stage(order.get("seconds", 0), has_begun):
+            has_begun = True
         knowledge.write(finished=True)
     except OutOfTime:
         pass

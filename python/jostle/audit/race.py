@@ -90,7 +90,8 @@ def run() -> None:
     exec(_jostle.unobserved(program.compile), namespace)
     if program.task.startswith("answer"):
         program.answer()
-    for name in list(namespace)[len(vars(helpers)) :]:  # as when the script ends
+    # The objects die as when the script ends. No allocation may fail here, since the script has none.
+    for name in _jostle.unobserved(lambda: list(namespace)[len(vars(helpers)) :]):
         namespace[name] = None
 
 

@@ -66,7 +66,9 @@ def backends_of(module: "ModuleType") -> "Iterator[str]":
         if isinstance(value, (type, type(len))):
             name = getattr(getattr(value, "__self__", None), "__name__", None) or value.__module__
         for each in (name, "_" + name) if isinstance(name, str) else ():
-            is_related = each.partition(".")[0] == top or each.strip("_").lower() in root_name.lower()
+            bare = each.strip("_").lower()
+            is_related = each.partition(".")[0] == top or top in (bare, bare[1:])
+            is_related |= any(part.startswith(bare) for part in root_name.lower().split("."))
             is_related |= top in each.split("_") or (top, each) == ("os", "posix")
             if is_related and each in sys.modules and is_native(sys.modules[each]):
                 yield each

@@ -191,6 +191,8 @@ def mutate(knowledge: Knowledge, entry: Entry, round_number: int) -> None:
     )
     options = with_options(search, ways[0], 2 * effort + 4 * round_number) if round_number < 2 else ()
     for arguments in itertools.chain(options, with_changes(search, ways, round_number, MUTATIONS * effort)):
+        if knowledge.is_task_late():
+            break
         if repr(arguments) not in search.tried:
             search.tried.add(repr(arguments))
             result = call(knowledge, entry, arguments)

@@ -23,7 +23,11 @@ CONSTANT = re.compile(r"[-\w.]+|b?'[^']*'|\([-\d., ]*\)")
 SHOWS_STATE = re.compile(r"^(get|to|as_)|state|value|items|digest|len|tell|reduce__")
 # Such a call stands for many, and nobody expects it to be atomic. Python also lets threads that share an
 # iterator miss an item, or see one twice.
-DOES_MANY = re.compile(r"lines|many|all$|extend|update|deepcopy|^__(init|next)__$")
+DOES_MANY = re.compile(
+    r"lines|many|all$|extend|update|deepcopy|sort|^__(init|next|sizeof|i(add|sub|mul|or|xor|and))__$"
+)
+# These are read without their lock, and Python lets a reader see a change that is half made.
+READ_LOOSELY = ("builtins.list", "builtins.dict", "builtins.set")
 ALWAYS_CHANGES = re.compile(
     r"__(init|next|setitem|delitem|setstate|enter|exit|i(?!ter|n)[a-z]+)__"
     r"|_?(set|add|append|insert|put|pop|remove|discard|delete|clear|close|reset|compact|update|write|read|feed"
@@ -139,6 +143,7 @@ def write_use(
     if does_change and entry.has_receiver and inline[0] == SUBJECT and entry.name not in knowledge.changers:
         knowledge.write(changer=entry.name)
     is_atomic = entry.is_native and not DOES_MANY.search(entry.path) and not any(more.values())
+    is_atomic &= does_change or entry.owner not in READ_LOOSELY
     if subject:
         describe_subject(knowledge, subject)
     knowledge.write(

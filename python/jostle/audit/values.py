@@ -52,6 +52,7 @@ PLAIN = [
     ("b'q'", "byte char character bytes"),
     ("'q'", "char character unicode chr"),
     ("'utf-8'", "encoding codec charset"),
+    ("'UTC'", "zone timezone tz"),
     ("'strict'", "errors"),
     ("'i'", "format typecode fmt struct"),
     ("'r'", "mode"),
