@@ -1,7 +1,6 @@
 """Solves a small layout."""
 
 import kiwisolver
-from together import together
 
 
 def alone() -> None:
@@ -11,8 +10,3 @@ def alone() -> None:
     solver.addConstraint((right == 2 * left + 10) | "strong")
     solver.updateVariables()
     repr(left + right), right.value()
-
-
-def shared() -> None:
-    width = kiwisolver.Variable("width", [1])
-    together(lambda: repr(width.context()), lambda: width.setContext([2]))

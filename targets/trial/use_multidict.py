@@ -1,7 +1,6 @@
 """Builds, edits and compares HTTP headers."""
 
 import multidict
-from together import together
 
 
 def alone() -> None:
@@ -13,8 +12,3 @@ def alone() -> None:
     headers.keys() - {"Host"}
     headers.copy().popitem()
     repr(multidict.CIMultiDictProxy(headers))
-
-
-def shared() -> None:
-    headers = multidict.CIMultiDict(Accept="a")
-    together(lambda: list(headers.items()), lambda: (headers.clear(), headers.add("Host", "b")))

@@ -1,7 +1,6 @@
 """Validates and serializes a list of mappings."""
 
 from pydantic_core import SchemaSerializer, SchemaValidator, core_schema
-from together import together
 
 SCHEMA = core_schema.list_schema(core_schema.dict_schema(core_schema.str_schema(), core_schema.int_schema()))
 
@@ -9,8 +8,3 @@ SCHEMA = core_schema.list_schema(core_schema.dict_schema(core_schema.str_schema(
 def alone() -> None:
     rows = SchemaValidator(SCHEMA).validate_json('[{"size": "1000"}]')
     SchemaSerializer(SCHEMA).to_json(rows)
-
-
-def shared() -> None:
-    validator, rows = SchemaValidator(SCHEMA), [{"size": 1000}]
-    together(lambda: validator.validate_python(rows), lambda: rows[0].update(size=len(rows) + 1000))

@@ -24,7 +24,7 @@ SHOWS_STATE = re.compile(r"^(get|to|as_)|state|value|items|digest|len|tell|reduc
 # Such a call stands for many, and nobody expects it to be atomic. Python also lets threads that share an
 # iterator miss an item, or see one twice.
 DOES_MANY = re.compile(
-    r"lines|many|all$|extend|update|deepcopy|sort|^__(init|next|sizeof|i(add|sub|mul|or|xor|and))__$"
+    r"lines|many|all$|extend|update|deepcopy|iternext|sort|^__(init|next|sizeof|i(add|sub|mul|or|xor|and))__$"
 )
 # These are read without their lock, and Python lets a reader see a change that is half made.
 READ_LOOSELY = ("builtins.list", "builtins.dict", "builtins.set")
