@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define PROGRESS_PERIOD 0.2
+#define TSAN_SHARE 60     // for data races, which are what a user of TSan has come for
 #define CLOSING_SHARE 0.1 // of the time, at its end, in which only failures are confirmed if any wait
 enum { RUNS_FOR_LEARNING = 40, RUNS_FOR_A_FINDING = 150 }; // what they count as, where time must not matter
 
@@ -156,7 +157,9 @@ static bool give_turn(struct audit *audit, const struct activity *activity, doub
     double counted = (double)(audit->summary.record.runs - runs) *
                          (activity->work == learning_work ? RUNS_FOR_LEARNING : 1) +
                      RUNS_FOR_A_FINDING * (double)(audit->summary.table.findings.count - findings);
-    *clock += (audit->options.runs ? counted : clock_seconds() - began) / activity->share;
+    bool asks_tsan = activity->work == races_work && audit->target.sanitizer == SANITIZER_THREAD;
+    *clock += (audit->options.runs ? counted : clock_seconds() - began) /
+              (asks_tsan ? TSAN_SHARE : activity->share);
     return has_worked;
 }
 

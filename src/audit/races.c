@@ -1,8 +1,10 @@
 // Traces shots whose accesses seem bare, to see whether the two really meet. A race that does harm has failed
-// its shot already, so these are only notes.
+// its shot already, so these are only notes. Under TSan it decides, and they are findings.
 #include "audit/audit_state.h"
 
 #include "audit/collision.h"
+
+enum { RUNS_FOR_TSAN = 20, SECONDS_FOR_TSAN = 3 };
 
 static bool is_marked(struct audit *audit, const struct prospect *prospect) {
     return searches_count(audit, &prospect->program, 0)->verdict.mark != MARK_NOTHING;
@@ -48,6 +50,19 @@ static void take_trace(struct audit *audit, struct job *job, struct driver *driv
     free(text);
 }
 
+// TSan reports a race only if a thread is stopped in its hook for the access, which a search can do.
+static bool ask_tsan(struct audit *audit) {
+    struct job job;
+    if (!next_trace(audit, &job, NULL))
+        return false;
+    searches_run(audit, (struct search_order){&job.program, NULL, "trace,conflicts,pairs,points",
+                                              LEVER_BIT(LEVER_SCHEDULE), RUNS_FOR_TSAN, SECONDS_FOR_TSAN});
+    plan_free(&job.plan);
+    return true;
+}
+
 bool races_work(struct audit *audit) {
+    if (audit->target.sanitizer == SANITIZER_THREAD)
+        return ask_tsan(audit);
     return audit->to_collide.count && runs_make(audit, 2, (struct batch_work){next_trace, take_trace});
 }

@@ -70,8 +70,10 @@ static void note_prospects(struct audit *audit, const struct job *job, const str
     struct prospect prospect = {job->program, .accesses = shot->accesses};
     if (pair->verdict.schedules == 1 && audit->to_search.count < MOST_PROSPECTS)
         VEC_PUSH(&audit->to_search, prospect);
-    if (shot->is_bare && audit->target.sanitizer != SANITIZER_THREAD &&
-        audit->to_collide.count < MOST_PROSPECTS) {
+    // Instrumented accesses pass through hooks, so their footprints do not show whether they are bare.
+    bool may_race =
+        audit->target.sanitizer == SANITIZER_THREAD ? pair->verdict.schedules == 1 : shot->is_bare;
+    if (may_race && audit->to_collide.count < MOST_PROSPECTS) {
         prospect.plan = plan_of(audit, &(struct shot){.stops = {shot->before}});
         VEC_PUSH(&audit->to_collide, prospect);
     }
