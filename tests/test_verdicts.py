@@ -325,6 +325,15 @@ def test_failed_allocations_keep_to_an_extension_if_one_is_loaded(run, build):
     )
 
 
+def test_a_library_that_jostle_brings_is_no_extension(run, tmp_path):
+    library = tmp_path / "lib/jostle/bundled/runtime/libdecoder.so"
+    library.parent.mkdir(parents=True)
+    subprocess.run(["clang", "-shared", "-xc", "/dev/null", "-o", library], check=True)
+    source = "def main():\n    return [bytearray(n) for n in range(9)]\n"
+    result = run(source, "--env", f"LD_PRELOAD={library}", runs=20, expect=0)
+    assert excused(result, "exception-after-fault")
+
+
 def test_a_bug_of_cpythons_own_does_not_end_the_search(run, build):
     build("pair.c", "pair.so")
     source = """

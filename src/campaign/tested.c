@@ -32,15 +32,16 @@ bool tested_is_own_binary(const struct campaign *campaign, const char *path) {
     return false;
 }
 
-// Native code that came with neither the system nor the interpreter. An environment's own lib/ holds what the
-// interpreter needs, such as OpenSSL.
+// Native code that did not come with the system, the interpreter or Jostle. An environment's own lib/ holds
+// what the interpreter needs, such as OpenSSL.
 static bool is_own_binary(const struct channel *channel, const struct raw_module *module) {
     const char *path = module->path;
     if (module == channel->modules)
         return !channel->abilities.python;
     bool is_installed =
         strstr(path, "/lib/lib") || text_starts_with(path, "/usr/lib") || text_starts_with(path, "/lib");
-    return !module->is_runtime && strchr(path, '/') && !channel_is_cpython(channel, path) &&
+    bool is_jostles = module->is_runtime || strstr(path, "/lib/jostle/bundled/");
+    return !is_jostles && strchr(path, '/') && !channel_is_cpython(channel, path) &&
            (strstr(path, "-packages/") || !is_installed);
 }
 

@@ -119,8 +119,9 @@ static void add(const struct link_map *map, bool is_program) {
         table.libc = module;
     if (module->start == getauxval(AT_BASE))
         table.loader = module;
-    static const char *const system[] = {"linux-vdso",    "/libpthread.", "/libdl.",   "/libgcc_s.",
-                                         "/libclang_rt.", "/libasan.",    "/libtsan.", "/libubsan."};
+    static const char *const system[] = {"linux-vdso", "/libpthread.",  "/libdl.",
+                                         "/libgcc_s.", "/libclang_rt.", "/libasan.",
+                                         "/libtsan.",  "/libubsan.",    "/lib/jostle/bundled/"};
     module->is_system = module == table.libc || module == table.loader;
     for (size_t i = 0; i < LENGTH_OF(system); i++)
         module->is_system |= text_find(module->path, system[i]) != NULL;
