@@ -59,6 +59,18 @@ def test_poison_that_upsets_every_run_is_a_misuse_and_not_the_clocks_doing(searc
     assert case["signature"].startswith("heap-use-after-free in read_freed")
 
 
+def test_poison_in_an_object_too_large_to_guard_is_still_the_targets_fault(search, free_threaded_python):
+    source = """
+        import os
+        class Wide:
+            __slots__ = [f"slot{n}" for n in range(600)]
+        def main():
+            if misuse.read_freed(Wide):
+                os.abort()
+    """
+    assert search(free_threaded_python, source)["kind"] == "abort"
+
+
 @pytest.mark.parametrize(
     ("value", "rival"),
     [("[1, id]", "len(slot.get())"), ("Value()", "slot.set(Value())")],

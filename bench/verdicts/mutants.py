@@ -32,7 +32,7 @@ TARGETS = HERE.parents[1] / "targets"
 JOSTLE, FOLDER, WITH_GIL, FREE_THREADED = sys.argv[1], Path(sys.argv[2]), sys.argv[3], sys.argv[4]
 LIMIT = float(os.environ.get("LIMIT", 20))
 STRESS_CALLS, TSAN_CALLS, HUNG_SECONDS = 300, 10, 10
-CONTROL_RUNS, SEARCH_RUNS, VERIFY_RUNS = 5, 60, 60
+CONTROL_RUNS, VERIFY_RUNS = 5, 60
 
 
 class Subject(NamedTuple):
@@ -75,6 +75,7 @@ class Build(NamedTuple):
 
 # An optimizer may remove the very access that races, so both builds for TSan do without one.
 STOCK, GCC_TSAN, INSTRUMENTED = Build("-O2"), Build("-O0", "gcc"), Build("-O0", "thread")
+SEARCHES = [(STOCK, 60), (INSTRUMENTED, 60), (STOCK, 400), (INSTRUMENTED, 200)]  # in turn, with their runs
 REBUILT = {STOCK: Build("-O0"), INSTRUMENTED: Build("-fstack-protector-all", "thread")}
 
 
@@ -257,8 +258,8 @@ def search(mutant: Mutant, build: Build, runs: int) -> dict[str, Any]:
 
 def judge(mutant: Mutant, kind: str) -> Row:
     row = Row(mutant.subject.name, kind, mutant.site, mutant.operation, shown_broken_by(mutant, kind))
-    for build in (STOCK, INSTRUMENTED) if row.shown_by else ():
-        result = search(mutant, build, SEARCH_RUNS)
+    for build, runs in SEARCHES if row.shown_by else ():
+        result = search(mutant, build, runs)
         row = row._replace(runs=row.runs + result["runs"], seconds=round(row.seconds + result["seconds"], 2))
         for finding in result["findings"][:1] if row.seconds <= LIMIT else ():
             install(mutant, REBUILT[build])

@@ -126,7 +126,8 @@ static bool is_jostles_doing(const struct campaign *campaign, const struct chann
     enum kind kind = outcome->report.kind_id;
     bool is_behaviour = kind_has(kind, KIND_IS_HANG) || kind == KIND_ARITHMETIC_ERROR ||
                         kind == KIND_ASSERTION || (outcome->facts & FACT_OWN_ABORT);
-    if (!is_behaviour || channel->result.thread_count > 1 || !passes_without_jostle(campaign, kind))
+    if (!is_behaviour || channel->result.thread_count > 1 || !passes_without_jostle(campaign, kind) ||
+        control_fails_on_poison(campaign))
         return false;
     return !fail(error, "%s%s%s", campaign->target->label, ONLY_UNDER_JOSTLE, outcome->report.message);
 }

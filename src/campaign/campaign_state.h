@@ -93,6 +93,8 @@ bool control_is_due(struct campaign *campaign, const struct proposal *proposal,
 void control_check_drift(struct campaign *campaign, struct driver *driver);
 // `tried` is 0 if the target cannot be run that way.
 struct replay_counts control_without_jostle(const struct campaign *campaign, enum kind kind);
+// Whether it fails with no Jostle once CPython's and glibc's own allocators poison what is freed.
+bool control_fails_on_poison(const struct campaign *campaign);
 
 // In tested.c.
 // From a run made with `explain`. Returns whether any binary is the target's own.

@@ -29,6 +29,16 @@ struct replay_counts control_without_jostle(const struct campaign *campaign, enu
     return counts;
 }
 
+bool control_fails_on_poison(const struct campaign *campaign) {
+    struct target poisoned;
+    target_copy(&poisoned, campaign->target);
+    words_add(&poisoned.env, "PYTHONMALLOC=debug");
+    words_add(&poisoned.env, "MALLOC_PERTURB_=221");
+    bool fails = plain_run(&poisoned, LEAST_PLAIN_SECONDS + 2 * campaign->first.seconds) == PLAIN_FAILED;
+    target_free(&poisoned);
+    return fails;
+}
+
 // Takes `what`, which says how runs now differ from the first.
 static void end_for_outside_change(struct campaign *campaign, char *what, char *files) {
     text_append(&what, ". Something outside the process has changed");
