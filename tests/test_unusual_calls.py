@@ -70,3 +70,15 @@ def test_only_the_interrupt_lever_is_on_by_default(jostle):
     options = ("--json", "--seed", 1, "--jobs", 1, "--runs", 40, "--strategies", "interrupt,syscall")
     jostle("run", *options, f"{WORKLOADS}:flag_left_after_a_cancelled_wait", expect=1)
     assert not jostle("run", *options[:-2], f"{WORKLOADS}:short_write_ignored").json["findings"]
+
+
+@pytest.mark.parametrize("levers, status", [("all", 0), ("syscall", 1)])
+def test_an_error_that_was_handled_is_a_finding_only_on_request(jostle, tmp_path, levers, status):
+    (tmp_path / "target.py").write_text(
+        "import os\n"
+        "def can_open():\n    try:\n        os.close(os.open(os.devnull, os.O_RDONLY))\n"
+        "    except OSError:\n        return False\n    return True\n"
+        "def main():\n    assert can_open()\n"
+    )
+    options = ("--seed", 1, "--jobs", 1, "--runs", 5, "--faults", levers, "--strategies", "syscall")
+    assert "AssertionError" in jostle("run", *options, "target.py:main", expect=status).stdout

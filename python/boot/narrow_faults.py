@@ -98,5 +98,7 @@ def review(error: BaseException) -> None:
     if breaks_clean_up(error) or not any(isinstance(each, KeyboardInterrupt) for each in chain(error)):
         _jostle.withdraw_excuse("interrupt")
     call = _jostle.failed_call()
-    if call and not comes_from_call(error, *call):
+    # Code that was told of an error may carry on with another result, as under shutil's ignore_errors.
+    may_have_coped = call and call[0] not in (0, EINTR) and not _jostle.names_lever("syscall")
+    if call and not may_have_coped and not comes_from_call(error, *call):
         _jostle.withdraw_excuse("syscall")
