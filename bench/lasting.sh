@@ -34,8 +34,8 @@ first_case() {
 
 # Moves every line, and has the import and the scenario do more before they reach the bug.
 edit_workload() {
-    sed -i -e '0,/^\(def\|class\) /s//import json\n\nGREETING = json.dumps({"hello": [1, 2, 3]})\n\n\n&/' \
-        -e 's/^def scenario(.*:$/&\n    _words = [word.upper() * 40 for word in GREETING.split()]/' "$1"
+    sed -i -e 's/^def scenario(.*:$/&\n    _words = [word.upper() * 40 for word in GREETING.split()]/' \
+        -e '0,/^\(def\|class\) /s//import json\n\nGREETING = json.dumps({"hello": [1, 2, 3]})\n\n\n&/' "$1"
     grep -q '_words = ' "$1" || die "could not edit $1"
 }
 
