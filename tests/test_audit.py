@@ -207,3 +207,23 @@ def test_bad_input_is_explained(jostle, arguments, words):
     assert (
         words in jostle("audit", *arguments, *COMMON, env=built("harmful", sys.executable), expect=2).stderr
     )
+
+
+def test_under_tsan_a_harmless_race_is_a_finding(jostle, free_threaded_python):
+    folder = build_extension(
+        "specimen", SPECIMENS / "specimen.c", python=free_threaded_python, sanitizer="thread"
+    )
+    options = [
+        "--python",
+        free_threaded_python,
+        "--sanitizer",
+        "thread",
+        "--faults",
+        "schedule",
+        "--no-changed",
+    ]
+    audit = jostle(
+        "audit", "specimen", *options, "--runs", "300", *COMMON, env={"PYTHONPATH": str(folder)}, expect=1
+    )
+    found = {(each["kind"], *each["calls"]) for each in audit.json["findings"]}
+    assert ("data-race", "specimen.ping", "specimen.ping") in found
