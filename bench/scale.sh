@@ -76,7 +76,7 @@ peak_memory() {
 bench_training() {
     local python plain plain_memory memory
     python=$(frameworks_python)
-    export STEPS=${STEPS:-2000}
+    export STEPS=${STEPS:-3200}
     plain_memory=$(peak_memory plain_time "$python" "$SCALE/torch_training.py" 1)
     plain=$(calculate "$(cat "$SCRATCH/output")")
     memory=$(peak_memory search --python "$python" --seed 1 --jobs 1 --faults schedule --time "$(calculate "6 * $plain")" \

@@ -11,7 +11,7 @@ import threading
 
 import torch
 
-STEPS, LOADERS, BATCH_SIZE, FEATURES, CLASSES = int(os.environ.get("STEPS", 2000)), 2, 512, 512, 10
+STEPS, LOADERS, BATCH_SIZE, FEATURES, CLASSES = int(os.environ.get("STEPS", 3200)), 2, 512, 512, 10
 HELD_OUT = STEPS // 20
 
 torch.set_num_threads(1)
