@@ -63,8 +63,8 @@ unsigned record_relevance(const struct thread *self) {
     uint32_t *cached = cache_entry(self->site);
     if ((*cached ^ self->site) & ~(uint32_t)CACHED_BITS) {
         uint64_t frames[48];
-        uint32_t found = 0, depth,
-                 count = unwind_native(frames, LENGTH_OF(frames), LENGTH_OF(frames), NULL, &depth);
+        uint32_t found = 0, depth, wanted = modules_have_focus() ? LENGTH_OF(frames) : NEAR_FRAMES,
+                 count = unwind_native(frames, wanted, wanted, NULL, &depth);
         for (uint32_t i = 0; i < count; i++) {
             uintptr_t address = frames[i] & ~FRAME_INTERRUPTED;
             if (IS_HOSTED && is_runtime_code(address)) // The harness is not to blame for its host's calls.
@@ -88,8 +88,7 @@ static bool is_concurrent(void) {
 }
 
 static unsigned flags_of(const struct thread *self, struct python_position position) {
-    unsigned flags = record_relevance(self);
-    flags |= scheduler.gil_holder == self ? EVENT_HOLDS_GIL : 0;
+    unsigned flags = scheduler.gil_holder == self ? EVENT_HOLDS_GIL : 0;
     flags |= self->locks_held ? EVENT_HOLDS_LOCK : 0;
     flags |= is_concurrent() ? EVENT_CONCURRENT : 0;
     flags |= scheduler.timed_waits ? EVENT_SLEEPER : 0;
@@ -111,6 +110,10 @@ static struct event event_here(const struct thread *self, enum point_kind kind,
     bool allocates = kind == POINT_MALLOC || kind == POINT_PYMEM || kind == POINT_OBJECT;
     unsigned flags = flags_of(self, position) | (allocates ? EVENT_ALLOCATES : 0) |
                      (callers.has_import ? EVENT_IMPORT : 0);
+    // An import has more sites than the cache holds. With nothing named, only its allocations are worth that.
+    if (!callers.has_import || modules_have_focus() || runtime.channel->aims.native_count ||
+        (allocates && (runtime.channel->settings.levers & LEVER_BIT(LEVER_ALLOC))))
+        flags |= record_relevance(self);
     return (struct event){self->site,
                           self->steps,
                           (uint16_t)self->id,
