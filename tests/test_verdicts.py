@@ -73,6 +73,27 @@ def test_a_watchdogs_abort_is_a_note_unless_the_lever_is_named(run):
     assert finding["blame"] == {"module": "target.py", "owner": "target"}
 
 
+EARLY_COLLECTION = """
+    import gc, weakref
+    class Node:
+        pass
+    def main():
+        {first}
+        node = Node()
+        node.cycle, alive = node, weakref.ref(node)
+        del node
+        padding = [Node(), Node()]
+        assert alive(), padding
+"""
+
+
+def test_code_that_times_its_own_collections_may_assert_on_them(run):
+    timed = EARLY_COLLECTION.format(first="gc.collect()")
+    assert excused(run(timed, expect=0), "assert-after-early-collection")
+    run(timed, "--faults", "gc", expect=1)
+    run(EARLY_COLLECTION.format(first="pass"), "--strategies", "gc", expect=1)
+
+
 def test_a_watchdog_thread_that_a_stall_sets_off_is_a_note(run):
     source = """
         import os

@@ -160,6 +160,8 @@ static bool is_teardown(const struct stack *stack) {
 }
 
 static unsigned facts_in_stacks(const struct crash_report *report, const struct channel *channel) {
+    if (report->kind_id == KIND_EXCEPTION && text_starts_with(report->message, "AssertionError"))
+        return FACT_ASSERTION_ERROR;
     if (report->kind_id == KIND_ABORT)
         return facts_of_abort(&report->native, channel);
     return report->kind_id == KIND_STACK_OVERFLOW && is_teardown(&report->native) ? FACT_TEARDOWN : 0;

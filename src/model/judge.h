@@ -23,6 +23,7 @@ enum fact {
         1 << 10, // The target called abort() itself, and no failed check of a runtime library did.
     FACT_HANDLER_ABORT = 1 << 11, // It did so in a signal handler, or by os.abort(), which may be in one.
     FACT_TEARDOWN = 1 << 12,      // The recursion is of destructors, which cannot refuse to go deeper.
+    FACT_ASSERTION_ERROR = 1 << 13,
 };
 
 struct run_facts {

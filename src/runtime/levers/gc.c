@@ -14,6 +14,8 @@ static void make_due(struct thread *self) {
     runtime_enter(self);
     self->pending[LEVER_GC] = NULL;
     collector_make_due((int)choice_value(choice));
+    if (collector_was_called() && !IS_HOSTED)
+        play_excuse(LEVER_GC);
     play_applied(choice, 0);
     runtime_leave(self);
 }

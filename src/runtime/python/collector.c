@@ -14,6 +14,7 @@ static struct {
     int32_t middle_threshold; // to be put back, or 0
     struct event *undecided;  // an allocation that may yet turn out to be counted
     int32_t count_before;
+    bool was_called; // in this run, by gc.collect()
 } collector;
 
 MODULE_FUNCTION(gc_learn_thresholds) {
@@ -111,6 +112,7 @@ MODULE_FUNCTION(gc_on_phase) {
     collector.middle_threshold = 0;
     runtime.result->collections += starting;
     if (starting && collector.thresholds[0] && !py.free_threaded) {
+        collector.was_called |= collector.thresholds[0][1] <= collector.thresholds[0][0];
         runtime_enter(self);
         object *generation = py.PyDict_GetItemString(details, "generation");
         RUN_HOOKS(check_collection, generation ? (int)py.PyLong_AsLong(generation) : 0);
@@ -120,6 +122,15 @@ MODULE_FUNCTION(gc_on_phase) {
         if (!(*act)(starting))
             return NULL;
     return NONE;
+}
+
+static void forget_calls(void) {
+    collector.was_called = false;
+}
+REGISTER(on_run_begin, forget_calls);
+
+bool collector_was_called(void) {
+    return collector.was_called;
 }
 
 // Each generation has its list's head just before its threshold.

@@ -16,6 +16,8 @@ DECLARE_HOOK(act_on_collection, bool, (bool starts));
 
 // Makes a collection of this generation due.
 void collector_make_due(int generation);
+// Whether the run has asked for a collection that was not due.
+bool collector_was_called(void);
 // From the object allocator, after its scheduling point.
 void collector_on_allocation(struct thread *self);
 
