@@ -99,8 +99,9 @@ def test_a_deadlock_of_python_locks(jostle, tmp_path):
     (finding,) = result.json["findings"]
     assert finding["kind"] == "deadlock"
     threads = {thread["id"]: thread for thread in saved(finding, tmp_path)["threads"]}
-    assert "T2" in threads[1]["state"] and threads[1]["python"][0]["function"] == "rightwards"
-    assert "T1" in threads[2]["state"] and threads[2]["python"][0]["function"] == "leftwards"
+    assert [threads[number]["python"][0]["function"] for number in (1, 2)] == ["rightwards", "leftwards"]
+    if sys.version_info < (3, 13):  # Later locks are taken inline, so their holders are not known.
+        assert "T2" in threads[1]["state"] and "T1" in threads[2]["state"]
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,13 @@ static const struct {
     {"abort-after-alloc", {KIND_ABORT, FACT_SAYS_OUT_OF_MEMORY | FACT_ESCAPED_EXTENSION, BY(ALLOC), 0}},
     {"abort-after-alloc", {KIND_ABORT, 0, BY(ALLOC), BY(GC)}},
     {FINDING, {KIND_ABORT, 0, BY(ALLOC), BY(ALLOC)}},
-    {FINDING, {KIND_ASSERTION, 0, BY(ALLOC), 0}},
+
+    {"assert-after-alloc", {KIND_ASSERTION, 0, BY(ALLOC), 0}},
+    {FINDING, {KIND_ASSERTION, 0, BY(ALLOC), BY(ALLOC)}},
+
+    {"assert-after-early-collection", {KIND_EXCEPTION, FACT_ASSERTION_ERROR, BY(GC), 0}},
+    {FINDING, {KIND_EXCEPTION, FACT_ASSERTION_ERROR, BY(GC), BY(GC)}},
+    {FINDING, {KIND_EXCEPTION, FACT_ASSERTION_ERROR, 0, 0}},
 
     {"abort-in-handler", {KIND_ABORT, FACT_HANDLER_ABORT, BY(SIGNAL), 0}},
     {FINDING, {KIND_ABORT, FACT_HANDLER_ABORT, BY(SIGNAL), BY(SIGNAL)}},
@@ -107,7 +113,7 @@ static void each_rule_has_a_case(void **state) {
 static void nothing_excuses_damage_to_memory(void **state) {
     (void)state;
     for (enum kind kind = 0; kind < KIND_COUNT; kind++)
-        for (unsigned facts = 0; kind_has(kind, KIND_IS_LATE) && facts < 2 * FACT_TEARDOWN; facts++)
+        for (unsigned facts = 0; kind_has(kind, KIND_IS_LATE) && facts < 2 * FACT_ASSERTION_ERROR; facts++)
             assert_null(judge(&(struct run_facts){kind, facts, ALL_LEVERS, 0}));
 }
 
