@@ -42,7 +42,7 @@ def test_fixed_release_is_clean(jostle, name):
     assert result["runs"] == CLEAN_RUNS or result["tested"]["leads"]["left"] == 0
 
 
-@pytest.mark.parametrize(("name", "runs"), [("exception-args", 80), ("lmdb-close-reader", 30)])
+@pytest.mark.parametrize(("name", "runs"), [("exception-args", 200), ("lmdb-close-reader", 30)])
 def test_the_forms_of_one_bug_are_one_finding(jostle, name, runs):
     (finding,) = search(jostle, name, "buggy", runs, expect=1, more=["--keep-going"])["findings"]
     assert finding["forms"]

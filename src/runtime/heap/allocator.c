@@ -55,14 +55,29 @@ bool allocation_point(struct thread *self, enum point_kind kind, uintptr_t calle
     return true;
 }
 
+// These three are out of line, so that the usual call to the next allocator stays a tail call. LeakSanitizer
+// excuses the loader's blocks by their direct caller.
+__attribute__((noinline)) static void *allocate_observed(size_t size, size_t alignment) {
+    return allocator_observed(alignment ? next.memalign(alignment, size) : next.malloc(size), size);
+}
+
+__attribute__((noinline)) static void *zeroed_observed(size_t count, size_t size) {
+    return allocator_observed(next.calloc(count, size), count * size);
+}
+
+__attribute__((noinline)) static void *resize_observed(void *block, size_t size) {
+    return allocator_observed(next.realloc(block, size), size);
+}
+
 void *allocator_allocate(size_t size, size_t alignment) {
     clock_note_allocation(size);
     bool is_power_of_two = !(alignment & (alignment - 1));
     void *block = heap_is_in_use() && is_power_of_two ? heap_allocate(size, alignment, false) : NULL;
-    return allocator_observed(block       ? block
-                              : alignment ? next.memalign(alignment, size)
-                                          : next.malloc(size),
-                              size);
+    if (block)
+        return allocator_observed(block, size);
+    if (allocator_observer)
+        return allocate_observed(size, alignment);
+    return alignment ? next.memalign(alignment, size) : next.malloc(size);
 }
 
 void allocator_release(void *block) {
@@ -78,14 +93,16 @@ void *allocator_zeroed(size_t count, size_t size) {
     void *block = heap_is_in_use() && !__builtin_mul_overflow(count, size, &total)
                       ? heap_allocate(total, 0, true)
                       : NULL;
-    return allocator_observed(block ? block : next.calloc(count, size), count * size);
+    if (block)
+        return allocator_observed(block, count * size);
+    return allocator_observer ? zeroed_observed(count, size) : next.calloc(count, size);
 }
 
 void *allocator_resize(void *block, size_t size) {
     if (!block)
         return allocator_allocate(size, 0);
     if (!heap_owns(block))
-        return allocator_observed(next.realloc(block, size), size);
+        return allocator_observer ? resize_observed(block, size) : next.realloc(block, size);
     if (size && heap_resize_in_place(block, size))
         return block;
     size_t old_size = heap_size_of(block);
