@@ -42,6 +42,9 @@ def test_a_late_race_is_found_and_replays_from_the_start(search, function):
 
 
 def test_the_search_is_the_same_without_checkpoints(search, tmp_path):
+    # An interpreter may list the working folder as it starts, so both must find the same entries there.
+    for name in ("with", "without", "jostle-out"):
+        (tmp_path / name).mkdir()
     (quick, _), (slow, worked) = (
         search("correct", "--runs", 20, "--corpus", name, *option, expect=0)
         for name, option in (("with", ()), ("without", ("--no-checkpoints",)))
