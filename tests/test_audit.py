@@ -102,6 +102,15 @@ def test_races_under_the_gil(jostle, fixed):
         )
 
 
+def test_a_failure_is_confirmed_where_a_new_process_counts_other_steps(jostle):
+    folder = build_extension("under_gil", SPECIMENS / "under_gil.c", flags=["-DREADS_ARGUMENTS"])
+    options = ["--python", sys.executable, "--faults", "schedule", "--runs", "30", *COMMON]
+    audit = jostle("audit", "under_gil", *options, env={"PYTHONPATH": str(folder)}, expect=1).json
+    scan = next(each for each in audit["findings"] if "Store.scan" in each["calls"])
+    assert scan["replays"] == {"failed": 10, "tried": 10}
+    assert not any("did not come again" in note for note in audit["notes"])
+
+
 def test_changed_objects_can_be_left_out_and_shards_split_the_pairs(jostle, free_threaded_python):
     options = [
         "--python",

@@ -20,18 +20,13 @@ enum {
     20.0 // of the whole audit's, since confirming has only a share, and more will come
 #define CONFIRMING_SECONDS 20.0
 
-static struct verdict_cell *cell_of(struct audit *audit, const struct program *program) {
-    struct pair *pair = searches_count(audit, program, 0);
-    return pair ? &pair->verdict : &program->uses[0]->callable->verdict;
-}
-
 void suspects_mark(struct audit *audit, const struct program *program, enum kind kind, bool is_confirmed,
                    const char *signature) {
     struct pair *pair = searches_count(audit, program, 0);
     if (pair)
         pair_worsen(pair, mark_of_kind(kind), is_confirmed, signature);
     else
-        verdict_worsen(cell_of(audit, program), mark_of_kind(kind), is_confirmed, signature);
+        verdict_worsen(&program->uses[0]->callable->verdict, mark_of_kind(kind), is_confirmed, signature);
 }
 
 static char *signature_of_wrong_answer(const struct program *program) {
@@ -134,10 +129,8 @@ static void simplify(struct audit *audit, struct suspect *suspect) {
         try_simpler(audit, suspect,
                     (struct program){PROGRAM_ALONE, {given.uses[i]}, .is_brief = suspect->program.is_brief},
                     &(struct plan){0});
-    if (!suspect->program.uses[1] && given.uses[1]) { // The pair had no part in it.
-        struct verdict_cell *cell = cell_of(audit, &given);
-        cell->mark = cell->is_confirmed ? cell->mark : MARK_NOTHING;
-    }
+    if (!suspect->program.uses[1] && given.uses[1]) // The pair had no part in it.
+        table_clear_pair(&audit->summary.table, searches_count(audit, &given, 0));
 }
 
 // Some calls take an integer for an address, and rightly crash on ours. Then the fault moves with the
@@ -178,6 +171,18 @@ static bool is_private(const struct audit *audit, const struct program *program)
     return is;
 }
 
+// A marked pair gets no more shots, so one that loses its mark gets a search instead.
+static void drop(struct audit *audit, const struct suspect *suspect) {
+    struct prospect prospect = {suspect->program};
+    struct pair *pair = searches_count(audit, &suspect->program, 0);
+    audit->dropped++;
+    if (pair)
+        table_clear_pair(&audit->summary.table, pair);
+    prospect.program.expected = NULL;
+    if (suspect->program.form == PROGRAM_RACE)
+        VEC_PUSH(&audit->to_search, prospect);
+}
+
 static void examine(struct audit *audit, struct suspect *suspect) {
     if (suspect->kind != KIND_WRONG_ANSWER)
         simplify(audit, suspect);
@@ -200,11 +205,8 @@ static void examine(struct audit *audit, struct suspect *suspect) {
     if (!searches_run(audit,
                       (struct search_order){&suspect->program, &suspect->plan, "", audit->target.levers,
                                             RUNS_TO_CONFIRM, CONFIRMING_SECONDS, suspect}) &&
-        !audit_is_over(audit)) {
-        struct verdict_cell *cell = cell_of(audit, &suspect->program);
-        cell->mark = cell->is_confirmed ? cell->mark : MARK_NOTHING;
-        audit->dropped++;
-    }
+        !audit_is_over(audit))
+        drop(audit, suspect);
 }
 
 static bool work(struct audit *audit, bool wants_news) {

@@ -101,6 +101,28 @@ void pair_worsen(struct pair *pair, enum mark mark, bool is_confirmed, const cha
     verdict_worsen(&pair->second->verdict, mark, is_confirmed, detail);
 }
 
+static void clear(struct verdict_cell *cell) {
+    free(cell->detail);
+    *cell = (struct verdict_cell){.schedules = cell->schedules};
+}
+
+void table_clear_pair(struct table *table, struct pair *pair) {
+    struct callable *callables[] = {pair->first, pair->second};
+    if (pair->verdict.is_confirmed)
+        return;
+    for (size_t i = 0; i < COUNT_OF(callables); i++)
+        if (!callables[i]->verdict.is_confirmed &&
+            text_equals(callables[i]->verdict.detail, pair->verdict.detail))
+            clear(&callables[i]->verdict);
+    clear(&pair->verdict);
+    VEC_EACH (each, &table->pairs) {
+        const struct verdict_cell *cell = &(*each)->verdict;
+        for (size_t i = 0; i < COUNT_OF(callables); i++)
+            if ((*each)->first == callables[i] || (*each)->second == callables[i])
+                verdict_worsen(&callables[i]->verdict, cell->mark, cell->is_confirmed, cell->detail);
+    }
+}
+
 static int by_callable(const void *first, const void *second) {
     const struct callable *one = *(struct callable *const *)first, *other = *(struct callable *const *)second;
     int order = (int)other->verdict.mark - (int)one->verdict.mark;

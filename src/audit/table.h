@@ -69,6 +69,8 @@ struct pair *table_find_pair(const struct table *table, const struct callable *o
 // Keeps the worse of the cell's mark and this one.
 void verdict_worsen(struct verdict_cell *cell, enum mark mark, bool is_confirmed, const char *detail);
 void pair_worsen(struct pair *pair, enum mark mark, bool is_confirmed, const char *detail);
+// Takes back an unconfirmed mark, also from the callables that have theirs from this pair.
+void table_clear_pair(struct table *table, struct pair *pair);
 // Puts the worst first, and findings in the order of their sharing.
 void table_sort(struct table *table);
 struct table_counts table_count(const struct table *table);

@@ -6,6 +6,7 @@
 #include "finding/cause.h"
 #include "finding/confirm.h"
 #include "finding/describe.h"
+#include "finding/relocate.h"
 #include "util/clock.h"
 #include "util/text.h"
 
@@ -168,7 +169,28 @@ static struct finding *unconfirmed(struct campaign *campaign, struct runner *run
     return NULL;
 }
 
-static bool examine(struct campaign *campaign, struct runner *runner, const struct plan *original,
+// NULL if no new process repeats it. Both plans change if it does so only at other steps.
+static struct finding *confirm_anew(struct campaign *campaign, struct runner *runner, struct plan *plan,
+                                    struct plan *original, const char *signature, struct shrink_budget budget,
+                                    bool is_slow) {
+    int times = is_slow                     ? SLOW_REPLAYS
+                : campaign->options.replays ? campaign->options.replays
+                                            : CONFIRMING_REPLAYS;
+    struct finding *finding = confirm(runner, plan, signature, budget, times);
+    if (!finding && runner->driver->selection && !is_slow &&
+        relocate_to_own_process(runner, plan, signature)) {
+        plan_copy(original, plan);
+        finding = confirm(runner, plan, signature, (struct shrink_budget){0}, times);
+    }
+    // The reserve loaded the target before the first run, so it shares whatever the runs have spoiled.
+    if (finding && campaign->has_reserve && finding->replays.failed == 1 && finding->replays.tried > 1) {
+        finding_free(finding);
+        return NULL;
+    }
+    return finding;
+}
+
+static bool examine(struct campaign *campaign, struct runner *runner, struct plan *original,
                     const struct outcome *outcome, struct first_seen seen, struct error *error) {
     struct plan plan = {0};
     char *signature = xstrdup(outcome->signature);
@@ -187,17 +209,7 @@ static bool examine(struct campaign *campaign, struct runner *runner, const stru
         if (is_known_bug(campaign, runner, &plan, signature, &budget)) {
             causes_settle(campaign, outcome->signature, outcome->statement);
         } else {
-            finding = confirm(runner, &plan, signature, budget,
-                              is_slow                     ? SLOW_REPLAYS
-                              : campaign->options.replays ? campaign->options.replays
-                                                          : CONFIRMING_REPLAYS);
-            // The reserve loaded the target before the first run, so it shares whatever the runs have
-            // spoiled.
-            if (finding && campaign->has_reserve && finding->replays.failed == 1 &&
-                finding->replays.tried > 1) {
-                finding_free(finding);
-                finding = NULL;
-            }
+            finding = confirm_anew(campaign, runner, &plan, original, signature, budget, is_slow);
             finding = finding ? controlled(campaign, runner, finding, &plan) : unconfirmed(campaign, runner);
             if (finding)
                 set_first_seen(finding, seen);

@@ -3,6 +3,7 @@
 #include "finding/candidates.h"
 #include "finding/cause.h"
 #include "finding/confirm.h"
+#include "finding/describe.h"
 #include "finding/story_frame.h"
 #include "util/clock.h"
 #include "util/counter.h"
@@ -12,6 +13,7 @@
 
 #include <math.h>
 
+#define OWN_PROCESS_BUDGET ((struct relocation_budget){.runs = 30, .seconds = 5})
 #define FURTHEST_COST 4.0 // beyond the best guess
 enum {
     MOST_OTHERS = 4,
@@ -293,4 +295,23 @@ bool relocate(struct runner *runner, const struct finding *finding, const struct
     VEC_FREE(&relocator.others);
     counter_free(&relocator.other_failures);
     return works;
+}
+
+bool relocate_to_own_process(struct runner *runner, struct plan *plan, const char *signature) {
+    struct relocation relocation = {0};
+    struct outcome outcome;
+    struct error ignored;
+    struct finding *finding = anchors_run(runner, plan, NULL, runner->mode, &outcome, &ignored) &&
+                                      runner_recognizes(runner, &outcome, signature)
+                                  ? describe_failure(runner->driver, plan, &outcome, runner->symbols)
+                                  : NULL;
+    outcome_free(&outcome);
+    driver_stop(runner->driver);
+    bool fails = finding && relocate(runner, finding, plan, OWN_PROCESS_BUDGET, &relocation, &ignored) &&
+                 relocation.fails;
+    if (fails)
+        plan_copy(plan, &relocation.plan);
+    relocation_free(&relocation);
+    finding_free(finding);
+    return fails;
 }

@@ -25,4 +25,8 @@ struct relocation {
 // way.
 bool relocate(struct runner *runner, const struct finding *finding, const struct plan *plan,
               struct relocation_budget budget, struct relocation *relocation, struct error *error);
+// For a plan that fails on a driver which has loaded more than the runner's target. A process with that
+// target alone may count its steps differently, so this starts the driver again and moves the plan to the
+// same places there. False if it does not fail there.
+bool relocate_to_own_process(struct runner *runner, struct plan *plan, const char *signature);
 void relocation_free(struct relocation *relocation);
