@@ -5,8 +5,6 @@
 // generation adds little to those two.
 static const double generation_cost[] = {0, 5, 1};
 
-enum { MOST_SWEEPS = 8, MOST_IN_A_SWEEP = 32 };
-
 // Lists where the thread could first collect in each of its turns.
 static void find_turns(const struct observation *observation, uint16_t thread, struct plan *turns) {
     uint16_t generation = COUNT_OF(generation_cost) - 1;
@@ -26,14 +24,16 @@ static void find_turns(const struct observation *observation, uint16_t thread, s
 // matters then is the moment and not the call stack, so one tape has the thread collect in every turn.
 static void queue_sweeps(struct searcher *searcher, const struct observation *baseline) {
     int queued = 0;
-    for (uint16_t id = 1;
-         id < baseline->base->thread_count && id < MAX_COUNTED_THREADS && queued < MOST_SWEEPS; id++) {
+    for (uint16_t id = 1; id < baseline->base->thread_count && id < MAX_COUNTED_THREADS; id++) {
         struct plan turns = {0}, sweep = {0};
         find_turns(baseline, id, &turns);
-        size_t stride = 1 + turns.choices.count / MOST_IN_A_SWEEP;
+        size_t stride = 1 + turns.choices.count / MAX_SWEPT_TURNS;
         for (size_t i = 0; i < turns.choices.count; i += stride)
             plan_add(&sweep, turns.choices.items[i]);
-        if (sweep.choices.count > 1) {
+        if (sweep.choices.count > 1 && queued == MAX_SWEPT_THREADS) {
+            searcher_count_loss(searcher, LIMIT_SWEPT_THREADS, 1);
+        } else if (sweep.choices.count > 1) {
+            searcher_count_loss(searcher, LIMIT_SWEPT_TURNS, turns.choices.count - sweep.choices.count);
             struct lead lead = {base_create(&sweep), .cost = (float)(COST_ONE_OFF + 1 + queued++)};
             searcher_queue(searcher, lead);
             base_release(lead.base);
