@@ -127,15 +127,10 @@ struct losses *audit_losses(struct audit *audit) {
 }
 
 void audit_note(struct audit *audit, const char *format, ...) {
-    char text[2048];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    campaign_record_note(&audit->summary.record, format, arguments);
     va_end(arguments);
-    if (audit->summary.record.notes.count < MAX_NOTES)
-        words_add(&audit->summary.record.notes, text);
-    else
-        audit_losses(audit)->of[LIMIT_NOTES]++;
 }
 
 void audit_attend(struct audit *audit) {

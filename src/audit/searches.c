@@ -10,7 +10,6 @@
 
 enum { HURRIED_REPLAYS = 3, RUNS_FOR_A_PAIR = 30, RUNS_FOR_FAULTS = 40, UNRACY_COST = 4 };
 #define SEARCH_SECONDS 3.0
-#define SECONDS_FOR_A_LAST_RUN 1.0
 
 struct program_search {
     struct audit *audit;
@@ -63,17 +62,6 @@ static void on_known_cause(const struct finding *known, void *context) {
 static void on_progress(const struct campaign *campaign, void *context) {
     (void)campaign;
     audit_attend(((struct program_search *)context)->audit);
-}
-
-// A campaign starts a driver again from its own target, and such a one runs no other program.
-static void take_drivers_back(struct audit *audit) {
-    for (struct driver *driver = audit->drivers; driver < audit->drivers + audit->options.jobs; driver++) {
-        if (driver->state == DRIVER_RUNNING)
-            drivers_wait(driver, 1, SECONDS_FOR_A_LAST_RUN);
-        if (!driver->selection || driver->state != DRIVER_IDLE)
-            driver_stop(driver);
-        driver->target = &audit->target;
-    }
 }
 
 static void take_summary(struct audit *audit, const struct search_order *order,
@@ -130,7 +118,7 @@ bool searches_run(struct audit *audit, struct search_order order) {
         .context = &search};
     struct campaign *campaign = campaign_create(&target, &options);
     campaign_run(campaign, &ignored);
-    take_drivers_back(audit);
+    drivers_take_back(audit->drivers, (size_t)audit->options.jobs, &audit->target);
     take_summary(audit, &order, campaign_summary(campaign));
     bool has_finding = search.has_met_known || campaign_summary(campaign)->findings.count;
     if (has_finding && order.suspect)
@@ -189,15 +177,6 @@ bool searches_work_on_pairs(struct audit *audit) {
     return true;
 }
 
-// Each fault has a strategy of its own name. The caller frees the list.
-static char *fault_strategies(uint32_t levers) {
-    char *names = xstrdup("");
-    for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
-        if (lever != LEVER_SCHEDULE && (levers & LEVER_BIT(lever)))
-            text_append(&names, "%s%s", *names ? "," : "", lever_name(lever));
-    return names;
-}
-
 bool searches_work_on_faults(struct audit *audit) {
     const struct use *best = NULL;
     if (audit->target.levers == LEVER_BIT(LEVER_SCHEDULE))
@@ -210,7 +189,7 @@ bool searches_work_on_faults(struct audit *audit) {
     }
     if (!best)
         return false;
-    char *strategies = fault_strategies(levers_and_implied(audit->target.levers));
+    char *strategies = search_fault_strategies(audit->target.levers);
     memory_begin_once(audit, best->hash);
     searches_run(audit,
                  (struct search_order){&(struct program){PROGRAM_ALONE, {best}, .is_brief = true}, NULL,

@@ -13,25 +13,19 @@ void summary_count_loss(struct campaign *campaign, enum limit limit, uint64_t co
 }
 
 void summary_note(struct campaign *campaign, const char *format, ...) {
-    char note[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(note, sizeof note, format, arguments);
+    campaign_record_note(&campaign->summary.record, format, arguments);
     va_end(arguments);
-    if (campaign->summary.record.notes.count < MAX_NOTES)
-        words_add(&campaign->summary.record.notes, note);
-    else
-        summary_count_loss(campaign, LIMIT_NOTES, 1);
 }
 
 void summary_unavailable(struct campaign *campaign, const char *format, ...) {
-    char note[1024];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(note, sizeof note, format, arguments);
+    char *note = text_format_list(format, arguments);
     va_end(arguments);
     summary_note(campaign, "%s", note);
-    words_add(&campaign->summary.record.tested.unavailable, note);
+    VEC_PUSH(&campaign->summary.record.tested.unavailable, note);
 }
 
 // Samples thin out with time, so that an hour takes no more than a few hundred.

@@ -27,6 +27,14 @@ struct option {
     bool ends_options; // Every later word goes to `rest`, as after `python -m MODULE`.
 };
 
+// clang-format off
+#define RUN_LIMIT_OPTIONS(target) \
+    {"--memory-limit", "MIB", "the most that one run may use (default: 3/4 of memory, shared by the jobs)", \
+     .count = &(target).memory_limit}, \
+    {"--disk-limit", "MIB", "the most disk that one run may take (default: 4096, or half of what is free)", \
+     .count = &(target).disk_limit}
+// clang-format on
+
 struct usage {
     const char *synopsis; // "replay CASE [OPTIONS]"
     const char *about;

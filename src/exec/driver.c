@@ -17,6 +17,7 @@
 #include <unistd.h>
 
 enum { START_SECONDS = 300 };
+#define SECONDS_FOR_A_LAST_RUN 1.0 // about what a new driver takes
 
 volatile sig_atomic_t drivers_interrupted;
 
@@ -306,6 +307,16 @@ struct driver *drivers_wait(struct driver *drivers, size_t count, double seconds
             return &drivers[oldest];
     }
     return NULL;
+}
+
+void drivers_take_back(struct driver *drivers, size_t count, struct target *target) {
+    for (struct driver *driver = drivers; driver < drivers + count; driver++) {
+        if (driver->state == DRIVER_RUNNING)
+            drivers_wait(driver, 1, SECONDS_FOR_A_LAST_RUN);
+        if (!driver->selection || driver->state != DRIVER_IDLE)
+            driver_stop(driver);
+        driver->target = target;
+    }
 }
 
 char *driver_output(const struct driver *driver) {

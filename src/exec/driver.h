@@ -41,6 +41,9 @@ void driver_begin_run(struct driver *driver, const struct plan *plan, struct req
 // Waits for a run of any of them to end, or a driver to get ready, for at most `seconds`. NULL if none did.
 // Afterwards the driver is idle, stopped if it died, or still starting for driver_await_ready() to finish.
 struct driver *drivers_wait(struct driver *drivers, size_t count, double seconds);
+// Takes back drivers that a campaign has borrowed. Those that it started again have its target loaded and no
+// selection, so they are stopped.
+void drivers_take_back(struct driver *drivers, size_t count, struct target *target);
 // The start and end of what the latest run printed. The caller frees it.
 char *driver_output(const struct driver *driver);
 

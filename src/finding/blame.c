@@ -112,14 +112,6 @@ static void examine_gil_holder(struct suspects *suspects, const struct stack *st
     }
 }
 
-static bool hangs_with_gil(const struct channel *channel, enum kind kind) {
-    for (uint32_t i = 0; kind_has(kind, KIND_IS_HANG) && i < channel->result.stack_count && i < MAX_STACKS;
-         i++)
-        if (channel->stacks[i].failed && channel->stacks[i].holds_gil)
-            return true;
-    return false;
-}
-
 // The hang is named by its Python frames, so the interpreter only carries it.
 static bool is_python_hang(const struct suspects *suspects, const struct outcome *outcome) {
     const struct crash_report *report = &outcome->report;
@@ -183,7 +175,8 @@ struct blame blame_find(const struct driver *driver, const struct plan *plan, co
         examine_frames(&suspects, &report->native, stack_first_that_matters(&report->native), 1);
     } else if (!suspects.blamed) {
         examine(&suspects, &report->native);
-        if (hangs_with_gil(driver->channel, report->kind_id))
+        const struct raw_stack *failed = channel_failed_stack(driver->channel);
+        if (kind_has(report->kind_id, KIND_IS_HANG) && failed && failed->holds_gil)
             examine_gil_holder(&suspects, &report->native);
         if (!kind_has(report->kind_id, KIND_IS_HANG) && !kind_has(report->kind_id, KIND_IS_ORDINARY))
             examine_history(&suspects, report, plan);

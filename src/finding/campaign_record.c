@@ -109,6 +109,13 @@ void campaign_record_free(struct campaign_record *record) {
     schema_free(&record_schema, record);
 }
 
+void campaign_record_note(struct campaign_record *record, const char *format, va_list arguments) {
+    if (record->notes.count < MAX_NOTES)
+        VEC_PUSH(&record->notes, text_format_list(format, arguments));
+    else
+        record->tested.losses.of[LIMIT_NOTES]++;
+}
+
 struct lever_use *campaign_record_lever(const struct campaign_record *record, const char *name) {
     VEC_EACH (use, &record->levers)
         if (text_equals(use->name, name))

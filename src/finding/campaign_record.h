@@ -70,6 +70,9 @@ bool campaign_record_read(struct campaign_record *record, const char *path, stru
 bool campaign_record_write(const struct campaign_record *record, const char *folder, struct error *error);
 void campaign_record_free(struct campaign_record *record);
 
+// One that is past the limit is counted as a loss.
+__attribute__((format(printf, 2, 0))) void campaign_record_note(struct campaign_record *record,
+                                                                const char *format, va_list arguments);
 // NULL if the lever was off.
 struct lever_use *campaign_record_lever(const struct campaign_record *record, const char *name);
 bool tested_has_losses(const struct tested *tested);

@@ -195,7 +195,7 @@ static char *failure_identity(const struct finding *finding, const struct thread
     const struct frame *frame =
         failed ? failing_frame(kind, finding->message, &failed->native, &failed->python) : NULL;
     // Every hang on a library's one big lock has the same signature.
-    if (failed && text_starts_with(finding_failed_thread(finding)->state, "is a child"))
+    if (failed && finding_failed_thread(finding)->is_in_child)
         return text_format("%s, in a forked child", finding->signature);
     if (!frame || !finding->statement) // Without the line, the callers have to tell two failures apart.
         return xstrdup(finding->signature);

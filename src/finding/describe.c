@@ -156,8 +156,8 @@ static void describe_threads(struct describer *describer) {
         const struct raw_stack *raw = channel_stack(describer->channel, STACK_AT_FORK, id);
         if (!raw && !(raw = channel_stack(describer->channel, STACK_THREAD, id)))
             continue;
-        struct thread_at_failure thread = {id == outcome->thread, state_text(raw),
-                                           resolve(describer, id, raw)};
+        struct thread_at_failure thread = {id == outcome->thread, raw->holds_gil, raw->is_in_child,
+                                           state_text(raw), resolve(describer, id, raw)};
         if (thread.failed && (outcome->is_reported || !outcome->report.native.count)) {
             replace_stack(&thread.at.native, &outcome->report.native);
             list_binaries(describer, &thread.at.native);

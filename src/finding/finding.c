@@ -47,6 +47,5 @@ void finding_to_report(const struct finding *finding, struct crash_report *repor
 
 bool finding_hangs_with_gil(const struct finding *finding) {
     const struct thread_at_failure *failed = finding_failed_thread(finding);
-    return kind_has(finding->kind.id, KIND_IS_HANG) && failed &&
-           text_starts_with(failed->state, "holds the GIL");
+    return kind_has(finding->kind.id, KIND_IS_HANG) && failed && failed->holds_gil;
 }

@@ -35,7 +35,7 @@ struct made_choice {
 };
 
 struct thread_at_failure {
-    bool failed;
+    bool failed, holds_gil, is_in_child;
     char *state; // "waits for a mutex that T2 holds"
     struct thread_stacks at;
 };

@@ -136,6 +136,8 @@ static const struct schema choice_schema = SCHEMA_STRUCT(struct made_choice,
 static const struct schema thread_schema = SCHEMA_STRUCT(struct thread_at_failure,
     MEMBER(struct thread_at_failure, "id", at.thread, schema_integer),
     MEMBER(struct thread_at_failure, "failed", failed, schema_flag),
+    MEMBER(struct thread_at_failure, "holds_gil", holds_gil, schema_flag, DEFAULT_OMITTED),
+    MEMBER(struct thread_at_failure, "in_child", is_in_child, schema_flag, DEFAULT_OMITTED),
     MEMBER(struct thread_at_failure, "state", state, schema_text, DEFAULT_OMITTED),
     MEMBER(struct thread_at_failure, "native", at.native, stack_schema),
     MEMBER(struct thread_at_failure, "python", at.python, stack_schema));

@@ -3,6 +3,7 @@
 
 #include "search/leads.h"
 #include "util/clock.h"
+#include "util/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -51,6 +52,15 @@ bool search_check_strategies(const char *list, struct error *error) {
         fail(error, "%s%s %s", error->text, i ? "," : "", strategies[i]->name);
     }
     return known == given;
+}
+
+// Each fault has a strategy of its own name.
+char *search_fault_strategies(uint32_t levers) {
+    char *names = xstrdup("");
+    for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
+        if (lever != LEVER_SCHEDULE && (levers_and_implied(levers) & LEVER_BIT(lever)))
+            text_append(&names, "%s%s", *names ? "," : "", lever_name(lever));
+    return names;
 }
 
 static bool is_wanted(const struct search_options *options, const struct strategy *strategy) {

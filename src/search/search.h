@@ -20,6 +20,8 @@ struct search_options {
 };
 
 bool search_check_strategies(const char *list, struct error *error);
+// The list of strategies that inject these faults and try no schedules. The caller frees it.
+char *search_fault_strategies(uint32_t levers);
 struct search *search_create(const struct search_options *options);
 void search_free(struct search *search);
 

@@ -7,8 +7,6 @@
 
 #include <math.h>
 
-#define SECONDS_FOR_A_LAST_RUN 1.0 // that the campaign has left under way; about what a new driver takes
-
 struct test_search {
     struct suite *suite;
     char *strategies; // or NULL for all
@@ -68,26 +66,6 @@ static void lend_drivers(struct suite *suite, struct target *alone, const char *
     }
 }
 
-// A campaign starts a driver again from its own target, and such a one has no selection and no other test.
-static void take_drivers_back(struct suite *suite) {
-    for (struct driver *driver = suite->drivers; driver < suite->drivers + suite->options.jobs; driver++) {
-        if (driver->state == DRIVER_RUNNING)
-            drivers_wait(driver, 1, SECONDS_FOR_A_LAST_RUN);
-        if (!driver->selection || driver->state != DRIVER_IDLE)
-            driver_stop(driver);
-        driver->target = &suite->loaded;
-    }
-}
-
-// Each fault has a strategy of its own name. The caller frees the list.
-static char *fault_strategies(uint32_t levers) {
-    char *names = xstrdup("");
-    for (enum lever lever = 0; lever < LEVER_COUNT; lever++)
-        if (lever != LEVER_SCHEDULE && (levers & LEVER_BIT(lever)))
-            text_append(&names, "%s%s", *names ? "," : "", lever_name(lever));
-    return names;
-}
-
 // Returns the campaign, for the caller to free.
 static struct campaign *run_campaign(struct test_search *search, const struct suite_test *test,
                                      struct target *alone, struct test_budget budget, bool is_shared,
@@ -122,7 +100,7 @@ static struct campaign *run_campaign(struct test_search *search, const struct su
         lend_drivers(suite, alone, test->selection);
     bool works = campaign_run(campaign, error);
     if (is_shared)
-        take_drivers_back(suite);
+        drivers_take_back(suite->drivers, (size_t)suite->options.jobs, &suite->loaded);
     const struct campaign_summary *summary = campaign_summary(campaign);
     suite->confirming_seconds += summary->confirming_seconds;
     search->result.ending = works ? TEST_SEARCHED : TEST_NOT_TESTED;
@@ -137,7 +115,7 @@ struct test_usage suite_search_test(struct suite *suite, const struct suite_test
     struct target alone = {0};
     struct test_search search = {suite};
     struct error error;
-    search.strategies = budget.faults_only ? fault_strategies(levers_and_implied(budget.levers)) : NULL;
+    search.strategies = budget.faults_only ? search_fault_strategies(budget.levers) : NULL;
     bool is_shared = suite_warm_drivers(suite);
     struct campaign *campaign = run_campaign(&search, test, &alone, budget, is_shared, &error);
     const struct campaign_summary *summary = search.result.summary;

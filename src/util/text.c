@@ -22,6 +22,10 @@ __attribute__((format(printf, 2, 0))) static char *append_list(char *text, const
     return text;
 }
 
+char *text_format_list(const char *format, va_list arguments) {
+    return append_list(NULL, format, arguments);
+}
+
 char *text_format(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

@@ -1,11 +1,13 @@
 // Strings. The caller frees every `char *` result.
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
 
 __attribute__((format(printf, 1, 2), returns_nonnull)) char *text_format(const char *format, ...);
+__attribute__((format(printf, 1, 0))) char *text_format_list(const char *format, va_list arguments);
 // Appends to *text, which may be NULL.
 __attribute__((format(printf, 2, 3))) void text_append(char **text, const char *format, ...);
 

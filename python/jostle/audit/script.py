@@ -1,6 +1,7 @@
 """Picks the helpers that a script needs, so that it runs without Jostle."""
 
 from jostle.audit import helpers
+from jostle.definitions import needed_by
 
 
 def read_definitions() -> "list[tuple[str, str]]":
@@ -10,11 +11,7 @@ def read_definitions() -> "list[tuple[str, str]]":
 
 
 def definitions_for(code: str) -> "list[str]":
-    needed: list[str] = []
-    for name, source in reversed(definitions):
-        if any(name + "(" in text or "(" + name + ")" in text for text in [code, *needed]):
-            needed.insert(0, source)
-    return needed
+    return needed_by(code, definitions)
 
 
 definitions = read_definitions()

@@ -12,6 +12,7 @@ import warnings
 
 import _jostle
 
+from jostle.definitions import needed_by
 from jostle.generic import prelude
 from jostle.generic.operations import Operation, operations_of
 from jostle.generic.script import RECORD_SIZE, RECORDS, Writer
@@ -73,7 +74,7 @@ def enter_new_folder() -> None:
 def prepare() -> "tuple[CodeType, dict[str, Any]]":
     body = writer.body(bytes([_jostle.draw() for _ in range(RECORDS * RECORD_SIZE)]))
     head = prelude.HEAD.format(imports=imports)
-    rest = "".join("\n\n" + part for part in [*prelude.definitions_for(body), body])
+    rest = "".join("\n\n" + part for part in [*needed_by(body, prelude.DEFINITIONS), body])
     _jostle.keep_script((head + rest).encode("utf-8", "backslashreplace"))
     enter_new_folder()
     if not _jostle.confine(os.fsencode(scratch)):

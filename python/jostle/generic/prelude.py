@@ -85,11 +85,3 @@ def together(*functions):
 """,
     ),
 ]
-
-
-def definitions_for(body: str) -> "list[str]":
-    needed: list[str] = []
-    for name, source in reversed(DEFINITIONS):
-        if any(name + "(" in text or "(" + name + ")" in text for text in [body, *needed]):
-            needed.insert(0, source)
-    return needed

@@ -31,9 +31,7 @@ static void make_due(struct thread *self) {
     runtime_enter(self);
     finalizer.choice = self->pending[LEVER_FINALIZER];
     self->pending[LEVER_FINALIZER] = NULL;
-    collector_make_due(OLDEST_GENERATION);
-    if (collector_was_called() && !IS_HOSTED) // Such code may count on when the next collection comes.
-        play_excuse(LEVER_FINALIZER);
+    collector_make_due(OLDEST_GENERATION, LEVER_FINALIZER);
     play_applied(finalizer.choice, 0);
     runtime_leave(self);
 }

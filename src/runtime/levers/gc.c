@@ -13,9 +13,7 @@ static void make_due(struct thread *self) {
         return;
     runtime_enter(self);
     self->pending[LEVER_GC] = NULL;
-    collector_make_due((int)choice_value(choice));
-    if (collector_was_called() && !IS_HOSTED)
-        play_excuse(LEVER_GC);
+    collector_make_due((int)choice_value(choice), LEVER_GC);
     play_applied(choice, 0);
     runtime_leave(self);
 }

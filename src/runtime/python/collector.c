@@ -1,6 +1,7 @@
 #include "runtime/python/collector.h"
 
 #include "runtime/python/module.h"
+#include "runtime/record/play.h"
 
 enum { OVERDUE = 1 << 24, MOST_GUESSES = 256, FREE_THREADED_BREAKER = 24, COLLECTION_SCHEDULED = 1 << 4 };
 
@@ -67,7 +68,9 @@ static void see_if_counted(struct thread *self) {
 }
 REGISTER(on_python_allocator_call, see_if_counted);
 
-void collector_make_due(int generation) {
+void collector_make_due(int generation, enum lever lever) {
+    if (collector.was_called && !IS_HOSTED) // Such code may count on when the next collection comes.
+        play_excuse(lever);
     for (int older = 1; older <= generation && !py.free_threaded; older++)
         collector.thresholds[older][1] = collector.thresholds[older][0] + 1;
     if (generation == OLDEST_GENERATION && collector.survivors && !py.free_threaded)
@@ -128,10 +131,6 @@ static void forget_calls(void) {
     collector.was_called = false;
 }
 REGISTER(on_run_begin, forget_calls);
-
-bool collector_was_called(void) {
-    return collector.was_called;
-}
 
 // Each generation has its list's head just before its threshold.
 const struct gc_node *gc_generation_head(int generation) {

@@ -14,10 +14,8 @@ DECLARE_HOOK(check_collection, void, (int generation));
 // A collection starts or stops, and the hook may run Python code. Returns false with an exception set.
 DECLARE_HOOK(act_on_collection, bool, (bool starts));
 
-// Makes a collection of this generation due.
-void collector_make_due(int generation);
-// Whether the run has asked for a collection that was not due.
-bool collector_was_called(void);
+// Makes a collection of this generation due, on behalf of this lever.
+void collector_make_due(int generation, enum lever lever);
 // From the object allocator, after its scheduling point.
 void collector_on_allocation(struct thread *self);
 
