@@ -150,6 +150,24 @@ def test_locked_code_is_not_reported(jostle):
     search(jostle, "race_on_setting", *SCHEDULE, sanitizer="thread", fixed=True, runs=30, expect=0)
 
 
+LOST_WAKE_UP = """
+import threading
+never = threading.Event()
+def scenario():
+    thread = threading.Thread(target=never.wait)
+    thread.start()
+    thread.join()
+"""
+
+
+@pytest.mark.parametrize("imports", ["", "threading.Thread(target=int).start()"])
+def test_tsans_own_threads_hide_no_deadlock(jostle, tmp_path, imports):
+    (tmp_path / "waits.py").write_text(LOST_WAKE_UP + imports)
+    options = ["--python", sys.executable, "--sanitizer", "thread", "--runs", 1, "--jobs", 1, "--no-shrink"]
+    result = jostle("run", "waits.py:scenario", *options, "--json", expect=1).json
+    assert [finding["kind"] for finding in result["findings"]] == ["deadlock"]
+
+
 def test_free_threaded_locks_are_not_taken_for_races(jostle, free_threaded_python):
     options = {"sanitizer": "thread", "python": free_threaded_python}
     search(jostle, "count_locked", *SCHEDULE, runs=100, expect=0, **options)

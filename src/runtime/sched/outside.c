@@ -1,11 +1,15 @@
 #include "runtime/sched/outside.h"
 
+#include "runtime/base/modules.h"
+
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+
+extern void __tsan_init(void) __attribute__((weak));
 
 bool sched_has_children(void) {
     siginfo_t info;
@@ -86,8 +90,22 @@ uintptr_t outside_dormant_futex(pid_t process, pid_t tid) {
     return is_wait && (operation & FUTEX_PRIVATE_FLAG) && !timeout ? word : 0;
 }
 
+// TSan starts a thread of its own after a fork, and one with the first other thread. They nap without libc, and
+// wake no one.
+static bool is_tsans_own(pid_t process, pid_t tid) {
+    char line[192] = "";
+    if (!__tsan_init || thread_with_tid(tid))
+        return false;
+    outside_read_proc(process, tid, "syscall", line, sizeof line);
+    const char *at = line;
+    uint64_t call = take_number(&at), pc = 0;
+    while (*at > ' ')
+        pc = take_number(&at);
+    return call == SYS_nanosleep && !is_libc_code(pc);
+}
+
 static enum activity activity_of(pid_t process, pid_t tid) {
-    if (outside_dormant_futex(process, tid))
+    if (outside_dormant_futex(process, tid) || is_tsans_own(process, tid))
         return ACTIVITY_DORMANT;
     return outside_finds_asleep(process, tid) ? ACTIVITY_ASLEEP : ACTIVITY_AWAKE;
 }
@@ -129,10 +147,8 @@ static bool is_under_control(pid_t tid) {
 }
 
 enum activity outside_thread_activity(void) {
-    extern void __tsan_init(void) __attribute__((weak));
     bool has_libfuzzer = IS_HOSTED && runtime.channel->settings.form != FORM_HARNESS;
-    long of_tools = (__tsan_init != NULL) + has_libfuzzer; // Each keeps a thread.
-    long known = of_tools;
+    long known = (__tsan_init != NULL) + has_libfuzzer; // Each keeps at least one thread.
     EACH_THREAD (thread)
         known += !thread->frozen && thread->state != THREAD_AWAY;
     known += this_thread->id && this_thread->state == THREAD_FINISHED;
@@ -144,5 +160,5 @@ enum activity outside_thread_activity(void) {
     SYS(newfstatat, AT_FDCWD, "/proc/self/task", &tasks, 0);
     if (!some_are_away && (long)tasks.st_nlink - 2 <= known)
         return ACTIVITY_DORMANT;
-    return most_active((pid_t)SYS(getpid), is_under_control, some_are_away ? 0 : of_tools);
+    return most_active((pid_t)SYS(getpid), is_under_control, !some_are_away && has_libfuzzer);
 }
