@@ -127,8 +127,8 @@ def crosswise(first, second):
             pass
 
 
-def python_locks(bystander):
-    locks = threading.Lock(), threading.Lock()
+def python_locks(bystander, kind):
+    locks = getattr(threading, kind)(), getattr(threading, kind)()
     start(crosswise, *locks)
     start(crosswise, *reversed(locks))
     globals()[bystander]()

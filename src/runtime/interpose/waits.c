@@ -160,7 +160,8 @@ static int semaphore_wait(sem_t *semaphore, clockid_t clock, const struct timesp
     struct wait wait = {.kind = WAIT_SEMAPHORE,
                         .object = semaphore,
                         .deadline = clock_deadline(clock, until),
-                        .context = semaphore};
+                        .context = semaphore,
+                        .stands_for = lock_being_taken};
     if (semaphore_is_shared(semaphore))
         wait.ready = semaphore_is_posted;
     for (enum wake_reason reason = WAKE_CALLED; REAL(sem_trywait)(semaphore) != 0;

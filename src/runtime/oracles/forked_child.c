@@ -79,7 +79,7 @@ static struct thread *holder_of_futex(uintptr_t futex, uint8_t *kind) {
     enum { LOCKED_WITH_WAITERS = 2, READERS_FUTEX = 8, WRITERS_FUTEX = 12 };
     pthread_mutex_t mutex = {0};
     struct thread *holder = NULL;
-    if ((holder = lock_holder((void *)futex)))
+    if ((holder = lock_holder(lock_being_taken ? lock_being_taken : (void *)futex)))
         *kind = WAIT_SEMAPHORE;
     else if ((holder = lock_holder((void *)(futex - READERS_FUTEX))) ||
              (holder = lock_holder((void *)(futex - WRITERS_FUTEX))))

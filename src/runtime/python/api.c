@@ -59,6 +59,7 @@ void python_attach(void) {
     runtime_enter(this_thread);
     gil_learn();
     allocators_hook();
+    locks_hook();
     signals_disown_handlers();
     // Before 3.9 CPython's handler drops a signal unless the process is the one that it started in, and it
     // cannot know that a run is a copy of that process.

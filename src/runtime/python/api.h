@@ -104,6 +104,7 @@ struct region state_region(int index);
 // Unless the user chose one, has the interpreter use an allocator that poisons freed memory.
 void allocators_choose(void);
 void allocators_hook(void);
-// Both are for an interpreter that has just started.
+// These are for an interpreter that has just started.
+void locks_hook(void);
 void free_lists_learn(void);
 void recursion_learn(void);

@@ -9,6 +9,7 @@ enum type_slot {
     SLOT_ITEM_SIZE = 24,
     SLOT_DEALLOC = 32,
     SLOT_TRAVERSE = 168,
+    SLOT_METHODS = 216,
     SLOT_BASE = 240,
     SLOT_INIT = 280,
     SLOT_NEW = 296

@@ -90,8 +90,8 @@ uintptr_t outside_dormant_futex(pid_t process, pid_t tid) {
     return is_wait && (operation & FUTEX_PRIVATE_FLAG) && !timeout ? word : 0;
 }
 
-// TSan starts a thread of its own after a fork, and one with the first other thread. They nap without libc, and
-// wake no one.
+// TSan starts a thread of its own after a fork, and one with the first other thread. They nap without libc,
+// and wake no one.
 static bool is_tsans_own(pid_t process, pid_t tid) {
     char line[192] = "";
     if (!__tsan_init || thread_with_tid(tid))

@@ -28,8 +28,9 @@ struct wait {
     int64_t deadline;                   // in virtual time, or NEVER
     bool (*ready)(const void *context); // polled by any thread, when no sched_wake() will come
     const void *context;
-    bool external;   // something outside this process may end the wait
-    uint32_t bitset; // of a futex wait
+    bool external;          // something outside this process may end the wait
+    uint32_t bitset;        // of a futex wait
+    const void *stands_for; // the lock whose holder will end it, if that is not `object`
 };
 
 // What a parked thread is told.

@@ -67,6 +67,15 @@ void lock_note(struct thread *self, const void *lock, enum lock_change change) {
     runtime_leave(self);
 }
 
+THREAD_LOCAL const void *lock_being_taken;
+
+void lock_note_inline(struct thread *self, const void *lock) {
+    runtime_enter(self);
+    lock_forget(lock);
+    add_holder(lock, self);
+    runtime_leave(self);
+}
+
 struct thread *lock_holder(const void *lock) {
     EACH_HOLDING (holding, lock)
         return holding->holder;
@@ -80,7 +89,7 @@ struct thread *wait_holder(const struct wait *wait) {
         return (struct thread *)wait->object;
     if (wait->kind == WAIT_GIL)
         return scheduler.gil_holder;
-    return lock_holder(wait->object);
+    return lock_holder(wait->stands_for ? wait->stands_for : wait->object);
 }
 
 // Whether the wait can end only if the holder acts.

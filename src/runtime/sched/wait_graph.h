@@ -5,6 +5,10 @@
 
 // Remembers the holders of a lock that does not name them itself. A mutex does.
 void lock_note(struct thread *self, const void *lock, enum lock_change change);
+// The same for a lock that is taken without libc. A trace sees those by itself.
+void lock_note_inline(struct thread *self, const void *lock);
+// Such a lock, while this thread is taking it. Its wait on a semaphore then stands for that lock.
+extern THREAD_LOCAL const void *lock_being_taken;
 // It has taken a lock for which it would have waited without end, and perhaps with the GIL held.
 void lock_note_order(struct thread *self, const void *lock);
 // The lock is new or gone, or a thread outside the scheduler has released it.

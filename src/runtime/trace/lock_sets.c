@@ -57,7 +57,7 @@ static void drop(struct lock_set *set, struct held *held) {
 }
 
 static void take(struct lock_set *set, struct hold hold) {
-    count_loss(LIMIT_TRACED_LOCKS, set->count == MAX_HELD_LOCKS);
+    count_loss(LIMIT_TRACED_LOCKS, set->count == MAX_TRACED_LOCKS);
     if (set->count == MAX_TRACED_LOCKS)
         drop(set, set->held);
     set->held[set->count++] = (struct held){hold, .depth = 1};
