@@ -109,6 +109,15 @@ def free_threaded_python():
 
 
 @pytest.fixture
+def stripped_python():
+    """A distribution's own interpreter, which names only the functions that it exports."""
+    python = "/usr/bin/python3"
+    if not os.path.exists(python) or output_of("nm", "--quiet", python):
+        pytest.skip("the system has no stripped interpreter")
+    return python
+
+
+@pytest.fixture
 def python(request):
     """Runs the test on this interpreter and on a free-threaded one, or with --matrix on every version."""
     if request.param == "free-threaded":

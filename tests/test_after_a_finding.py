@@ -5,7 +5,7 @@ import re
 import shutil
 
 import pytest
-from conftest import BUILD, ROOT
+from conftest import BUILD, ROOT, get_python
 
 REPEATABLE = ["--json", "--seed", 1, "--jobs", 1, "--faults", "schedule"]
 
@@ -147,7 +147,17 @@ def scenario():
 """
 
 
-def test_a_story_names_the_native_call_that_was_left_half_done(jostle, tmp_path):
+def story_of_sorting(jostle, tmp_path, python):
     (tmp_path / "sorting.py").write_text(SORTING)
-    result = jostle("run", *REPEATABLE, "--runs", 200, "--faults=schedule", "sorting.py:scenario", expect=1)
-    assert re.search(r"is stopped \(inside \w*sort\w*\)", result.stderr), result.stderr
+    options = ["--python", python, "--runs", 200, "--faults=schedule"]
+    return jostle("run", *REPEATABLE, *options, "sorting.py:scenario", expect=1).stderr
+
+
+def test_a_story_names_the_native_call_that_was_left_half_done(jostle, tmp_path):
+    story = story_of_sorting(jostle, tmp_path, get_python("3.12"))
+    assert re.search(r"is stopped \(inside \w*sort\w*\)", story), story
+
+
+def test_a_story_names_python_code_where_the_interpreter_has_no_names(jostle, tmp_path, stripped_python):
+    story = story_of_sorting(jostle, tmp_path, stripped_python)
+    assert re.search(r"T1 +<lambda> +sorting.py:5 +is stopped", story), story

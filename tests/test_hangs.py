@@ -21,13 +21,13 @@ WAYS_TO_WAIT = {
 
 @pytest.fixture
 def search(jostle):
-    def search(*target, runs=1, faults="schedule", timeout=30, expect):
+    def search(*target, runs=1, faults="schedule", timeout=30, python=sys.executable, expect):
         library = (
             build_extension("pooled", HANGS / "library.c", flags=["-fno-optimize-sibling-calls"])
             / "pooled.so"
         )
         options = ["--runs", runs, "--seed", 1, "--jobs", 1, "--faults", faults, "--run-timeout", timeout]
-        options += ["--env", f"HANGS_LIBRARY={library}", "--python", sys.executable, "--no-shrink", "--json"]
+        options += ["--env", f"HANGS_LIBRARY={library}", "--python", python, "--no-shrink", "--json"]
         return jostle("run", *options, *target, expect=expect).json
 
     return search
@@ -37,8 +37,8 @@ def search(jostle):
 def hang_of(search, tmp_path):
     """The saved case of a workload whose first run hangs, with its threads by number."""
 
-    def hang_of(*arguments, timeout=30):
-        (finding,) = search(HANGS / "workloads.py", "--", *arguments, timeout=timeout, expect=1)["findings"]
+    def hang_of(*arguments, **options):
+        (finding,) = search(HANGS / "workloads.py", "--", *arguments, **options, expect=1)["findings"]
         assert finding["replays"]["failed"] == finding["replays"]["tried"]
         case = json.loads((tmp_path / Path(finding["case"]) / "case.json").read_text())
         (culprit,) = [thread for thread in case["threads"] if thread["failed"]]
@@ -84,13 +84,20 @@ def test_a_lock_around_the_gil_is_tried_before_other_hand_overs(search, how):
 def test_garbage_that_dies_on_a_service_thread(search):
     options = ("--strategies", "gc", HANGS / "workloads.py", "--", "finalizer_on_a_service_thread")
     (finding,) = search(*options, runs=3, faults="gc", expect=1)["findings"]
-    assert finding["signature"].startswith("deadlock in __del__") and "gc" in finding["faults"]
+    assert finding["identity"].startswith("deadlock in __del__") and "gc" in finding["faults"]
 
 
-@pytest.mark.parametrize("bystander", ["beat", "work_for_ever"])
-def test_a_cycle_of_python_locks(hang_of, bystander):
-    case = hang_of("python_locks", bystander)
-    assert case["signature"].startswith("deadlock in crosswise") and "circle" in case["message"]
+@pytest.mark.parametrize(("bystander", "lock"), [("beat", "Lock"), ("work_for_ever", "RLock")])
+def test_a_cycle_of_python_locks(hang_of, python, bystander, lock):
+    case = hang_of("python_locks", bystander, lock, python=python)
+    assert case["identity"].startswith("deadlock in crosswise") and "circle" in case["message"]
+    assert case["blame"]["module"] == "workloads.py"
+
+
+def test_a_stripped_interpreter_is_not_blamed_for_pythons_locks(hang_of, stripped_python):
+    case = hang_of("python_locks", "beat", "Lock", python=stripped_python)
+    assert case["identity"] == "deadlock in crosswise (workloads.py): with second:"
+    assert case["blame"]["module"] == "workloads.py"
 
 
 @pytest.mark.parametrize("workload", ["lost_wake_up", "both_ends_wait"])
@@ -102,11 +109,15 @@ def test_the_main_thread_waits_for_ever(hang_of, workload):
 @pytest.mark.parametrize(
     ("workload", "holder"), [("fork_under_python_lock", "hold"), ("fork_under_mutex", "hold_mutex")]
 )
-def test_a_forked_child_waits_for_a_lock_whose_holder_is_gone(hang_of, workload, holder):
-    case = hang_of(workload)
+def test_a_forked_child_waits_for_a_lock_whose_holder_is_gone(hang_of, python, workload, holder):
+    case = hang_of(workload, python=python)
     assert case["kind"] == "deadlock" and "did not survive" in case["message"]
     assert "that T3 held at the fork" in case["culprit"]["state"] and holder in functions(case["culprit"])
     assert "at the fork" in case["threads"][3]["state"] and holder in functions(case["threads"][3])
+
+
+def test_a_python_lock_that_serves_as_a_signal_is_no_cycle(search, python):
+    search(HANGS / "workloads.py", "--", "locks_as_signals", python=python, expect=0)
 
 
 def test_a_forked_child_waits_for_a_thread_that_is_gone(hang_of):
@@ -122,7 +133,6 @@ def test_a_forked_child_waits_for_a_thread_that_is_gone(hang_of):
         ("holder_computes",),
         ("holder_counts", "yield_often"),
         ("holder_counts", "nap_often"),
-        ("locks_as_signals",),
         ("child_parked_on_purpose",),
         # These two would take ten minutes in real time.
         ("own_tcp_server",),

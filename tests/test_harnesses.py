@@ -64,6 +64,8 @@ def choice(kind, thread=0, step=0, value=0):
 @pytest.mark.parametrize("crash", REGRESSIONS)
 def test_regression_input_fails_on_the_specimen_only(jostle, clusterfuzz, crash):
     name, kind, crash_type, function = REGRESSIONS[crash]
+    if crash == "signal-unwind" and sys.version_info[:2] != (3, 11):
+        pytest.skip("the input counts instructions from a step of CPython 3.11")
     replay = ("replay", ROOT / "corpus" / "regressions" / crash, "--harness", name, "--json")
     first, second = jostle(*replay, expect=1), jostle(*replay, expect=1)
     assert first.json["signature"].startswith(kind + " in ")

@@ -119,7 +119,7 @@ static bool is_python_hang(const struct suspects *suspects, const struct outcome
         is_settled(suspects))
         return false;
     const char *top = report->native.items[stack_first_that_matters(&report->native)].function;
-    return !top || !strstr(outcome->signature, top);
+    return !top || !strstr(outcome->signature, top) || story_is_nameless_python_wait(&report->native);
 }
 
 // The installed package whose Python code waits, directly or through the standard library's. NULL if it is

@@ -1,5 +1,6 @@
 #include "finding/cause.h"
 
+#include "finding/run_stacks.h"
 #include "finding/statement.h"
 #include "finding/story_frame.h"
 #include "util/files.h"
@@ -49,6 +50,8 @@ static const struct frame *raising_frame(const struct stack *python, const char 
 static const struct frame *failing_frame(enum kind kind, const char *message, const struct stack *native,
                                          const struct stack *python) {
     const struct frame *frame = story_frame(native);
+    if (kind == KIND_DEADLOCK && story_is_nameless_python_wait(native)) // All of those have one signature.
+        return python->count ? python->items : NULL;
     if (kind_has(kind, KIND_IS_HANG | KIND_IS_LIMIT | KIND_IS_LEAK) || kind == KIND_STACK_OVERFLOW)
         return NULL;
     if (kind == KIND_EXCEPTION || kind == KIND_EXIT)
@@ -283,6 +286,11 @@ void cause_find(struct finding *finding, const struct race *race, const struct d
     schema_free(&cause_schema, cause);
     if (kind_has(finding->kind.id, KIND_IS_LEAK)) {
         cause->identity = leak_identity(finding, driver, failed);
+        return;
+    }
+    if (is_uncaught_bad_alloc(finding->kind.id, finding->message) &&
+        (finding->faults.levers & LEVER_BIT(LEVER_ALLOC))) {
+        cause->identity = xstrdup(finding->signature);
         return;
     }
     if ((cause->identity = gil_hang_identity(finding, driver, thread)))

@@ -128,12 +128,16 @@ void outcome_read_stacks(struct outcome *outcome, const struct channel *channel,
     }
 }
 
+bool is_uncaught_bad_alloc(enum kind kind, const char *message) {
+    return kind == KIND_ABORT && message &&
+           strstr(message, "bad_alloc'"); // With no memory left, the name stays mangled.
+}
+
 // A library that does not catch std::bad_alloc aborts at every one of its allocations, and that is one
 // finding. Where no allocation was made to fail, the size was garbage, and it matters where it came from.
 static const char *module_that_did_not_catch(const struct crash_report *report, const struct result *result) {
-    bool is_uncaught = report->kind_id == KIND_ABORT && report->message &&
-                       strstr(report->message, "bad_alloc'"); // With no memory left, the name stays mangled.
-    return is_uncaught && (result->excuses & EXCUSE_OF(ALLOC)) && report->native.count
+    return is_uncaught_bad_alloc(report->kind_id, report->message) && (result->excuses & EXCUSE_OF(ALLOC)) &&
+                   report->native.count
                ? report->native.items[stack_first_that_matters(&report->native)].module
                : NULL;
 }

@@ -10,6 +10,8 @@ const struct raw_stack *channel_failed_stack(const struct channel *channel);
 // Whether the binary is the interpreter, or one of the modules that came with it.
 bool channel_is_cpython(const struct channel *channel, const char *path);
 
+bool is_uncaught_bad_alloc(enum kind kind, const char *message);
+
 // Picks the thread that says most about the failure, and puts its stacks in the outcome's report.
 void outcome_read_stacks(struct outcome *outcome, const struct channel *channel, struct symbols *symbols);
 // After that, the signature. The caller frees it.

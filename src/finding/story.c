@@ -26,6 +26,10 @@ static struct stack one_frame(const struct frame *frame) {
 
 static void tell_at(struct finding *finding, const struct thread_stacks *at, const struct frame *frame,
                     const char *text) {
+    // A stripped interpreter's offset says less than the Python function.
+    if (at->python.count && frame && frame_is_cpython(frame) &&
+        (!frame->function || story_is_nameless_python_wait(&at->native)))
+        frame = NULL;
     struct thread_stacks frames = {at->thread, one_frame(frame),
                                    one_frame(at->python.count ? at->python.items : NULL)};
     VEC_PUSH(&finding->story, (struct story_step){frames, xstrdup(text)});

@@ -1,6 +1,7 @@
 #include "finding/story_frame.h"
 
 #include "util/files.h"
+#include "util/scan.h"
 #include "util/text.h"
 
 #include <string.h>
@@ -82,6 +83,26 @@ bool frame_is_cpython(const struct frame *frame) {
     const char *name = frame->module ? path_name(frame->module) : NULL;
     return text_starts_with(name, "python") || text_starts_with(name, "libpython") ||
            (name && strstr(frame->module, "/lib-dynload/"));
+}
+
+static bool is_waiting(const struct frame *frame) {
+    return name_in(frame->function,
+                   "PyThread_acquire_lock* _PySemaphore_* _PyParkingLot_* PyEvent_Wait* _PyMutex_*");
+}
+
+bool story_is_nameless_python_wait(const struct stack *stack) {
+    bool waits = false, has_nameless_caller = false;
+    VEC_EACH (frame, stack) {
+        if (frame_runs_python(frame))
+            return has_nameless_caller;
+        if (!frame_matters(frame) || frame_is_call_machinery(frame))
+            continue;
+        if (!frame_is_cpython(frame) || (frame->function && !is_waiting(frame)))
+            return false;
+        waits |= is_waiting(frame);
+        has_nameless_caller = waits && !frame->function;
+    }
+    return false;
 }
 
 const struct frame *story_called_frame(const struct stack *stack) {

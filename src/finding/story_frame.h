@@ -18,3 +18,5 @@ const struct frame *story_called_frame(const struct stack *stack);
 const struct frame *story_extension_frame(const struct stack *stack);
 // That frame, or else the Python line, or else story_frame(); or NULL.
 const struct frame *story_own_frame(const struct thread_stacks *at);
+// Whether Python code waits here for a lock, a queue or a thread, as far as a stripped interpreter shows.
+bool story_is_nameless_python_wait(const struct stack *stack);

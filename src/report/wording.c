@@ -1,5 +1,6 @@
 #include "report/wording.h"
 
+#include "finding/story_frame.h"
 #include "model/judge.h"
 #include "report/escape.h"
 #include "report/stack_view.h"
@@ -76,6 +77,8 @@ const struct frame *frame_that_matters(const struct stack *stack) {
 static const struct frame *headline_frame(const struct finding *finding) {
     const char *in = strstr(or_empty(finding->signature), " in "), *names = in ? in + 4 : "";
     const struct thread_at_failure *failed = finding_failed_thread(finding);
+    if (failed && failed->at.python.count && story_is_nameless_python_wait(&failed->at.native))
+        return failed->at.python.items;
     const struct frame *frame = failed ? frame_named_first(&failed->at, names) : NULL;
     for (size_t i = 0; !frame && i < finding->threads.count; i++)
         frame = frame_named_first(&finding->threads.items[i].at, names);
