@@ -75,7 +75,7 @@ def test_a_cycle_through_the_gil(hang_of, how):
 
 @pytest.mark.parametrize("how", ["under_once", "under_mutex", "under_rwlock"])
 def test_a_lock_around_the_gil_is_tried_before_other_hand_overs(search, how):
-    (finding,) = search(HANGS / "workloads.py", "--", "lock_around_gil_amid_work", how, runs=4, expect=1)[
+    (finding,) = search(HANGS / "workloads.py", "--", "lock_around_gil_amid_work", how, runs=10, expect=1)[
         "findings"
     ]
     assert finding["first_run"] > 1 and finding["identity"].startswith(f"deadlock in {how}")

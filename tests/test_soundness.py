@@ -95,7 +95,9 @@ def test_recursion_that_the_interpreter_limits_is_a_note(run):
         def main():
             descend(450)
     """
-    assert has_note(run(source, "--faults", "stack"), "recursion that the interpreter limits")
+    # From 3.14 the interpreter looks at the stack pointer, and raises before the overflow.
+    words = "recursion that the interpreter limits" if sys.version_info < (3, 14) else "RecursionError"
+    assert has_note(run(source, "--faults", "stack"), words)
 
 
 def test_deep_teardown_in_the_trashcan_is_no_finding(run):
