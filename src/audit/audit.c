@@ -237,6 +237,8 @@ static void end_record(struct audit *audit) {
     summary->record.tested.leads = (struct lead_counts){table_count(&summary->table).schedules,
                                                         (long)conflicts_leads_left(audit->conflicts)};
     summary->record.seconds = clock_seconds() - audit->options.began;
+    summary->is_complete = summary->is_exhausted && !tested_has_losses(&summary->record.tested) &&
+                           !audit->slow_calls && !audit->dropped;
     if (summary->is_learning)
         audit_note(audit, "It was still learning calls. Run it again to go on, or give it a longer --time.");
     note_count(audit, untraced, "call was", "calls were", "learned, but not yet traced.");

@@ -43,6 +43,7 @@ struct audit_summary {
     struct table table;
     long traced, reached_bytes, code_bytes; // `code_bytes` is 0 if the code is a part of the interpreter
     bool keeps_gil_off, is_exhausted, is_learning;
+    bool is_complete;    // It is exhausted, and has dropped nothing.
     char *gil_wanted_by; // the module that would have turned the GIL on, or NULL
 };
 

@@ -32,7 +32,7 @@ static const double kind_costs[LEAD_KIND_COUNT] = {
 #define STOP_TURN_COST 2.0  // These three are for each doubling of the turns: of a stop,
 #define RIVAL_TURN_COST 1.5 // of that stop against one instruction,
 #define CALL_TURN_COST 0.75 // and of a callable.
-enum { RIVALS_LOOKED_AT = 48, MOST_TURNS = 24, SHOTS_WITH_ITSELF = 4, MOST_SPANS = 1 << 18 };
+enum { RIVALS_LOOKED_AT = 48, SHOTS_WITH_ITSELF = 4, MOST_SPANS = 1 << 18 };
 
 struct kept_touch {
     struct touch touch;
@@ -378,9 +378,10 @@ bool conflicts_next(struct conflicts *conflicts, struct shot *shot) {
         struct touch_lead *lead = g_sequence_get(first);
         struct kept_touch *kept = &conflicts->touches.items[lead->touch];
         double cost = 0;
-        const struct kept_touch *rival = lead->turns < MOST_TURNS ? best_rival(conflicts, lead, &cost) : NULL;
-        if (!rival) {
-            kept->queued &= (uint8_t)~((lead->turns < MOST_TURNS) << lead->kind);
+        const struct kept_touch *rival = best_rival(conflicts, lead, &cost);
+        if (!rival || lead->turns == MAX_RIVALS) {
+            conflicts->options.losses->of[LIMIT_RIVALS] += rival != NULL;
+            kept->queued &= (uint8_t)~((lead->turns < MAX_RIVALS) << lead->kind);
             g_sequence_remove(first);
             free(lead);
             continue;

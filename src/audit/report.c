@@ -57,8 +57,8 @@ char *audit_reach_text(const struct audit_summary *summary) {
         text_append(&text, ", and %ld more that only raised", counts.only_raised);
     text_append(&text, "; ");
     if (summary->code_bytes)
-        text_append(&text, "%ld%% of the native code (%ld of %ld KiB)",
-                    100 * summary->reached_bytes / summary->code_bytes, summary->reached_bytes >> 10,
+        text_append(&text, "%ld%% of the native code (%.1f of %ld KiB)",
+                    100 * summary->reached_bytes / summary->code_bytes, (double)summary->reached_bytes / 1024,
                     summary->code_bytes >> 10);
     else
         text_append(&text, "%ld KiB of the interpreter's code, of which the module is a part",
@@ -119,7 +119,7 @@ json_t *audit_to_json(const struct audit_summary *summary) {
     }
     return json_pack("{si so sI sf sI sb so so so s[] s{sI sI sI sI sI so} so so}", "format", AUDIT_FORMAT,
                      "module", json_text(summary->module), "runs", (json_int_t)record->runs, "seconds",
-                     record->seconds, "seed", (json_int_t)record->seed, "exhausted", summary->is_exhausted,
+                     record->seconds, "seed", (json_int_t)record->seed, "exhausted", summary->is_complete,
                      "findings", own_findings_to_json(&summary->table), "notes",
                      words_to_json(&record->notes), "tested", schema_write(&tested_schema, &record->tested),
                      "excused", "reached", "native_callables", (json_int_t)counts.native, "called",

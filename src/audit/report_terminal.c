@@ -125,7 +125,9 @@ void audit_print_summary(FILE *out, const struct audit_summary *summary) {
     else
         fputs("\nnothing found", out);
     fprintf(out, " in %ld runs, %.1f s%s\n", record->runs, record->seconds,
-            summary->is_exhausted ? "; nothing was left to try" : "");
+            summary->is_complete    ? "; nothing was left to try"
+            : summary->is_exhausted ? "; it has tried all that it kept"
+                                    : "");
     report_tested(out, &record->tested, false);
     print_fact(out, "called", audit_reach_text(summary));
     print_fact(out, "raced",

@@ -3,7 +3,7 @@
 
 #include "search/orders.h"
 
-enum { SHOTS_AT_A_TIME = 32, MOST_PROSPECTS = 1 << 16 };
+enum { SHOTS_AT_A_TIME = 32 };
 
 // A shot whose run has to be compared with the serial orders, once the drivers are free.
 struct shot_result {
@@ -65,15 +65,20 @@ static bool was_misaimed(struct audit *audit, const struct job *job, const struc
     return is_wrong;
 }
 
+static bool has_room(struct audit *audit, size_t waiting) {
+    audit_losses(audit)->of[LIMIT_PROSPECTS] += waiting >= MAX_PROSPECTS;
+    return waiting < MAX_PROSPECTS;
+}
+
 static void note_prospects(struct audit *audit, const struct job *job, const struct pair *pair) {
     const struct shot *shot = job->context;
     struct prospect prospect = {job->program, .accesses = shot->accesses};
-    if (pair->verdict.schedules == 1 && audit->to_search.count < MOST_PROSPECTS)
+    if (pair->verdict.schedules == 1 && has_room(audit, audit->to_search.count))
         VEC_PUSH(&audit->to_search, prospect);
     // Instrumented accesses pass through hooks, so their footprints do not show whether they are bare.
     bool may_race =
         audit->target.sanitizer == SANITIZER_THREAD ? pair->verdict.schedules == 1 : shot->is_bare;
-    if (may_race && audit->to_collide.count < MOST_PROSPECTS) {
+    if (may_race && has_room(audit, audit->to_collide.count)) {
         prospect.plan = plan_of(audit, &(struct shot){.stops = {shot->before}});
         VEC_PUSH(&audit->to_collide, prospect);
     }

@@ -102,6 +102,14 @@ static void keep_gil_off(struct audit *audit) {
                                                                      : audit->options.module);
 }
 
+static void add_to_focus(struct audit *audit, const char *name) {
+    if (audit->target.focus.count < MAX_FOCUS)
+        words_add(&audit->target.focus, name);
+    else
+        audit_note(audit, "%s was left out of the focus, which holds %d names. Audit it by itself.", name,
+                   MAX_FOCUS);
+}
+
 static void take_survey(struct audit *audit, json_t *survey) {
     struct words focus = {0}, files = {0};
     survey_make_target(audit, &audit->target, "race");
@@ -113,8 +121,8 @@ static void take_survey(struct audit *audit, json_t *survey) {
     keep_gil_off(audit);
     words_from_json(&focus, json_object_get(survey, "focus"));
     VEC_EACH (name, &focus)
-        if (audit->target.focus.count < MAX_FOCUS && !words_hold(&audit->target.focus, *name))
-            words_add(&audit->target.focus, *name);
+        if (!words_hold(&audit->target.focus, *name))
+            add_to_focus(audit, *name);
     words_from_json(&files, json_object_get(survey, "files"));
     audit->build = hash_pair(hash_of_file(audit->target.python), audit->target.sanitizer);
     VEC_EACH (file, &files)

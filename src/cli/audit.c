@@ -10,8 +10,6 @@
 #include <glib.h>
 #include <unistd.h>
 
-enum { MOST_JOBS = 512 };
-
 struct audit_arguments {
     const char *python, *sanitizer, *faults, *shard, *label;
     struct option_list tests, focus, env;
@@ -46,8 +44,8 @@ static bool configure(struct target *target, struct audit_options *options,
         words_add(&target->env, *setting);
     // Shards must agree on the seed, or they would not split one audit.
     target->seed = given->seed >= 0 ? (uint64_t)given->seed : given->shard ? 0 : g_random_int();
-    if (options->jobs < 1 || options->jobs > MOST_JOBS)
-        return fail(error, "--jobs takes a number from 1 to %d", MOST_JOBS);
+    if (!jobs_check(options->jobs, error))
+        return false;
     if (options->runs == 0)
         return fail(error, "--runs 0 would test nothing");
     options->runs = options->runs < 0 ? 0 : options->runs;

@@ -9,7 +9,7 @@
 
 #include <unistd.h>
 
-enum { MOST_JOBS = 512, MOST_SHARDS = 4096, DEFAULT_SECONDS = 600 };
+enum { MOST_SHARDS = 4096, DEFAULT_SECONDS = 600 };
 
 static bool check_jobs(const struct config *config, struct shard_options *options, struct error *error) {
     for (size_t i = 0; i < options->only_count; i++) {
@@ -86,8 +86,8 @@ static bool check_arguments(const struct operands *operands, const char *shard, 
     if (options->runs == 0)
         return fail(error, "--runs 0 would test nothing");
     options->runs = options->runs < 0 ? 0 : options->runs;
-    if (options->processes < 1 || options->processes > MOST_JOBS)
-        return fail(error, "--jobs takes a number from 1 to %d", MOST_JOBS);
+    if (!jobs_check(options->processes, error))
+        return false;
     return (!shard || shard_parse(shard, &options->shard, &options->shards, error)) &&
            (options->shards <= MOST_SHARDS || fail(error, "--shard takes at most %d shards", MOST_SHARDS));
 }

@@ -102,6 +102,11 @@ bool options_parse(const struct usage *usage, int argc, char **argv, struct oper
     return true;
 }
 
+bool jobs_check(long jobs, struct error *error) {
+    enum { MOST_JOBS = 512 };
+    return (jobs >= 1 && jobs <= MOST_JOBS) || fail(error, "--jobs takes a number from 1 to %d", MOST_JOBS);
+}
+
 bool shard_parse(const char *text, long *shard, long *shards, struct error *error) {
     char *slash, *end;
     *shard = strtol(text, &slash, 10) - 1;

@@ -53,6 +53,7 @@ struct operands {
 // printed, and *status is the exit status.
 bool options_parse(const struct usage *usage, int argc, char **argv, struct operands *operands, int *status);
 
+bool jobs_check(long jobs, struct error *error);
 // Reads the I/N of --shard. The user counts from 1, and *shard from 0.
 bool shard_parse(const char *text, long *shard, long *shards, struct error *error);
 

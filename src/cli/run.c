@@ -10,7 +10,6 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-enum { MOST_JOBS = 512 };
 #define DATA_RACE_SHARE 0.25 // of the time
 
 struct run_arguments {
@@ -63,8 +62,8 @@ static bool configure(struct target *target, struct campaign_options *options,
     if (given->seed < 0 && !given->shard && getrandom(&seed, sizeof seed, 0) < 0)
         seed = (uint32_t)getpid();
     target->seed = given->seed < 0 ? seed : (uint64_t)given->seed;
-    if (options->jobs < 1 || options->jobs > MOST_JOBS)
-        return fail(error, "--jobs takes a number from 1 to %d", MOST_JOBS);
+    if (!jobs_check(options->jobs, error))
+        return false;
     if (!target->memory_limit)
         target->memory_limit = target_default_memory(options->jobs);
     if (!options->seconds)

@@ -14,8 +14,6 @@
 
 #include <math.h>
 
-enum { MOST_JOBS = 512 };
-
 struct server {
     struct target common; // what the command line says of every batch's target
     struct config config;
@@ -166,8 +164,8 @@ int command_suite(int argc, char **argv) {
         return status;
     if (operands.count != 1)
         return usage_error("this command serves the pytest plugin; run: pytest --jostle");
-    if (server.jobs < 1 || server.jobs > MOST_JOBS)
-        return usage_error("--jobs takes a number from 1 to %d", MOST_JOBS);
+    if (!jobs_check(server.jobs, &error))
+        return usage_error("%s", error.text);
     target_set_file(&server.common, operands.words[0]);
     server.common.python = xstrdup(python);
     server.common.seed = (uint64_t)seed;
