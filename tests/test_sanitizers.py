@@ -7,7 +7,7 @@ import sysconfig
 
 import pytest
 from conftest import JOSTLE, ROOT, build_extension
-from flawed_module import OURS, case_of, failed_thread, functions, search
+from flawed_module import OURS, build, case_of, failed_thread, functions, search
 
 SCHEDULE = ["--faults", "schedule"]
 
@@ -127,6 +127,24 @@ def test_address_driver_reports(jostle, tmp_path, workload, kind, function):
     if workload == "read_freed":
         assert functions(case["memory"]["allocated"])[0] == "record_new"
         assert functions(case["memory"]["freed"])[0] == "record_free"
+
+
+LOSES_ONE_BLOCK = """
+import ctypes, flawed
+malloc, sizes = ctypes.CDLL(None).malloc, [8]
+def scenario():
+    if sizes:
+        malloc(sizes.pop())
+    flawed.leak_memory()
+"""
+
+
+def test_a_block_that_is_lost_once_is_not_taken_for_the_leak_of_each_call(jostle, tmp_path):
+    (tmp_path / "loses.py").write_text(LOSES_ONE_BLOCK)
+    options = ["--python", sys.executable, "--sanitizer", "address", "--leaks", "--runs", 1, "--jobs", 1]
+    env = {"PYTHONPATH": str(build(sanitizer="address"))}
+    result = jostle("run", "loses.py:scenario", *options, "--json", env=env, expect=1).json
+    assert functions(failed_thread(case_of(result, tmp_path)))[0] == "record_new"
 
 
 def test_threads_and_the_leak_check_itself_are_no_leak(jostle):

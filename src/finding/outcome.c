@@ -10,6 +10,7 @@
 
 enum {
     LONGEST_LAST_WORDS = 300,
+    FEWEST_REPEATED_LEAKS = 10, // --leaks makes many more calls than this
     HANDLER_DEPTH = 3, // A handler that aborts on purpose does so itself, or through a helper or two.
 };
 
@@ -25,15 +26,32 @@ static void replace(char **text, char *with) {
     *text = with;
 }
 
+static long leaked_objects(const struct crash_report *report) {
+    const char *count =
+        report->kind_id == KIND_MEMORY_LEAK ? text_after(report->message, "byte(s) in ") : NULL;
+    return count ? strtol(count, NULL, 10) : 0;
+}
+
+// The last, but of leaks the commonest. Where each call leaks, a block that was lost only once is not the
+// one.
+static struct crash_report *choose_report(const struct crash_reports *found, enum kind known) {
+    struct crash_report *chosen = NULL;
+    VEC_EACH (each, found) {
+        long objects = leaked_objects(each);
+        bool is_rare = objects && ((known == KIND_MEMORY_LEAK && objects < FEWEST_REPEATED_LEAKS) ||
+                                   (chosen && objects < leaked_objects(chosen)));
+        if (!is_rare && !kind_has(each->kind_id, KIND_IS_ORDINARY) &&
+            (!chosen || !text_equals(each->format, "faulthandler")))
+            chosen = each;
+    }
+    return chosen;
+}
+
 // An abort says why in the run's output: CPython's fatal errors, assert(), glibc and the sanitizers all do.
 static void read_output(struct crash_report *report, const char *output, struct symbols *symbols) {
     struct crash_reports found = {0};
     triage_text(output, strlen(output), &found);
-    struct crash_report *chosen = NULL;
-    VEC_EACH (each, &found)
-        if (!kind_has(each->kind_id, KIND_IS_ORDINARY) &&
-            (!chosen || !text_equals(each->format, "faulthandler")))
-            chosen = each;
+    struct crash_report *chosen = choose_report(&found, report->kind_id);
     bool is_sanitizer = chosen && text_ends_with(chosen->format, "Sanitizer");
     if (chosen && (is_sanitizer || report->kind_id == KIND_ABORT)) {
         crash_report_name_kind(report, chosen->kind);
