@@ -33,6 +33,7 @@ def test_a_name_leads_to_each_kind_of_bug(jostle, tmp_path, free_threaded_python
     found = {(frozenset(each["calls"]), each["sharing"]): each for each in audit["findings"]}
     wrong = found[frozenset(["specimen.total"]), "none"]
     assert wrong["kind"] == "wrong-answer" and wrong["faults"] == ["schedule"]
+    assert wrong["blame"]["module"].startswith("specimen")
     assert found[frozenset(["Box.label"]), "read"]["kind"] == "segv"
     assert any("Box.put" in calls and sharing == "changed" for calls, sharing in found)
     assert found[frozenset(["specimen.pair"]), "none"]["faults"] == ["alloc"]

@@ -3,9 +3,11 @@
 import json
 import platform
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+from conftest import build_extension
 
 UNCHECKED = """
 #include <stdlib.h>
@@ -113,3 +115,22 @@ def test_a_trap_on_a_failed_allocation_is_a_deliberate_abort(jostle, tmp_path, b
     search = ["--focus=grid", "--faults=alloc", "--runs=20", "--seed=1", "--jobs=1"]
     result = jostle("run", write_target(tmp_path, "libgrid.so", source), *search, expect=status)
     assert status or "aborted on purpose" in result.stderr + result.stdout
+
+
+NAMESAKE = """
+#include <Python.h>
+static PyObject *calcsize(PyObject *module, PyObject *unused) { return NULL; }
+static PyMethodDef methods[] = {{"calcsize", calcsize, METH_NOARGS}, {0}};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "bits", NULL, -1, methods};
+PyMODINIT_FUNC PyInit_bits(void) { return PyModule_Create(&definition); }
+"""
+
+
+@pytest.mark.parametrize("use", ["import bits\nbits.calcsize()", "from bits import calcsize\ncalcsize()"])
+def test_a_bad_return_is_not_blamed_on_a_function_of_the_same_name(jostle, tmp_path, use):
+    (tmp_path / "bits.c").write_text(NAMESAKE)
+    (tmp_path / "use.py").write_text("import struct\n" + use)
+    env = {"PYTHONPATH": str(build_extension("bits", tmp_path / "bits.c"))}
+    options = ["--python", sys.executable, "--runs=1", "--jobs=1", "--json"]
+    (finding,) = jostle("run", "use.py", *options, env=env, expect=1).json["findings"]
+    assert (finding["kind"], finding["blame"]["module"]) == ("bad-error-return", "bits.so")

@@ -163,6 +163,13 @@ void blame_racers(struct finding *finding, const struct thread_stacks *one,
     finding->blame = (struct blame){xstrdup(path_name(racer->module)), owner_of_extension(racer->module)};
 }
 
+// A script that Jostle wrote stands for the module that it calls.
+static const char *name_of_target(const struct target *target) {
+    bool is_generated =
+        text_starts_with(target->path, "jostle.audit.") || text_starts_with(target->path, "jostle.generic.");
+    return is_generated && target->focus.count ? target->focus.items[0] : path_name(target->path);
+}
+
 struct blame blame_find(const struct driver *driver, const struct plan *plan, const struct outcome *outcome,
                         struct symbols *symbols) {
     const struct crash_report *report = &outcome->report;
@@ -193,7 +200,7 @@ struct blame blame_find(const struct driver *driver, const struct plan *plan, co
             (struct blame){xstrdup(path_name(suspects.blamed)), owner_of(driver->channel, suspects.blamed)};
     else if (!is_unwitnessed && report->kind_id != KIND_BAD_ERROR_RETURN &&
              !kind_has(report->kind_id, KIND_IS_LEAK))
-        blame = (struct blame){xstrdup(path_name(driver->target->path)), OWNER_TARGET};
+        blame = (struct blame){xstrdup(name_of_target(driver->target)), OWNER_TARGET};
     free(suspects.blamed);
     return blame;
 }

@@ -93,6 +93,8 @@ def changes(knowledge: Knowledge, entry: Entry, subject: Value, action: str) -> 
         return True
     if entry.kind == "getter":
         return False
+    if re.match(rf"[\w.]+\.(read|write)_\w+\({SUBJECT}", action):  # It moves a position that may not show.
+        return True
     if subject.text not in knowledge.behaviours:
         knowledge.behaviours[subject.text] = [behaviour_after(knowledge, subject, "None") for _ in range(2)]
     (before, again), after = knowledge.behaviours[subject.text], behaviour_after(knowledge, subject, action)
