@@ -112,6 +112,12 @@ def test_a_failure_is_confirmed_where_a_new_process_counts_other_steps(jostle):
     assert not any("did not come again" in note for note in audit["notes"])
 
 
+def test_names_that_one_call_lists_are_given_to_others(jostle):
+    options = ["--python", sys.executable, "--faults", "schedule", "--runs", "20", *COMMON]
+    audit = jostle("audit", "catalogue", *options, env=built("catalogue", sys.executable), expect=0).json
+    assert audit["reached"]["called"] == audit["reached"]["native_callables"] == 2
+
+
 def test_changed_objects_can_be_left_out_and_shards_split_the_pairs(jostle, free_threaded_python):
     options = [
         "--python",

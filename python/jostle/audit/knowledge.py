@@ -28,6 +28,7 @@ from jostle.audit.values import (
 LONGEST_VALUE = 600  # characters of its expression
 LONGEST_OBJECT = 20000  # items; a longer one makes every trace slow
 MOST_CONSTANTS = 400
+NAMES_OF_A_LIST, LONGEST_NAME = 2, 40
 MOST_MADE = 60
 MOST_BREAKS = 3  # Then a callable is left alone.
 
@@ -198,6 +199,13 @@ class Knowledge:
 
     def try_text(self, text: str) -> Result:
         return self.call(text, self.function_of("", text))
+
+    def offer_names(self, listed: object) -> None:
+        """What a function lists when it is given nothing, such as algorithms, is what other calls ask for."""
+        if isinstance(listed, (list, tuple, set, frozenset)) and all(type(each) is str for each in listed):
+            for name in sorted(each for each in listed if 0 < len(each) < LONGEST_NAME)[:NAMES_OF_A_LIST]:
+                if repr(name) not in self.pool.values:
+                    self.write(value=list(self.value_of(repr(name), name)), words=[])
 
     def offer(self, text: str, result: Result, parent: str = "", source: str = "") -> None:
         """Keeps a call's result as a value, if the pool has too few like it."""

@@ -50,6 +50,8 @@ def keep(knowledge: Knowledge, entry: Entry, arguments: "List[str]", result: Res
         return
     knowledge.write(works=entry.name, arguments=arguments)
     parents = [value.text for _, value in uses.subjects_in(knowledge, arguments) if value.is_own]
+    if not arguments:
+        knowledge.offer_names(result.value)
     if not result.error:
         knowledge.offer(
             as_one_expression(entry, arguments), result, parents[0] if parents else "", entry.name
@@ -132,6 +134,7 @@ def searches_on(knowledge: Knowledge, entries: "List[Entry]", receiver: str) -> 
 
 def call_bare(knowledge: Knowledge, entry: Entry) -> None:
     result = call(knowledge, entry, [])
+    knowledge.offer_names(result.value)
     if not result.error and (result.reached_new_code or entry.kind == "constructor"):
         keep(knowledge, entry, [], result)
 
