@@ -194,7 +194,7 @@ def test_git_bisect_finds_the_commit_and_skips_what_cannot_be_told(race, tmp_pat
     git("bisect", "start", "HEAD", f"HEAD~{len(history) - 1}")
     compile_it = f"cc -g -O1 -shared -fPIC -I{headers_of(free_threaded_python)} slot.c -o slot.so"
     git("bisect", "run", "sh", "-c", f"{compile_it} || exit 125; {JOSTLE} verify {race} --runs 60")
-    log = git("bisect", "log")
+    log = git("bisect", "log").replace("'bad'", "bad")  # Newer releases of git quote the term.
     assert "first bad commit" in log and log.rstrip().endswith("drop the lock")
     assert "break the import" in next(line for line in log.splitlines() if line.startswith("# skip"))
 

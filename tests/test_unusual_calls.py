@@ -1,5 +1,7 @@
 """The interrupt and syscall levers: each bug is found and replays, and its twin stays clean."""
 
+import sys
+
 import pytest
 from conftest import ROOT
 
@@ -28,6 +30,8 @@ def test_the_bug_is_found_and_its_twin_is_clean(jostle, function, lever, symptom
     (finding,) = search(jostle, function, lever, expect=1)["findings"]
     assert finding["signature"].startswith(symptom) and finding["faults"] == [lever]
     assert finding["replays"] == {"failed": 10, "tried": 10}
+    if function.startswith("lock_") and sys.version_info[:2] == (3, 14):
+        pytest.skip("on 3.14 Ctrl-C can leave a lock held even in `with`, so the twin has the bug too")
     twin = search(jostle, function, lever, "--env", "FIXED=1", expect=0)
     assert not [note for note in twin["notes"] if f"{lever} lever never" in note]
 

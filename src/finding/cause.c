@@ -347,13 +347,19 @@ static bool races_within(const struct cause *part, const struct cause *whole) {
     return part->racers.count;
 }
 
+// Where only one half of a race is known, it is enough that the other has shown all of its symptoms.
+static bool shows_nothing_new(const struct cause *half, const struct cause *whole) {
+    return half->racers.count == 1 && half->symptoms.count > 1 &&
+           count_shared(&half->symptoms, &whole->symptoms) == half->symptoms.count;
+}
+
 bool same_cause(const struct finding *first, const struct finding *second) {
     const struct cause *one = &first->cause, *other = &second->cause;
     if (!one->identity || !other->identity)
         return looks_the_same(first, second);
     if (text_equals(one->identity, other->identity) ||
         (one->teardown && text_equals(one->teardown, other->teardown)) || races_within(one, other) ||
-        races_within(other, one))
+        races_within(other, one) || shows_nothing_new(one, other) || shows_nothing_new(other, one))
         return true;
     bool are_apart =
         one->functions.count && other->functions.count && !count_shared(&one->functions, &other->functions);

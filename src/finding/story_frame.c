@@ -90,19 +90,22 @@ static bool is_waiting(const struct frame *frame) {
                    "PyThread_acquire_lock* _PySemaphore_* _PyParkingLot_* PyEvent_Wait* _PyMutex_*");
 }
 
+// Even the interpreter's loop may have no name, so a few nameless callers have to be enough.
 bool story_is_nameless_python_wait(const struct stack *stack) {
-    bool waits = false, has_nameless_caller = false;
+    enum { ENOUGH_CALLERS = 3 };
+    bool waits = false;
+    int callers = 0;
     VEC_EACH (frame, stack) {
-        if (frame_runs_python(frame))
-            return has_nameless_caller;
+        if (frame_runs_python(frame) || callers == ENOUGH_CALLERS)
+            break;
         if (!frame_matters(frame) || frame_is_call_machinery(frame))
             continue;
         if (!frame_is_cpython(frame) || (frame->function && !is_waiting(frame)))
             return false;
         waits |= is_waiting(frame);
-        has_nameless_caller = waits && !frame->function;
+        callers = waits && !frame->function ? callers + 1 : 0;
     }
-    return false;
+    return callers;
 }
 
 const struct frame *story_called_frame(const struct stack *stack) {
