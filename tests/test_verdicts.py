@@ -216,7 +216,9 @@ def test_a_faults_own_exception_is_one_note(run):
             first = bytearray(1000)
             second = bytearray(2000)
     """
-    (note,) = excused(run(source, "--faults", "alloc", expect=0), "exception-after-fault")
+    notes = excused(run(source, "--faults", "alloc", expect=0), "exception-after-fault")
+    # An early 3.11 can also lose the error, and raises SystemError then.
+    (note,) = [each for each in notes if each["message"] != "SystemError"]
     assert note["message"] == "MemoryError" and note["runs"] > 2
 
 

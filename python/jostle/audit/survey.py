@@ -103,7 +103,8 @@ def run() -> None:
     backends.update(
         name for name in ["_" + root_name] if name in sys.modules and is_native(sys.modules[name])
     )
-    own += sorted(backends - set(own))
+    outside = sorted(backends - set(own))  # The package's own name in the focus covers the others.
+    own += outside
     natives = [name for name in own if is_native(sys.modules[name])]
     if "numpy" in sys.modules or (takes_arrays(natives) and try_import("numpy", {})):
         imports.append("numpy")
@@ -111,7 +112,7 @@ def run() -> None:
         "imports": list(dict.fromkeys([*imports, *sorted(backends), *ALWAYS_IMPORTED])),
         "own": own,
         "native": natives,
-        "focus": [root_name, *sorted(backends), *(["posix"] if root_name in ("builtins", "sys") else [])],
+        "focus": [root_name, *outside, *(["posix"] if root_name in ("builtins", "sys") else [])],
         "files": [path for name in own for path in files_of(name)],
         "left_out": left_out,
     }

@@ -80,6 +80,10 @@ def behaviour_after(knowledge: Knowledge, subject: Value, action: str) -> "Optio
     return [helpers.describe(result) for result in results]
 
 
+def exports_memory(knowledge: Knowledge, subject: Value) -> bool:
+    return knowledge.try_text(f"memoryview({subject.text}).readonly").value is False
+
+
 def changes(knowledge: Knowledge, entry: Entry, subject: Value, action: str) -> bool:
     """Whether a user could tell that the call was made: by making it again, or from the object."""
     is_receiver = entry.has_receiver and re.match(rf"(\w+\()?{SUBJECT}", action)
@@ -100,8 +104,8 @@ def changes(knowledge: Knowledge, entry: Entry, subject: Value, action: str) -> 
     (before, again), after = knowledge.behaviours[subject.text], behaviour_after(knowledge, subject, action)
     if not (before and again and after) or after[0] != after[1]:
         return True
-    # A method that returns nothing is called for its effect, even if none was seen.
-    is_for_effect = bool(is_receiver) and after[0] == "None"
+    # A call that returns nothing is made for its effect, even if none was seen, as when a shuffle swaps equals.
+    is_for_effect = after[0] == "None" and (bool(is_receiver) or exports_memory(knowledge, subject))
     return is_for_effect or any(old == same != new for old, same, new in list(zip(before, again, after))[2:])
 
 
@@ -169,7 +173,7 @@ def describe_subject(knowledge: Knowledge, subject: Value) -> None:
         return
     knowledge.described.add(subject.text)
     # Any thread may write to exported memory at any time, so such an object promises no atomic operations.
-    is_memory = knowledge.try_text(f"memoryview({subject.text}).readonly").value is False
+    is_memory = exports_memory(knowledge, subject)
     knowledge.write(
         subject=subject.text,
         later=observers,
