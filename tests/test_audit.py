@@ -112,10 +112,13 @@ def test_a_failure_is_confirmed_where_a_new_process_counts_other_steps(jostle):
     assert not any("did not come again" in note for note in audit["notes"])
 
 
-def test_names_that_one_call_lists_are_given_to_others(jostle):
+def test_listed_names_are_tried_and_an_unseen_change_counts(jostle, tmp_path):
     options = ["--python", sys.executable, "--faults", "schedule", "--runs", "20", *COMMON]
     audit = jostle("audit", "catalogue", *options, env=built("catalogue", sys.executable), expect=0).json
-    assert audit["reached"]["called"] == audit["reached"]["native_callables"] == 2
+    assert audit["reached"]["called"] == audit["reached"]["native_callables"] == 3
+    learned = (tmp_path / "jostle-out/audit-catalogue/learned.jsonl").read_text().splitlines()
+    swaps = [each for each in map(json.loads, learned) if each.get("use") == "catalogue.swap"]
+    assert swaps and all(each["changes"] for each in swaps)
 
 
 def test_changed_objects_can_be_left_out_and_shards_split_the_pairs(jostle, free_threaded_python):

@@ -104,7 +104,7 @@ def changes(knowledge: Knowledge, entry: Entry, subject: Value, action: str) -> 
     (before, again), after = knowledge.behaviours[subject.text], behaviour_after(knowledge, subject, action)
     if not (before and again and after) or after[0] != after[1]:
         return True
-    # A call that returns nothing is made for its effect, even if none was seen, as when a shuffle swaps equals.
+    # A call that returns nothing is made for its effect, even if none was seen: a shuffle may swap equals.
     is_for_effect = after[0] == "None" and (bool(is_receiver) or exports_memory(knowledge, subject))
     return is_for_effect or any(old == same != new for old, same, new in list(zip(before, again, after))[2:])
 
