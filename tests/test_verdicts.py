@@ -74,7 +74,8 @@ def test_a_watchdogs_abort_is_a_note_unless_the_lever_is_named(run):
 
 
 EARLY_COLLECTION = """
-    import gc, weakref
+    import ctypes, gc, weakref
+    set_timer, timer = ctypes.CDLL(None).timerfd_settime, ctypes.CDLL(None).timerfd_create(1, 0)
     class Node:
         pass
     def main():
@@ -87,8 +88,9 @@ EARLY_COLLECTION = """
 """
 
 
-def test_code_that_times_its_own_collections_may_assert_on_them(run):
-    timed = EARLY_COLLECTION.format(first="gc.collect()")
+@pytest.mark.parametrize("first", ["gc.collect()", "set_timer(timer, 0, bytes(32), None)"])
+def test_code_that_times_its_own_collections_may_assert_on_them(run, first):
+    timed = EARLY_COLLECTION.format(first=first)
     assert excused(run(timed, expect=0), "assert-after-early-collection")
     run(timed, "--faults", "gc", expect=1)
     run(EARLY_COLLECTION.format(first="pass"), "--strategies", "gc", expect=1)

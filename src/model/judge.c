@@ -25,8 +25,9 @@ const struct rule judge_rules[] = {
      .kind_properties = KIND_IS_ORDINARY, .all_facts = FACT_EARLY_TIMEOUT},
     // Code that starts collections itself may count on knowing when the next one comes.
     {"assert-after-early-collection",
-     "failed a Python assertion after its own collection and an injected one", .kind = KIND_EXCEPTION,
-     .all_facts = FACT_ASSERTION_ERROR, .levers = LEVER_BIT(LEVER_GC), .unless_named = true},
+     "failed a Python assertion after an injected collection and its own, or with a real timer set",
+     .kind = KIND_EXCEPTION, .all_facts = FACT_ASSERTION_ERROR, .levers = LEVER_BIT(LEVER_GC),
+     .unless_named = true},
     {"lost-exception", "lost an exception that CPython had no memory to raise", .kind = KIND_BAD_ERROR_RETURN,
      .all_facts = FACT_EXCEPTION_LOST, .levers = LEVER_BIT(LEVER_ALLOC)},
     {"hang-after-fault", "hung after an injected fault", .kind_properties = KIND_IS_HANG,

@@ -56,15 +56,21 @@ static const struct itimerspec *as_span(const struct itimerspec *setting, int *f
     return space;
 }
 
+static void note_real_timer(void) {
+    scheduler.has_real_timer = true;
+    count_loss(LIMIT_REAL_TIME, 1);
+}
+
 EXPORT int timer_settime(timer_t timer, int flags, const struct itimerspec *setting,
                          struct itimerspec *previous) {
     scheduler.world_is_open = true; // It may end any wait.
-    count_loss(LIMIT_REAL_TIME, 1);
+    note_real_timer();
     setting = as_span(setting, &flags, &(struct itimerspec){0});
     return REAL(timer_settime)(timer, flags, setting, previous);
 }
 
 EXPORT int timerfd_settime(int fd, int flags, const struct itimerspec *setting, struct itimerspec *previous) {
+    note_real_timer();
     setting = as_span(setting, &flags, &(struct itimerspec){0});
     return REAL(timerfd_settime)(fd, flags, setting, previous);
 }

@@ -69,7 +69,8 @@ static void see_if_counted(struct thread *self) {
 REGISTER(on_python_allocator_call, see_if_counted);
 
 void collector_make_due(int generation, enum lever lever) {
-    if (collector.was_called && !IS_HOSTED) // Such code may count on when the next collection comes.
+    // Such code may count on when the next collection comes, or on how little time passes.
+    if ((collector.was_called || scheduler.has_real_timer) && !IS_HOSTED)
         play_excuse(lever);
     for (int older = 1; older <= generation && !py.free_threaded; older++)
         collector.thresholds[older][1] = collector.thresholds[older][0] + 1;

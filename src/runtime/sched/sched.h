@@ -136,10 +136,11 @@ struct scheduler {
     int64_t next_attention; // a point at or after this time takes the slow path
     int64_t quantum_end, first_rank, last_rank;
     uint64_t waits, foreign_wakes, points;
-    int64_t computed;   // the part of `now` that points took
-    uint64_t progress;  // grows with each point, and with real time while the runtime waits
-    bool concurrent;    // a second thread has been able to run since the run began
-    bool world_is_open; // sockets, timers or the like may act at any moment
+    int64_t computed;    // the part of `now` that points took
+    uint64_t progress;   // grows with each point, and with real time while the runtime waits
+    bool concurrent;     // a second thread has been able to run since the run began
+    bool world_is_open;  // sockets, timers or the like may act at any moment
+    bool has_real_timer; // The target can tell how long its work really takes.
     // While a hang is being proved, time may pass faster.
     uint64_t outside_is_silent_since; // the news after which the outside world is taken to do nothing, or 0
     bool yields_are_futile;
