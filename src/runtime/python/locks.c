@@ -35,17 +35,25 @@ static struct {
     destructor *destructors[LOCK_TYPE_COUNT];
 } locks;
 
-// A release comes before the real one, since that may wake a waiter, who then takes the lock.
-static void note_release(object *lock, enum effect effect) {
-    if (effect == RELEASES ||
-        py.PyLong_AsLong(locks.recursion_count(lock, NULL)) == 1) // Small ints are immortal.
-        lock_forget(lock);
+// Outside the scheduler the answer does not matter, since a holder may always be forgotten.
+static bool is_held_once(object *lock) {
+    struct thread *self = scheduled_thread();
+    if (!self)
+        return true;
+    runtime_enter(self); // A large count is allocated, and that must not be made to fail.
+    object *count = locks.recursion_count(lock, NULL);
+    bool is_once = count && py.PyLong_AsLong(count) == 1;
+    py.Py_DecRef(count);
+    runtime_leave(self);
+    return is_once;
 }
 
 static object *call(method_function *real, enum effect effect, uintptr_t caller, object *lock, void *second,
                     void *third, void *fourth) {
     if (effect == RELEASES || effect == RELEASES_ONCE) {
-        note_release(lock, effect);
+        // This comes first, since the release may wake a waiter, who then takes the lock.
+        if (effect == RELEASES || is_held_once(lock))
+            lock_forget(lock);
         return real(lock, second, third, fourth);
     }
     if (scheduled_thread())
