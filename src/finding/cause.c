@@ -119,6 +119,17 @@ static char *teardown_of(const struct driver *driver, const struct thread_stacks
     return teardown;
 }
 
+// Where the race's other half is not known, a pause of another thread may show what that thread was doing.
+static char *teardown_in(const struct finding *finding, const struct race *race,
+                         const struct driver *driver) {
+    char *teardown = teardown_of(driver, race->other);
+    VEC_EACH (choice, &finding->choices)
+        if (!teardown && !race->other && choice->lever == LEVER_SCHEDULE &&
+            choice->at.thread != race->pause->at.thread)
+            teardown = teardown_of(driver, &choice->at);
+    return teardown;
+}
+
 static char *race_identity(struct finding *finding, const struct race *race, const struct driver *driver) {
     struct words *racers = &finding->cause.racers;
     add_racer(finding, driver, &race->pause->at, race->pause->at_instruction);
@@ -126,7 +137,7 @@ static char *race_identity(struct finding *finding, const struct race *race, con
     if (race->other && (!finding->cause.functions.count || story_extension_frame(&race->other->native)))
         add_racer(finding, driver, race->other, race->pause->at_instruction);
     if (!kind_has(finding->kind.id, KIND_IS_ORDINARY | KIND_IS_HANG))
-        finding->cause.teardown = teardown_of(driver, race->other);
+        finding->cause.teardown = teardown_in(finding, race, driver);
     VEC_EACH (rival, race->rivals)
         add_once(&finding->cause.rivals, name_of(rival));
     if (racers->count < 2)
@@ -347,19 +358,13 @@ static bool races_within(const struct cause *part, const struct cause *whole) {
     return part->racers.count;
 }
 
-// Where only one half of a race is known, it is enough that the other has shown all of its symptoms.
-static bool shows_nothing_new(const struct cause *half, const struct cause *whole) {
-    return half->racers.count == 1 && half->symptoms.count > 1 &&
-           count_shared(&half->symptoms, &whole->symptoms) == half->symptoms.count;
-}
-
 bool same_cause(const struct finding *first, const struct finding *second) {
     const struct cause *one = &first->cause, *other = &second->cause;
     if (!one->identity || !other->identity)
         return looks_the_same(first, second);
     if (text_equals(one->identity, other->identity) ||
         (one->teardown && text_equals(one->teardown, other->teardown)) || races_within(one, other) ||
-        races_within(other, one) || shows_nothing_new(one, other) || shows_nothing_new(other, one))
+        races_within(other, one))
         return true;
     bool are_apart =
         one->functions.count && other->functions.count && !count_shared(&one->functions, &other->functions);
