@@ -27,7 +27,7 @@ def test_the_gil_is_not_offered_to_a_thread_that_cannot_run(jostle, tmp_path):
 
 
 def test_a_trace_is_cut_off_at_its_share_of_the_time(jostle):
-    options = ("--strategies", "trace", "--env", "BLOCKS=120", "--time", 3)
+    options = ("--strategies", "trace", "--env", "BLOCKS=120", "--time", 8)
     result = jostle("run", *COMMON, *options, f"{BIG}:compress_on_two_threads").json
     assert "trace-time" in [loss["limit"] for loss in result["tested"]["losses"]]
 

@@ -273,7 +273,8 @@ QUEUED_JOBS = """
 @pytest.mark.parametrize("check", ["pass", "assert amounts"])
 def test_imports_are_repeated_when_the_first_run_uses_up_their_work(run, check):
     source = QUEUED_JOBS.format(path="os.path.join(tempfile.mkdtemp(), 'jobs')", fills=True, check=check)
-    result = run(source, "--faults", "schedule", runs=300, expect=1)
+    # A slow first run leaves a checkpoint that still has the work.
+    result = run(source, "--faults", "schedule", "--no-checkpoints", runs=300, expect=1)
     assert result["findings"][0]["message"] == "AssertionError: an update was lost"
     assert "Each run repeats the imports" in result["printed"]
 
