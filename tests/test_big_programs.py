@@ -34,7 +34,7 @@ def test_a_trace_is_cut_off_at_its_share_of_the_time(jostle):
 
 def test_a_night_ends_a_trace_that_outlasts_it(jostle, tmp_path):
     (tmp_path / "jostle.yaml").write_text(
-        "time: 60\nruns: 2\nrun-timeout: 2\nfaults: schedule\ntargets:\n"
+        "time: 2\nfaults: schedule\ntargets:\n"
         f"  - name: slow\n    run: {BIG}:compress_on_two_threads\n    env:\n      BLOCKS: 120\n"
     )
     assert "did not end in time" in jostle("nightly", "--jobs", 1, "--json").stdout
